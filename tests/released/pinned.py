@@ -1,0 +1,109 @@
+"""Scenarios whose numbers and ids every release must keep. They use only the public interface.
+
+`format1.json` holds what commit 975c057 gave for them. Never regenerate it from later code.
+"""
+
+import queuesim
+
+COUNTS = "arrived", "served", "dropped", "remaining"
+SMALL = {"horizon": 3000, "replications": 3, "warmup": 500}
+PRIORITY = {"kind": "priority", "order": ["q2", "q1"]}
+RANDOM = {"kind": "random", "shares": [0.45, 0.55]}
+GAMMA = {"kind": "gamma", "mean": 0.5, "scv": 0.5}
+LOGNORMAL = {"kind": "lognormal", "mean": 1.2, "scv": 1.5}
+ON_OFF = {"kind": "on_off", "rate": 0.6, "on": 5, "off": 12}
+MIXED = {"even": {"lqf": 0.5, "priority": 0.5}, "slow": {"lqf": 0.3, "priority": 0.7, "dwell": 3}}
+GATE = {"mixture": "gated", "budget": 4000}
+
+
+def threshold(state):
+    state.memory[0] += 1
+    return 1 if state.lengths[1] > state.params[0] or state.random < 0.3 else 0
+
+
+def two(first, second, schedulers, **keys):
+    keys = {"seed": 7, "simulate": SMALL} | keys
+    return queuesim.Scenario(queues=[first, second], schedulers=schedulers, **keys)
+
+
+def trace(**changes):
+    return queuesim.load("requests", {"learn": None, "simulate.warmup": 0} | changes)
+
+
+CASES = {
+    "slots": lambda: two(
+        {"arrivals": 0.3, "buffer": 4, "drop_cost": 5, "initial": 2},
+        {"arrivals": 0.4, "cost": 2},
+        ["lqf", PRIORITY, RANDOM, "oldest_first", {"kind": threshold, "params": [2]}],
+        mixtures=MIXED,
+    ),
+    "channels": lambda: two(
+        {"arrivals": ON_OFF, "connected": 0.6, "success": 0.9},
+        {"arrivals": {"kind": "poisson", "rate": 0.3}, "connected": 0.7, "buffer": 6},
+        ["lcq", "max_weight", {"kind": "lqf", "ties": "random"}],
+    ),
+    "switch-over and a gate": lambda: two(
+        {"arrivals": 0.15, "cost": 6},
+        {"arrivals": 0.3},
+        ["exhaustive", "round_robin", PRIORITY],
+        server={"switchover": 2},
+        learn=GATE,
+    ),
+    "discounted": lambda: two(
+        {"arrivals": 0.3},
+        {"arrivals": 0.4},
+        ["serve_q1", "serve_q2"],
+        discount=0.5,
+        simulate={"horizon": 300, "replications": 2, "warmup": 0},
+        learn={"budget": 3000},
+    ),
+    "continuous": lambda: two(
+        {"arrivals": 0.5, "service": GAMMA, "buffer": 3, "drop_cost": 2, "initial": 1},
+        {"arrivals": {"kind": "renewal", "gaps": LOGNORMAL | {"mean": 3}}, "service": LOGNORMAL},
+        ["lqf", PRIORITY, RANDOM, "oldest_first", "max_weight", {"kind": threshold, "params": [2]}],
+        time="continuous",
+        mixtures=MIXED,
+    ),
+    "continuous switch-over and a gate": lambda: two(
+        {"arrivals": 0.2, "cost": 4},
+        {"arrivals": 0.3, "service": {"kind": "empirical", "values": [0, 0.5, 2]}},
+        ["exhaustive", "round_robin", PRIORITY],
+        time="continuous",
+        server={"switchover": {"kind": "exponential", "mean": 0.3}},
+        learn=GATE,
+    ),
+    "a replay": lambda: trace(**{"simulate.replications": 1}),
+    "a resampled trace": lambda: trace(
+        **{"simulate.replications": 2, "simulate.block": 200, "simulate.horizon": 3000}
+    ),
+    "a replay in continuous time": lambda: trace(
+        **{"time": "continuous", "simulate.replications": 1, "simulate.horizon": 3000}
+    ),
+}
+QUICK = {"simulate.horizon": 50, "simulate.replications": 2}
+ONE_POINT = {"sweep": {"points": [[0.1, 0.1]], "longest": 1024}}
+STORED = {
+    "run two_queues": ("run", "two_queues", QUICK | {"learn.budget": 100}),
+    "run continuous": ("run", "continuous", QUICK | {"learn.budget": 100}),
+    "run requests": ("run", "requests", QUICK | {"learn.budget": 100}),
+    "run riverswim": ("run", "riverswim", QUICK | {"learn": {"method": "psrl", "budget": 100}}),
+    "solve capped_queues": ("solve", "capped_queues", {}),
+    "sweep grid": ("sweep", "grid", QUICK | ONE_POINT | {"learn.budget": 100}),
+}
+
+
+def numbers(case, engine):
+    policies = queuesim.run(CASES[case](), engine=engine).document["policies"]
+    return {
+        name: {
+            "counts": [[queue[count] for count in COUNTS] for queue in policy["queues"]],
+            "means": [policy[metric]["mean"] for metric in ("cost", "delay", "delay_p95")],
+        }
+        for name, policy in policies.items()
+    }
+
+
+def stored_id(case):
+    verb, name, changes = STORED[case]
+    options = {"jobs": 1} if verb == "sweep" else {}
+    return getattr(queuesim, verb)(queuesim.load(name, changes), **options).provenance["id"]
