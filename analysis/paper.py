@@ -7,13 +7,14 @@ from matplotlib.figure import Figure
 
 from queuesim.analysis.figures.learning import curves
 from queuesim.analysis.figures.style import COLOURS, panels, render, styled
-from queuesim.experiments import storage, training
-from queuesim.experiments.findings import Findings, Progress, silent
-from queuesim.experiments.measuring import discounted_costs
-from queuesim.experiments.scenario import Scenario
+from queuesim.config.scenario import Scenario
+from queuesim.experiments import training
 from queuesim.experiments.setup import QueueSetup
 from queuesim.experiments.workers import check_jobs, in_parallel
+from queuesim.measurement.findings import Findings, Progress, silent
+from queuesim.measurement.sampling import discounted_costs
 from queuesim.model.streams import Phase, root
+from queuesim.storage import folders
 
 
 def measure(
@@ -58,13 +59,13 @@ def save(
     scenarios: dict[str, Scenario], folder: Path, jobs: int | None, force: bool, progress: Progress
 ) -> list[Path]:
     check_jobs(jobs)
-    about = storage.provenance("figure3", scenarios["c"].document(), {}, {})
-    with storage.claim(folder, about, force):
+    about = folders.provenance("figure3", scenarios["c"].document(), {}, {})
+    with folders.claim(folder, about, force):
         found = measure(scenarios, jobs, progress)
         figure = draw(found)
         files = {f"figure3.{form}": render(figure, form) for form in ("png", "svg")}
-        files |= {f"{name}.csv": storage.to_csv(table) for name, table in found.tables.items()}
-        storage.write(folder, about | {"document": found.document}, files, force)
+        files |= {f"{name}.csv": folders.to_csv(table) for name, table in found.tables.items()}
+        folders.write(folder, about | {"document": found.document}, files, force)
     return [folder / name for name in files]
 
 

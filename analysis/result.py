@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from queuesim import limits
+from queuesim.config.files import read_text
 from queuesim.errors import InputError, suggest
-from queuesim.experiments import storage
-from queuesim.experiments.files import read_text
+from queuesim.storage import folders
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -56,7 +56,7 @@ class Result:
 
     def save(self, folder: str | Path, *, force: bool = False) -> None:
         """Store the tables, policies, figures and report. `force` replaces another run's."""
-        with storage.claim(Path(folder), self.provenance, force):
+        with folders.claim(Path(folder), self.provenance, force):
             write(self, Path(folder), force)
 
     def __getattr__(self, name: str) -> pd.DataFrame:
@@ -72,7 +72,7 @@ class Result:
         return f"{self.name}: {self.finding}\nTables: {', '.join(self.tables)}"
 
     def _repr_html_(self) -> str:
-        from queuesim.analysis.report import fragment
+        from queuesim.analysis.reporting.report import fragment
 
         return fragment(self.finding, self.document)
 
@@ -80,11 +80,11 @@ class Result:
 def write(result: Result, folder: Path, force: bool) -> None:
     """Store a result in a folder that has been claimed for it."""
     from queuesim.analysis.figures.style import render
-    from queuesim.analysis.report import page
+    from queuesim.analysis.reporting.report import page
 
-    files = {f"{name}.csv": storage.to_csv(table) for name, table in result.tables.items()}
+    files = {f"{name}.csv": folders.to_csv(table) for name, table in result.tables.items()}
     for name, policy in result._policies.items():
-        files[f"{name}.json"] = storage.to_json(policy, indent=None).encode()
+        files[f"{name}.json"] = folders.to_json(policy, indent=None).encode()
     figures = result.figures()
     for name, figure in figures.items():
         files |= {f"{name}.{form}": render(figure, form) for form in ("png", "svg")}
@@ -92,17 +92,17 @@ def write(result: Result, folder: Path, force: bool) -> None:
     files["report.html"] = page(result.provenance, result.document, images).encode()
     contents = {
         "document": result.document,
-        "tables": {name: storage.column_types(table) for name, table in result.tables.items()},
+        "tables": {name: folders.column_types(table) for name, table in result.tables.items()},
         "policies": list(result._policies),
     }
-    storage.write(folder, result.provenance | contents, files, force)
+    folders.write(folder, result.provenance | contents, files, force)
     result.folder = folder
 
 
 def load_results(folder: str | Path) -> Result:
     """Open what `run`, `solve` or `sweep` stored."""
     folder = Path(folder)
-    about = storage.read_manifest(folder)
+    about = folders.read_manifest(folder)
     if about.get("kind") == "figure3":
         raise InputError(f"{folder}: this holds Figure 3, which `queuesim figure3` redraws")
     try:
@@ -113,7 +113,7 @@ def load_results(folder: str | Path) -> Result:
         result = Result(
             about,
             document,
-            {name: storage.from_csv(folder / f"{name}.csv", tables[name]) for name in tables},
+            {name: folders.from_csv(folder / f"{name}.csv", tables[name]) for name in tables},
             {p: json.loads(read_text(folder / f"{p}.json", limits.POLICY_BYTES)) for p in policies},
         )
         repr(result)  # which reads the parts that every result has

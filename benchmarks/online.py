@@ -17,8 +17,8 @@ import numpy as np
 from queuesim.engines.exact import QueueChain
 from queuesim.learners.psrl import Psrl
 from queuesim.learners.scal import Scal, Ucrl2
-from queuesim.model.arrivals import Bernoulli
-from queuesim.model.policy import actions
+from queuesim.model.arrivals.processes import Bernoulli
+from queuesim.model.scheduling.policy import actions
 from queuesim.model.streams import root
 from queuesim.model.system import Queue, System
 from queuesim.model.tabular import Mdp

@@ -9,8 +9,8 @@ from scipy.sparse import eye_array
 from scipy.sparse.linalg import spsolve
 
 from queuesim.engines.exact import QueueChain
-from queuesim.model.arrivals import Bernoulli
-from queuesim.model.policy import Mixture, actions
+from queuesim.model.arrivals.processes import Bernoulli
+from queuesim.model.scheduling.policy import Mixture, actions
 from queuesim.model.system import Queue, System
 
 BUFFER, DISCOUNT = 500, 0.9

@@ -13,8 +13,8 @@ import numpy as np
 import pandas as pd
 
 from queuesim.errors import InputError
-from queuesim.experiments.traces import read_traces
-from queuesim.model.recording import Trace
+from queuesim.model.arrivals.recording import Trace
+from queuesim.traces.reading import read_traces
 
 SMALL, LARGE, STEP = 10**6, 10**7, 10**5
 

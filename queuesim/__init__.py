@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from queuesim.analysis.result import Result, load_results
     from queuesim.api import run, solve, sweep
+    from queuesim.config.loading import load
+    from queuesim.config.plugins import learner, scheduler
+    from queuesim.config.scenario import Scenario
     from queuesim.errors import InputError, SchedulerError
-    from queuesim.experiments.conformance import check_scheduler
-    from queuesim.experiments.loading import load
-    from queuesim.experiments.packets import Model, event_log
-    from queuesim.experiments.plugins import learner, scheduler
-    from queuesim.experiments.scenario import Scenario
-    from queuesim.experiments.stored_policy import load_policy
+    from queuesim.interfaces.conformance import check_scheduler
+    from queuesim.interfaces.simpy_model import Model, event_log
     from queuesim.learners.protocol import Learner, Record
-    from queuesim.model.hook import IDLE, State
+    from queuesim.model.scheduling.hook import IDLE, State
+    from queuesim.storage.policies import load_policy
 
 __all__ = [
     "IDLE",
@@ -43,14 +43,14 @@ _HOMES = {
     "analysis.result": ("Result", "load_results"),
     "api": ("run", "solve", "sweep"),
     "errors": ("InputError", "SchedulerError"),
-    "experiments.conformance": ("check_scheduler",),
-    "experiments.loading": ("load",),
-    "experiments.packets": ("Model", "event_log"),
-    "experiments.plugins": ("learner", "scheduler"),
-    "experiments.scenario": ("Scenario",),
-    "experiments.stored_policy": ("load_policy",),
+    "interfaces.conformance": ("check_scheduler",),
+    "config.loading": ("load",),
+    "interfaces.simpy_model": ("Model", "event_log"),
+    "config.plugins": ("learner", "scheduler"),
+    "config.scenario": ("Scenario",),
+    "storage.policies": ("load_policy",),
     "learners.protocol": ("Learner", "Record"),
-    "model.hook": ("IDLE", "State"),
+    "model.scheduling.hook": ("IDLE", "State"),
 }
 
 if not TYPE_CHECKING:  # or a type checker would accept any name

@@ -6,13 +6,14 @@ from pathlib import Path
 from typing import Any, Literal
 
 from queuesim import terminal
-from queuesim.analysis import sweeping
 from queuesim.analysis.result import Result, write
-from queuesim.experiments import running, solving, storage, workers
-from queuesim.experiments.findings import Findings, Progress, silent
-from queuesim.experiments.loading import as_scenario
-from queuesim.experiments.scenario import Scenario, at
+from queuesim.analysis.stability import sweeping
+from queuesim.config.loading import as_scenario
+from queuesim.config.scenario import Scenario, at
+from queuesim.experiments import running, solving, workers
 from queuesim.experiments.setup import prepare
+from queuesim.measurement.findings import Findings, Progress, silent
+from queuesim.storage import folders
 
 # A folder, True for one under results/ that is named after the scenario, or None to store nothing.
 Out = str | Path | Literal[True] | None
@@ -86,15 +87,15 @@ def _experiment(
     scenario = as_scenario(scenario)
     with at(scenario.source):
         setup = prepare(scenario, engine)
-    about = storage.provenance(kind, scenario.document(), setup.plugins, setup.inputs)
-    folder = storage.default_folder(about) if out is True else Path(out) if out else None
+    about = folders.provenance(kind, scenario.document(), setup.plugins, setup.inputs)
+    folder = folders.default_folder(about) if out is True else Path(out) if out else None
     with (
-        storage.claim(folder, about, force) if folder else nullcontext(),
+        folders.claim(folder, about, force) if folder else nullcontext(),
         terminal.bars() if progress else nullcontext(silent) as bar,
     ):
         with at(scenario.source):
-            found = work(setup, bar, folder and storage.journal(folder, about))
-        document = {"format": storage.FORMAT, **found.document}
+            found = work(setup, bar, folder and folders.journal(folder, about))
+        document = {"format": folders.FORMAT, **found.document}
         result = Result(about, document, found.tables, found.policies)
         if folder:
             bar("drawing", None)

@@ -13,8 +13,8 @@ except ImportError as error:
     raise ImportError('this needs Gymnasium: in the checkout, pip install ".[gym]"') from error
 
 from queuesim.analysis.result import Result
-from queuesim.environments import episodes
-from queuesim.environments.queues import QueuesEnv
+from queuesim.interfaces import episodes
+from queuesim.interfaces.environment import QueuesEnv
 
 __all__ = ["QueuesEnv", "learn"]
 

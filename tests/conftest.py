@@ -6,8 +6,9 @@ from typing import NamedTuple
 import pytest
 from hypothesis import HealthCheck, settings
 
-from queuesim import cli, exits
-from queuesim.experiments import plugins
+from queuesim import cli
+from queuesim.cli import exits
+from queuesim.config import plugins
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck)

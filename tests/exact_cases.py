@@ -3,10 +3,10 @@
 import numpy as np
 from hypothesis import strategies as st
 
-from queuesim.model import rules
-from queuesim.model.arrivals import Bernoulli
-from queuesim.model.hook import Scheduler
-from queuesim.model.policy import Mixture, actions
+from queuesim.model.arrivals.processes import Bernoulli
+from queuesim.model.scheduling import rules
+from queuesim.model.scheduling.hook import Scheduler
+from queuesim.model.scheduling.policy import Mixture, actions
 from queuesim.model.system import Queue, System
 from queuesim.model.tabular import Mdp
 

@@ -13,8 +13,8 @@ from nbclient import NotebookClient
 import queuesim
 from queuesim import limits
 from queuesim.analysis import figures
-from queuesim.experiments import plugins, sections
-from queuesim.experiments.entries import KINDS, Entry
+from queuesim.config import plugins, sections
+from queuesim.config.entries import KINDS, Entry
 from queuesim.model.durations import Duration
 from queuesim.model.system import Arrivals, Queue, Server
 from queuesim.model.tabular import Mdp

@@ -13,7 +13,7 @@ from queuesim.analysis.figures.style import (
     panels,
     short,
 )
-from queuesim.experiments.findings import number
+from queuesim.measurement.findings import number
 
 ROWS = 30
 

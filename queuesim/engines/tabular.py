@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from queuesim.jit import helper, lean_kernel
-from queuesim.model.sources import choose
+from queuesim.model.arrivals.sources import choose
 from queuesim.model.streams import (
     ARRIVAL,
     MIXTURE,

@@ -1,1 +1,1 @@
-"""Scenarios, the experiments they describe, and stored results."""
+"""The verbs: run, solve and train, and sharing work among workers."""

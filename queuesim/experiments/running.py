@@ -7,12 +7,12 @@ import pandas as pd
 
 from queuesim.errors import InputError
 from queuesim.experiments import training
-from queuesim.experiments.contestants import OnMdp, OnQueues, contestants
-from queuesim.experiments.findings import Findings, Progress, listed, number, recipe, silent
+from queuesim.experiments.candidates import OnMdp, OnQueues, contestants
 from queuesim.experiments.setup import MdpSetup, QueueSetup
 from queuesim.experiments.solving import exact_scores, gap, span_warnings
-from queuesim.experiments.statistics import estimate
-from queuesim.experiments.summary import COUNTS, Judged
+from queuesim.measurement.findings import Findings, Progress, listed, number, recipe, silent
+from queuesim.measurement.statistics import estimate
+from queuesim.measurement.summary import COUNTS, Judged
 
 
 def run(setup: QueueSetup | MdpSetup, jobs: int | None, progress: Progress) -> Findings:

@@ -11,24 +11,25 @@ from typing import Self
 import numpy as np
 
 from queuesim import limits
+from queuesim.config.plugins import BUILT_IN_LEARNERS, hashes
+from queuesim.config.scenario import Scenario, at
 from queuesim.errors import InputError, suggest
-from queuesim.experiments.plugins import BUILT_IN_LEARNERS, hashes
-from queuesim.experiments.scenario import Scenario, at
-from queuesim.experiments.stored_policy import StoredPolicy
-from queuesim.experiments.traces import read_traces
+from queuesim.experiments.policies import policy_of
 from queuesim.learners.protocol import Record
-from queuesim.model.arrivals import Bernoulli, Poisson, Timetable
+from queuesim.model.arrivals.processes import Bernoulli, Poisson, Timetable
+from queuesim.model.arrivals.recording import Recording, Trace
+from queuesim.model.arrivals.sources import Source
 from queuesim.model.durations import Deterministic
-from queuesim.model.policy import Mixture, Policy, actions, depth, schedulers_in
-from queuesim.model.recording import Recording, Trace
-from queuesim.model.rules import is_built_in
-from queuesim.model.sources import Source
+from queuesim.model.scheduling.policy import Mixture, Policy, actions, depth, schedulers_in
+from queuesim.model.scheduling.rules import is_built_in
 from queuesim.model.streams import root
 from queuesim.model.system import System
 from queuesim.model.totals import Engine
 from queuesim.model.types import Floats, Keys, normalised
 from queuesim.problems.problem import Problem
 from queuesim.problems.queues import QueueProblem
+from queuesim.storage.policies import StoredPolicy
+from queuesim.traces.reading import read_traces
 
 ENGINES = ("auto", "simpy", "compiled")
 HORIZON = 100_000
@@ -106,7 +107,7 @@ class QueueSetup(Setup):
                 policy = (
                     self._optimal(entry.label)
                     if solved
-                    else entry.policy(self.system, scenario.folder)
+                    else policy_of(entry, self.system, scenario.folder)
                 )
                 if depth(policy) >= limits.POLICY_DEPTH:
                     raise InputError(f"mixtures are nested over {limits.POLICY_DEPTH - 1} deep")

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from queuesim.experiments.contestants import OnMdp, OnQueues, contestants
-from queuesim.experiments.findings import Findings, Progress, number, recipe
+from queuesim.experiments.candidates import OnMdp, OnQueues, contestants
 from queuesim.experiments.setup import MdpSetup, QueueSetup
 from queuesim.learners.protocol import Record
+from queuesim.measurement.findings import Findings, Progress, number, recipe
 from queuesim.model.tabular import Tabular
 from queuesim.model.types import Floats
 

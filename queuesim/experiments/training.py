@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 
 from queuesim.errors import InputError
-from queuesim.experiments.findings import Progress
 from queuesim.experiments.setup import QueueSetup, Setup
 from queuesim.experiments.workers import in_parallel
 from queuesim.learners.protocol import Learner, Record
+from queuesim.measurement.findings import Progress
 from queuesim.model.streams import Phase, root
 from queuesim.model.types import Floats, Keys
 from queuesim.problems.problem import BudgetSpent, Problem

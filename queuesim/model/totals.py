@@ -8,7 +8,7 @@ import numpy as np
 from queuesim import limits
 from queuesim.errors import InputError
 from queuesim.jit import helper
-from queuesim.model.policy import Policy
+from queuesim.model.scheduling.policy import Policy
 from queuesim.model.system import System
 from queuesim.model.types import Floats, Ints, Keys
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from queuesim import limits
 from queuesim.errors import InputError
-from queuesim.model.policy import Kind, Mixture, Policy, features
+from queuesim.model.scheduling.policy import Kind, Mixture, Policy, features
 from queuesim.model.streams import children
 from queuesim.model.system import System
 from queuesim.model.tabular import Tabular

@@ -18,7 +18,7 @@ from queuesim.engines import tabular as engine
 from queuesim.engines.tabular import ACTION, CONTROLLER, MOVE, NOISE, Sampler, act, earn, move
 from queuesim.errors import InputError
 from queuesim.jit import helper, lean_kernel
-from queuesim.model.sources import choose
+from queuesim.model.arrivals.sources import choose
 from queuesim.model.streams import uniform
 from queuesim.model.tabular import Tabular
 from queuesim.model.types import Bools, Floats, Ints, Keys

@@ -12,7 +12,7 @@ import queuesim
 from queuesim.engines.compiled import CompiledEngine
 from queuesim.engines.simpy import SimpyEngine
 from queuesim.experiments.setup import QueueSetup
-from queuesim.model.policy import Mixture
+from queuesim.model.scheduling.policy import Mixture
 from queuesim.model.streams import children, root
 
 STOPS = [*range(1, 12), 100, 257, 700]

@@ -6,8 +6,8 @@ from cases import covers, policies, scenario
 
 import queuesim
 from queuesim.experiments.setup import QueueSetup
+from queuesim.model.arrivals.traffic import Traffic
 from queuesim.model.streams import children, root
-from queuesim.model.traffic import Traffic
 
 
 def trace(folder, counts):

@@ -5,11 +5,11 @@ from cases import SERVE, scenario, setup_case
 import queuesim
 from queuesim.engines.exact import gradient
 from queuesim.experiments import training
-from queuesim.experiments.findings import silent
 from queuesim.experiments.setup import QueueSetup
 from queuesim.learners.ascent import softmax
 from queuesim.learners.spge import one_sided
 from queuesim.learners.spsa import draw_directions, two_sided
+from queuesim.measurement.findings import silent
 from queuesim.model.streams import root
 
 

@@ -3,8 +3,8 @@ import pytest
 from cases import MARKOVIAN, TIMETABLE, scenario
 
 from queuesim.experiments.setup import QueueSetup
+from queuesim.model.arrivals.traffic import Traffic
 from queuesim.model.streams import children, root
-from queuesim.model.traffic import Traffic
 
 
 def arrivals(keys, rate=None, slots=4000):

@@ -12,7 +12,7 @@ from queuesim.engines.compiled.packets import Rings, place, show_age
 from queuesim.jit import helper, lean_kernel
 from queuesim.model.durations import Durations, duration
 from queuesim.model.dynamics import admit
-from queuesim.model.hook import IDLE
+from queuesim.model.scheduling.hook import IDLE
 from queuesim.model.totals import Totals, bin_of, discounted
 from queuesim.model.types import Floats, Ints, Keys
 

@@ -7,9 +7,9 @@ import numpy as np
 from queuesim.engines.compiled.hooks import View
 from queuesim.engines.compiled.intrinsics import call
 from queuesim.jit import helper
-from queuesim.model.hook import Scheduler
-from queuesim.model.policy import CODES, FIXED, Policy, weigh
-from queuesim.model.rules import serve
+from queuesim.model.scheduling.hook import Scheduler
+from queuesim.model.scheduling.policy import CODES, FIXED, Policy, weigh
+from queuesim.model.scheduling.rules import serve
 from queuesim.model.streams import uniform
 from queuesim.model.types import Floats, Ints, Keys
 

@@ -15,8 +15,8 @@ from queuesim.engines.compiled.intrinsics import column, writeable_column
 from queuesim.errors import SchedulerError
 from queuesim.fingerprint import fingerprint, is_library, names_in
 from queuesim.jit import compiled
-from queuesim.model.hook import IDLE, Scheduler, State
-from queuesim.model.rules import is_built_in
+from queuesim.model.scheduling.hook import IDLE, Scheduler, State
+from queuesim.model.scheduling.rules import is_built_in
 from queuesim.model.streams import uniform
 from queuesim.model.types import Bools, Floats, Ints, Keys
 

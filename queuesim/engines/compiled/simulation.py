@@ -13,13 +13,13 @@ from queuesim.engines.compiled import continuous, slotted
 from queuesim.engines.compiled.decisions import ADDRESS, NUMBERS, STRIDE, Layout, Tree
 from queuesim.engines.compiled.hooks import BadChoice, View, address
 from queuesim.engines.compiled.packets import NO_RINGS, with_room
+from queuesim.model.arrivals.traffic import Traffic
 from queuesim.model.durations import pack
-from queuesim.model.hook import Scheduler
-from queuesim.model.policy import Policy, reads_ages
+from queuesim.model.scheduling.hook import Scheduler
+from queuesim.model.scheduling.policy import Policy, reads_ages
 from queuesim.model.streams import MIXTURE, SCHEDULER, SERVICE, SWITCH, WASTE, stream
 from queuesim.model.system import System
 from queuesim.model.totals import Totals
-from queuesim.model.traffic import Traffic
 from queuesim.model.types import Floats, Ints, Keys
 
 BLOCK = 2**16  # slots or events, over all lanes

@@ -13,9 +13,9 @@ from queuesim.engines.compiled.hooks import View
 from queuesim.engines.compiled.intrinsics import address_of
 from queuesim.engines.compiled.packets import Rings, ring_of, show_age
 from queuesim.jit import helper, kernel, lean_kernel
+from queuesim.model.arrivals.traffic import Block
 from queuesim.model.dynamics import admit, steer
 from queuesim.model.totals import Totals, bin_of
-from queuesim.model.traffic import Block
 from queuesim.model.types import Floats, Ints
 
 

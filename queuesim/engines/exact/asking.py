@@ -10,7 +10,7 @@ import numpy as np
 from queuesim.engines.exact.spy import Notes, Refused, Spy
 from queuesim.errors import InputError, SchedulerError
 from queuesim.fingerprint import fingerprint, mentions
-from queuesim.model.hook import Scheduler, State, frozen
+from queuesim.model.scheduling.hook import Scheduler, State, frozen
 from queuesim.model.types import Bools, Floats, Ints
 
 _PIECES: Final = 1_000

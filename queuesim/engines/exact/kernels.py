@@ -12,9 +12,9 @@ import numpy as np
 from scipy.sparse import csr_array, eye_array, kron
 
 from queuesim.engines.exact.space import Space
+from queuesim.model.arrivals.sources import Law
 from queuesim.model.dynamics import admit, steer
-from queuesim.model.hook import IDLE
-from queuesim.model.sources import Law
+from queuesim.model.scheduling.hook import IDLE
 from queuesim.model.system import Queue
 from queuesim.model.types import Floats, Ints
 

@@ -12,8 +12,8 @@ from typing import Final
 import numpy as np
 from scipy.optimize import linprog, minimize
 
+from queuesim.engines.exact.hints import Queued
 from queuesim.engines.exact.linear import Progress, Unsolved
-from queuesim.engines.exact.queued import Queued
 from queuesim.engines.exact.values import mixed
 from queuesim.model.tabular import Tabular
 from queuesim.model.types import Floats

@@ -19,8 +19,8 @@ import numpy as np
 from scipy.sparse import csr_array, vstack
 
 from queuesim.engines.exact.chains import Solution, analyse
+from queuesim.engines.exact.hints import Queued, turns_of
 from queuesim.engines.exact.linear import Progress, Unsolved
-from queuesim.engines.exact.queued import Queued, turns_of
 from queuesim.engines.exact.values import checked
 from queuesim.model.tabular import Tabular
 from queuesim.model.types import Bools, Floats, Ints

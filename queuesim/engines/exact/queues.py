@@ -8,13 +8,13 @@ from functools import reduce
 import numpy as np
 
 from queuesim.engines.exact.asking import Seen, refusal, tabulate
+from queuesim.engines.exact.hints import Queued, dissect
 from queuesim.engines.exact.kernels import action_matrix, channel_chances, queue_kernel
-from queuesim.engines.exact.queued import Queued, dissect
 from queuesim.engines.exact.space import Space, refuse_dwell
 from queuesim.engines.exact.values import Played
 from queuesim.errors import InputError
-from queuesim.model.hook import IDLE, Scheduler, frozen
-from queuesim.model.policy import Policy
+from queuesim.model.scheduling.hook import IDLE, Scheduler, frozen
+from queuesim.model.scheduling.policy import Policy
 from queuesim.model.system import System
 from queuesim.model.tabular import Tabular
 from queuesim.model.types import Floats, Ints

@@ -11,8 +11,8 @@ from queuesim import limits
 from queuesim.engines.exact.asking import Seen, tabulate
 from queuesim.errors import InputError
 from queuesim.fingerprint import mentions
-from queuesim.model.policy import Mixture, Policy, schedulers_in
-from queuesim.model.sources import Law
+from queuesim.model.arrivals.sources import Law
+from queuesim.model.scheduling.policy import Mixture, Policy, schedulers_in
 from queuesim.model.system import System
 
 _RUN = "simulate it with `queuesim run`"

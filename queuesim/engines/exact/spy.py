@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from queuesim.model.hook import State, frozen
+from queuesim.model.scheduling.hook import State, frozen
 
 _HIDDEN = {
     "time": "reads state.time, which the exact model has no place for",

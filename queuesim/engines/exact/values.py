@@ -13,7 +13,7 @@ from scipy.sparse import csr_array, vstack
 from scipy.sparse.csgraph import breadth_first_order
 
 from queuesim.engines.exact.chains import LongRun, analyse
-from queuesim.engines.exact.queued import turns_of
+from queuesim.engines.exact.hints import turns_of
 from queuesim.errors import InputError
 from queuesim.model.tabular import Tabular
 from queuesim.model.types import Floats, Ints

@@ -15,15 +15,15 @@ import numpy as np
 import simpy
 from simpy.events import EventPriority
 
-from queuesim.model.chooser import Chooser
+from queuesim.model.arrivals.traffic import Traffic
 from queuesim.model.durations import Duration, draw, pack
-from queuesim.model.hook import IDLE, frozen
-from queuesim.model.policy import Policy, schedulers_in
-from queuesim.model.rules import is_built_in
+from queuesim.model.scheduling.chooser import Chooser
+from queuesim.model.scheduling.hook import IDLE, frozen
+from queuesim.model.scheduling.policy import Policy, schedulers_in
+from queuesim.model.scheduling.rules import is_built_in
 from queuesim.model.streams import SERVICE, SWITCH, WASTE, stream
 from queuesim.model.system import System
 from queuesim.model.totals import discounted
-from queuesim.model.traffic import Traffic
 from queuesim.model.types import Floats, Keys
 
 # `env.run(until=t)` stops at priority 0: after all that ends at t, and before the decision at t.

@@ -6,7 +6,7 @@ import numpy as np
 import simpy
 
 from queuesim.engines.simpy.model import Model
-from queuesim.model.policy import Policy
+from queuesim.model.scheduling.policy import Policy
 from queuesim.model.system import System
 from queuesim.model.totals import Totals, bin_of, check_waiting
 from queuesim.model.types import Floats, Keys

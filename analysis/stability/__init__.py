@@ -1,0 +1,1 @@
+"""Which loads a policy sustains: verdicts, rays and regions."""

@@ -1,0 +1,130 @@
+"""`sweep`: plan the points and rays, share them among workers, and gather the tables."""
+
+import itertools
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from queuesim.analysis.stability import probes, regions, verdicts
+from queuesim.config.scenario import at
+from queuesim.config.sections import Sweep
+from queuesim.errors import InputError
+from queuesim.experiments.setup import MdpSetup, QueueSetup
+from queuesim.experiments.workers import in_parallel
+from queuesim.measurement.findings import Findings, Progress
+from queuesim.model.system import System
+from queuesim.model.types import Floats
+from queuesim.storage.journal import Journal
+
+LOADS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
+RAYS = 21
+
+
+class Task(NamedTuple):
+    probe: Callable[[QueueSetup, list[float], str], probes.Row]
+    rates: list[float]
+    policy: str
+
+
+def sweep(
+    setup: QueueSetup | MdpSetup,
+    jobs: int | None,
+    cluster: str | None,
+    journal: Path | None,
+    progress: Progress,
+) -> Findings:
+    if isinstance(setup, MdpSetup):
+        raise InputError("a sweep varies arrival rates, and an [mdp] scenario has none")
+    keys = setup.scenario.sweep or Sweep()
+    setup.scenario = setup.scenario.model_copy(update={"sweep": keys})
+    points, rays = _plan(setup, keys)
+    setup.check_learners()
+    setup.choose_engine()
+    policies = [*setup.policies, *setup.learners]
+    # Rays take longest, so they go first and the workers finish together.
+    tasks = [Task(probes.along_ray, ray, name) for name in policies[::-1] for ray in rays]
+    tasks += [Task(probes.at_point, point, name) for point in points for name in policies]
+    record, failures = Journal(journal), {}
+    waiting = [(number, task) for number, task in enumerate(tasks) if number not in record.done]
+    progress("sweeping", len(record.done) / len(tasks))
+    batches = ((setup, batch) for batch in _batches(waiting))
+    for results in in_parallel(_work, batches, jobs, cluster) if waiting else ():
+        for number, row in results:
+            if isinstance(row, str):
+                failures[number] = row
+            else:
+                record.add(number, row)
+        progress("sweeping", (len(record.done) + len(failures)) / len(tasks))
+    if not record.done:
+        raise InputError(failures[min(failures)])
+    columns = regions.rate_columns(setup.system)
+
+    def where(task: Task) -> probes.Row:
+        return {**dict(zip(columns, task.rates, strict=True)), "policy": task.policy}
+
+    def table(probe: object) -> pd.DataFrame:
+        finished = [(task, record.done.get(n)) for n, task in enumerate(tasks)]
+        return pd.DataFrame([where(t) | row for t, row in finished if row and t.probe is probe])
+
+    failed = [where(tasks[number]) | {"error": failures[number]} for number in sorted(failures)]
+    return regions.analyse(setup, table(probes.at_point), table(probes.along_ray), failed)
+
+
+def _plan(setup: QueueSetup, keys: Sweep) -> tuple[list[list[float]], list[list[float]]]:
+    """The points' rates, and each ray's at full load. What cannot work is refused now."""
+    system, queues = setup.system, len(setup.system.queues)
+    verdicts.lengths(system.lifted(), keys.longest)
+    points = list(map(list, dict.fromkeys(keys.points or itertools.product(*keys.axes(queues)))))
+    rays = keys.rays
+    if keys.points is None and keys.rates is None:
+        rays = (RAYS if queues == 2 else ()) if rays is None else rays
+        with at("sweep"):
+            own = _at_full_load(system, system.rates)
+        points = [[round(load * rate, 12) for rate in own] for load in LOADS]
+        points = [point for point in points if probes.reachable(setup, point)] or [
+            list(system.rates)
+        ]
+    with at("sweep"):
+        for rates in np.max(points, axis=0), np.min(points, axis=0):
+            setup.at_rates(rates.tolist())
+        if rays is None or rays == 0:
+            return points, []
+        if isinstance(rays, int):
+            shares = np.linspace(0, 1, rays)
+            directions = list(np.column_stack([1 - shares, shares]) * system.service_rates)
+        else:
+            directions = list(np.array(rays))
+        directions += [system.rates] * bool(system.rates.any())
+        distinct = dict.fromkeys(tuple(_at_full_load(system, each)) for each in directions)
+    return points, list(map(list, distinct))
+
+
+def _at_full_load(system: System, direction: Floats) -> list[float]:
+    if not 0 < (load := system.load(direction)) < np.inf:
+        raise InputError(
+            f"no ray runs through the rates {direction.tolist()}: they are all 0, or a queue can "
+            "never be served. Give rates or points"
+        )
+    return [round(rate, 12) for rate in (direction / load).tolist()]
+
+
+def _batches(waiting: list[tuple[int, Task]]) -> Iterator[list[tuple[int, Task]]]:
+    """A ray travels alone, and a point's policies together."""
+    for (probe, _), group in itertools.groupby(waiting, lambda each: each[1][:2]):
+        tasks = list(group)
+        yield from [tasks] if probe is probes.at_point else ([task] for task in tasks)
+
+
+def _work(setup: QueueSetup, batch: list[tuple[int, Task]]) -> list[tuple[int, probes.Row | str]]:
+    results: list[tuple[int, probes.Row | str]] = []
+    for number, (probe, rates, policy) in batch:
+        try:
+            results.append((number, probe(setup, rates, policy)))
+        except (InputError, MemoryError) as error:  # one bad point must not lose the rest
+            results.append(
+                (number, f"{policy} at rates {rates!s:.80}: {str(error) or 'no memory'}")
+            )
+    return results

@@ -1,0 +1,137 @@
+"""Read a scenario file, with changes from the command line."""
+
+import re
+import tomllib
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from queuesim import limits
+from queuesim.config.bundle import bundled
+from queuesim.config.files import describe, read_text
+from queuesim.config.plugins import find_learner, load_plugin
+from queuesim.config.scenario import Invalid, Scenario, at
+from queuesim.errors import InputError, suggest
+
+
+def load(
+    path: str | Path,
+    changes: Mapping[str, Any] | None = None,
+    plugins: Iterable[str | Path] = (),
+) -> Scenario:
+    """Read a scenario file, or a bundled scenario by its name.
+
+    `changes` are as `--set` takes them, such as `{"queues.q1.arrivals": 0.2, "seed": 3}`.
+    """
+    for plugin in plugins:
+        load_plugin(plugin)
+    file = _find(path)
+    text = read_text(file, limits.SCENARIO_BYTES)
+    with at(path):
+        keys = {"name": file.stem[:200], **_parse(text)}
+        for key, value in sorted((changes or {}).items(), key=lambda c: c[0] != "learn.method"):
+            with at(f"--set {key}"):
+                _change(keys, key, value)
+        try:
+            scenario = Scenario(**keys)
+        except Invalid as invalid:
+            raise InputError(describe(invalid.error, "" if changes else text)) from None
+    scenario._source, scenario._folder = str(path), file.parent.absolute()
+    return scenario
+
+
+def as_scenario(given: Scenario | str | Path) -> Scenario:
+    if not isinstance(given, Scenario | str | Path):
+        raise InputError(f"expected a queuesim.Scenario or a path, not {given!r:.60}")
+    return given if isinstance(given, Scenario) else load(given)
+
+
+def parse_change(change: str) -> tuple[str, Any]:
+    """`KEY=VALUE`, where the value is TOML or else plain text."""
+    key, equals, value = (part.strip() for part in change.partition("="))
+    if not (key and equals):
+        raise InputError(f"--set {change}: write KEY=VALUE, such as simulate.horizon=1e6")
+    if key != "name" and value.lower() == "none" and not key.endswith("noise"):
+        return key, None  # which TOML cannot say
+    try:
+        parsed = _parse(f"value = {'0' * value.startswith('.')}{value}")["value"]
+    except InputError:
+        return key, value
+    return key, value if key == "name" and not isinstance(parsed, str) else parsed
+
+
+def _find(path: str | Path) -> Path:
+    file, names = Path(path), bundled()
+    try:
+        if file.is_file():
+            return file
+    except OSError as error:
+        raise InputError(f"{path!s:.200}: {error.strerror}") from None
+    if str(path) in names:
+        return names[str(path)]
+    if file.suffix or file.exists() or len(file.parts) > 1:
+        return file  # reading it says what is wrong
+    raise InputError(f"{path}: no such file or bundled scenario; {suggest(str(path), names)}")
+
+
+def _parse(text: str) -> dict[str, Any]:
+    too_deep = InputError(f"tables or lists are nested over {limits.NESTING} deep")
+    if re.search(rf"(?m)^[ \t\[]*(?:[\w-]++[ \t]*+\.[ \t]*+){{{limits.NESTING}}}", text):
+        raise too_deep  # before parsing, which is slow on a long dotted key
+    try:
+        keys = tomllib.loads(text)
+    except RecursionError:
+        raise too_deep from None
+    except ValueError as error:
+        found = re.search(r"at line (\d+)", str(error))
+        line = text.split("\n")[int(found[1]) - 1] if found else text.rstrip().rpartition("\n")[2]
+        cause = str(error).replace("Cannot overwrite a value", "a key is given twice")
+        cause = cause.replace("at end of document", f"at line {len(text.rstrip().splitlines())}")
+        line = line.replace("\xa0", "<no-break space>")
+        raise InputError(f"not valid TOML: {cause}: {line.strip()[:80]}") from None
+    level: list[Any] = [keys]
+    for _ in range(limits.NESTING):
+        inside = (item.values() if isinstance(item, dict) else item for item in level)
+        level = [item for items in inside for item in items if isinstance(item, dict | list)]
+    if level:
+        raise too_deep
+    return keys
+
+
+def _change(keys: dict[str, Any], key: str, value: Any) -> None:
+    learn = keys.get("learn")
+    if key == "learn.method" and isinstance(learn, dict):
+        # The old method's own keys would only be refused.
+        old, new = (find_learner(str(m)).model_fields for m in (learn.get("method", "spsa"), value))
+        keys["learn"] = {k: v for k, v in learn.items() if k in new or k not in old}
+    steps = re.sub(r"\[(\d+)\]", r".\1", key).split(".")
+    if len(steps) > limits.NESTING:
+        raise InputError(f"the key is nested over {limits.NESTING} deep")
+    _assign(keys, steps, value)
+
+
+def _assign(holder: Any, steps: list[str], value: Any) -> None:
+    step: Any = steps[0]
+    if isinstance(holder, list):
+        names = [
+            x.get("name", f"q{i}") if isinstance(x, dict) else None for i, x in enumerate(holder, 1)
+        ]
+        if step in names or step.isdecimal():
+            step = names.index(step) if step in names else int(step)
+            if step >= len(holder):
+                raise InputError(f"there is no item {step}; they count from 0")
+        elif len(steps) > 1 and not all(isinstance(x, dict) and step in x for x in holder):
+            raise InputError(
+                f"nothing there is called '{step}'; {suggest(step, filter(None, names))}"
+            )
+        else:  # a key of every item
+            for item in holder:
+                _assign(item, steps, value)
+            return
+    elif not isinstance(holder, dict):
+        raise InputError(f"there is no table there to hold '{step}'")
+    if len(steps) == 1:
+        holder[step] = value
+    else:
+        inner = holder.setdefault(step, {}) if isinstance(holder, dict) else holder[step]
+        _assign(inner, steps[1:], value)

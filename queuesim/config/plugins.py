@@ -1,0 +1,122 @@
+"""Users' own schedulers and learners: from a decorator, a file or an installed entry point."""
+
+import hashlib
+import re
+import runpy
+import sys
+import traceback
+from collections.abc import Callable
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+from typing import Any, TypeVar
+
+from queuesim.errors import InputError, suggest
+from queuesim.fingerprint import fingerprint
+from queuesim.learners.protocol import Learner
+from queuesim.model.scheduling.hook import Rule
+from queuesim.model.scheduling.rules import RULES
+
+R = TypeVar("R", bound=Rule)
+L = TypeVar("L", bound=type[Learner])
+
+ENTRY_POINTS = "queuesim.plugins"
+# Named, not imported, so that a scenario pays only for the learner that it uses.
+BUILT_IN_LEARNERS = {
+    "spsa": "spsa.Spsa",
+    "spge": "spge.Spge",
+    "exact_pg": "exact_pg.ExactPg",
+    "bandit_pg": "bandit_pg.BanditPg",
+    "ucrl2": "scal.Ucrl2",
+    "scal": "scal.Scal",
+    "psrl": "psrl.Psrl",
+}
+RESERVED = {"learned", "best_mixture", "optimal", "policy", "dwell"}
+
+_schedulers: dict[str, Rule] = {}
+_learners: dict[str, type[Learner]] = {}
+_files: dict[str, str] = {}
+
+
+def scheduler(function: R) -> R:
+    """Offer `function(state)` to scenarios, under its own name. It returns a queue's index or IDLE.
+
+    ```python
+    @queuesim.scheduler
+    def threshold(state):
+        return 1 if state.lengths[1] > 10 else 0
+    ```
+    """
+    name = getattr(function, "__name__", None)
+    if name is None or not callable(function):
+        raise InputError("@queuesim.scheduler goes directly above a function, with no arguments")
+    if name in RULES or name in RESERVED:
+        raise InputError(f"'{name}' is a built-in name; call your scheduler something else")
+    _schedulers[name] = function
+    return function
+
+
+def learner(cls: L) -> L:
+    """Offer a subclass of `Learner` to scenarios. `CrossEntropy` is the method `cross_entropy`."""
+    if not (isinstance(cls, type) and issubclass(cls, Learner)):
+        raise InputError("@queuesim.learner goes directly above a subclass of queuesim.Learner")
+    name = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", cls.__name__).lower()
+    if name in BUILT_IN_LEARNERS:
+        raise InputError(f"'{name}' is a built-in method; call your learner something else")
+    _learners[name] = cls
+    return cls
+
+
+def load_plugin(file: str | Path) -> None:
+    """Run a file, whose decorators register what it offers."""
+    path = Path(file)
+    if not path.is_file():
+        raise InputError(f"{file}: no such plug-in file")
+    if (folder := str(path.parent.resolve())) not in sys.path:
+        sys.path.append(folder)  # it may import its neighbours, as a script can
+    try:
+        # Not kept as a module, so its functions travel to workers by value and need no file there.
+        runpy.run_path(str(path), run_name="queuesim_plugin")
+    except (Exception, SystemExit) as error:
+        frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename == str(path)]
+        line = f", line {frames[-1].lineno}" if frames else ""
+        raise InputError(f"{file}{line}: {type(error).__name__}: {error}") from error
+    _files[str(path)] = hashlib.sha256(path.read_bytes()).hexdigest()
+
+
+def own_schedulers() -> dict[str, Rule]:
+    _load_installed()
+    return _schedulers
+
+
+def learner_names() -> list[str]:
+    _load_installed()
+    return [*BUILT_IN_LEARNERS, *_learners]
+
+
+def find_learner(method: str) -> type[Learner]:
+    if method in BUILT_IN_LEARNERS:
+        module, name = BUILT_IN_LEARNERS[method].split(".")
+        found: type[Learner] = getattr(import_module(f"queuesim.learners.{module}"), name)
+        return found
+    if method not in learner_names():
+        raise InputError(f"unknown method '{method}'; {suggest(method, learner_names())}")
+    return _learners[method]
+
+
+def hashes(name: str, plugin: Callable[..., Any]) -> dict[str, str]:
+    """What identifies a plug-in: its code with all it refers to, and the file that it came from."""
+    code = getattr(getattr(plugin, "learn", plugin), "__code__", None)
+    file = code.co_filename if code else ""
+    return {name: fingerprint(plugin)} | ({Path(file).name: _files[file]} if file in _files else {})
+
+
+@cache
+def _load_installed() -> None:
+    from importlib.metadata import entry_points
+
+    for entry in entry_points(group=ENTRY_POINTS):
+        try:
+            entry.load()
+        except Exception as error:
+            raise InputError(f"the installed plug-in {entry.value} failed: {error!r}") from error

@@ -1,0 +1,204 @@
+"""A scenario: every key, its default, and the checks that span several keys."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, PrivateAttr, ValidationError, field_validator, model_validator
+
+from queuesim import limits
+from queuesim.config.entries import Entry
+from queuesim.config.files import describe
+from queuesim.config.sections import Learn, Simulate, Sweep
+from queuesim.errors import InputError, suggest
+from queuesim.model.arrivals.processes import Poisson
+from queuesim.model.system import Queue, Server
+from queuesim.model.tabular import Mdp
+from queuesim.model.types import Count, Name, NonNegative, Positive, Settings, normalised
+from queuesim.traces.reading import slot_nanoseconds
+
+
+class Scenario(Settings):
+    """The keys of a scenario file, as keyword arguments. A scheduler may also be a function.
+
+    ```python
+    Scenario(queues=[{"arrivals": 0.3}, {"arrivals": 0.4}], schedulers=["lqf"], learn={})
+    ```
+    """
+
+    name: Name = "scenario"
+    seed: Count = 0
+    time: Literal["slotted", "continuous"] = "slotted"
+    discount: Annotated[Positive, Field(lt=1)] | None = None
+    slot: str | float | None = None
+    queues: Annotated[tuple[Queue, ...], Field(max_length=limits.QUEUES)] = ()
+    server: Server = Field(default_factory=Server)
+    schedulers: Annotated[tuple[Entry, ...], Field(max_length=limits.SCHEDULERS)] = ()
+    mdp: Mdp | None = None
+    mixtures: Annotated[
+        dict[Name, dict[Name, NonNegative]], Field(max_length=limits.SCHEDULERS)
+    ] = {}
+    simulate: Simulate = Field(default_factory=Simulate)
+    learn: Learn | None = None
+    sweep: Sweep | None = None
+    _source: str | None = PrivateAttr(None)
+    _folder: Path = PrivateAttr(Path())
+
+    def __init__(self, /, **keys: Any) -> None:
+        try:
+            super().__init__(**keys)
+        except ValidationError as error:
+            raise Invalid(error) from None
+
+    __init__.__pydantic_base_init__ = True  # type: ignore[attr-defined]
+
+    @property
+    def source(self) -> str | None:
+        """The file or bundled name that it was loaded from."""
+        return self._source
+
+    @property
+    def folder(self) -> Path:
+        """Where the files that it names are looked for."""
+        return self._folder
+
+    def document(self) -> dict[str, Any]:
+        """The scenario as plain data, with its defaults filled in."""
+        return self.model_dump(mode="json", by_alias=True, exclude_none=True, warnings=False)
+
+    @field_validator("queues", mode="before")
+    @classmethod
+    def _numbered(cls, queues: Any) -> Any:
+        if not isinstance(queues, list | tuple) or len(queues) > limits.QUEUES:
+            return queues
+        return [
+            {"name": f"q{i}", **q} if isinstance(q, dict) else q for i, q in enumerate(queues, 1)
+        ]
+
+    @field_validator("slot", mode="before")
+    @classmethod
+    def _a_duration(cls, slot: Any) -> Any:
+        if isinstance(slot, bool) or not isinstance(slot, str | int | float | None):
+            raise ValueError('must be a duration such as "100ms", or a number of seconds')
+        if slot is not None:
+            slot_nanoseconds(slot)
+        return slot
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.mdp is None:
+            self._check_queues()
+            parts = [entry.label for entry in self.schedulers]
+        else:
+            parts = self._check_mdp(self.mdp)
+        for name, mixture in self.mixtures.items():
+            with at(f"mixtures.{name}"):
+                _check_mixture(mixture, parts)
+        mixed = self.learn.over if self.learn else None
+        with at("learn.over"):
+            if mixed and self.mdp:
+                raise ValueError("is for queues; an [mdp] mixes all its controllers")
+            _check_names(mixed or (), parts)
+        rivals = [other.name or other.method for other in self.learn.compare] if self.learn else []
+        optimal = [e.label for e in self.schedulers if e.kind == "optimal" and not e.function]
+        taken = {"learned", "best_mixture", "optimal", "dwell"} - {"optimal"}.intersection(optimal)
+        for name, count in Counter([*parts, *self.mixtures, *rivals]).items():
+            if count > 1 or name in taken:
+                cause = "is used twice" if count > 1 else "is reserved"
+                raise ValueError(f"schedulers: the name '{name}' {cause}; give it another name")
+        horizon, warmup = self.simulate.horizon, self.simulate.warmup
+        for key in "horizon", "warmup", "block":
+            if self.time == "slotted" and (value := getattr(self.simulate, key) or 0) % 1:
+                raise ValueError(f"simulate.{key}: must be a whole number of slots, not {value}")
+        if horizon and warmup and warmup >= horizon:
+            raise ValueError("simulate.warmup: must be less than the horizon")
+        if self.time == "slotted" and (horizon or 0) > limits.HORIZON:
+            raise ValueError(f"simulate.horizon: is over the limit of {limits.HORIZON:,} slots")
+        return self
+
+    def _check_queues(self) -> None:
+        for key in "queues", "schedulers":
+            if not getattr(self, key):
+                raise ValueError(f"{key}: is missing or empty")
+        names = [queue.name for queue in self.queues]
+        if twice := [name for name, count in Counter(names).items() if count > 1]:
+            raise ValueError(f"queues: the name '{twice[0]}' is used twice")
+        for i, queue in enumerate(self.queues):
+            _check_clock(queue, f"queues[{i}]", self.time)
+        for i, entry in enumerate(self.schedulers):
+            with at(f"schedulers[{i}]"):
+                entry.check(names)
+        move = self.server.switchover
+        if self.time == "slotted" and (not isinstance(move, int | float) or move % 1):
+            raise ValueError("server.switchover: must be a whole number of slots")
+        if len(names) * self.simulate.replications > limits.QUEUE_REPLICATIONS:
+            limit = f"{limits.QUEUE_REPLICATIONS:,}"
+            raise ValueError(
+                f"simulate.replications: times the queues is over the limit of {limit}"
+            )
+        if self.sweep:
+            with at("sweep"):
+                self.sweep.check(len(names))
+
+    def _check_mdp(self, mdp: Mdp) -> list[str]:
+        given = {key: getattr(self, key) for key in ("queues", "schedulers", "sweep", "slot")}
+        for key, value in (given | {"server": self.server.switchover}).items():
+            if value:
+                raise ValueError(f"{key}: has no place in a scenario with [mdp]")
+        if self.time != "slotted":
+            raise ValueError("time: an [mdp] has no continuous time")
+        return list(mdp.controllers)
+
+
+class Invalid(InputError):
+    def __init__(self, error: ValidationError) -> None:
+        super().__init__(describe(error))
+        self.error = error
+
+
+@contextmanager
+def at(place: str | Path | None) -> Iterator[None]:
+    """Begin the message of any bad input inside with the key or file that it is about."""
+    try:
+        yield
+    except ValueError as error:
+        if place is None or not (type(error) is ValueError or isinstance(error, InputError)):
+            raise
+        error.args = (f"{place}: {error}",)
+        raise
+
+
+def _check_names(names: Iterable[str], parts: list[str]) -> None:
+    for name in names:
+        if name not in parts:
+            raise ValueError(f"'{name}' is not among those listed; {suggest(name, parts)}")
+
+
+def _check_mixture(mixture: dict[str, float], parts: list[str]) -> None:
+    _check_names((name for name in mixture if name != "dwell"), parts)
+    if (dwell := mixture.get("dwell", 1)) % 1 or not 1 <= dwell <= 10**6:
+        raise ValueError("dwell must be a whole number, from 1 to a million")
+    with at("the weights"):
+        normalised([weight for name, weight in mixture.items() if name != "dwell"])
+
+
+def _check_clock(queue: Queue, key: str, time: str) -> None:
+    """Refuse what has no meaning on the scenario's clock."""
+    if isinstance(queue.arrivals, int | float):
+        if time == "slotted" and queue.arrivals > 1:
+            raise ValueError(
+                f"{key}.arrivals: a probability must be at most 1, not {queue.arrivals:g}; "
+                'for more, use { kind = "poisson", rate = ... }'
+            )
+    elif time not in queue.arrivals.clocks:
+        raise ValueError(f"{key}.arrivals: {queue.arrivals.kind} is not supported in {time} time")
+    elif time == "slotted" and isinstance(queue.arrivals, Poisson):
+        with at(f"{key}.arrivals"):
+            queue.arrivals.law()
+    if time == "slotted" and queue.service:
+        raise ValueError(f'{key}.service: needs time = "continuous"; in slots, use success')
+    for name in "success", "connected":
+        if time == "continuous" and getattr(queue, name) < 1:
+            raise ValueError(f"{key}.{name}: is not supported in continuous time")

@@ -1,0 +1,138 @@
+"""The `[simulate]`, `[learn]` and `[sweep]` tables of a scenario."""
+
+from decimal import Decimal
+from typing import Annotated, Any, Self
+
+import numpy as np
+from pydantic import ConfigDict, Discriminator, Field, Tag, model_validator
+
+from queuesim import limits
+from queuesim.config.plugins import find_learner
+from queuesim.learners.protocol import Learner
+from queuesim.model.types import Count, Name, NonNegative, Positive, Settings
+
+
+class Simulate(Settings):
+    horizon: Positive | None = None  # 100,000 slots, or the length of the traces
+    replications: Annotated[Count, Field(ge=1, le=limits.REPLICATIONS)] = 20
+    warmup: NonNegative | None = None  # chosen from the data
+    block: Positive | None = None  # of a resampled trace; its length to the power 2/3
+
+
+class Method(Settings):
+    """A learner and its own keys."""
+
+    model_config = ConfigDict(extra="allow")
+    method: Name = "spsa"
+    name: Name | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, table: Any) -> Any:
+        """Check the learner's keys, and fill in its defaults."""
+        if not isinstance(table, dict) or not isinstance(table.get("method", ""), str):
+            return table
+        learner = find_learner(table.get("method", "spsa"))
+        cls.refuse_unknown(table, [*cls.model_fields, *learner.model_fields])
+        own = {key: value for key, value in table.items() if key not in cls.model_fields}
+        return table | dict(learner.model_validate(own))
+
+    def learner(self) -> Learner:
+        return find_learner(self.method).model_validate(self.model_extra)
+
+
+class Learn(Method):
+    trials: Annotated[Count, Field(ge=1, le=limits.TRIALS)] = 1
+    over: Annotated[tuple[Name, ...], Field(min_length=1)] | None = None  # all the schedulers
+    holdout: Annotated[Positive, Field(lt=1)] = 0.3  # the end of a trace, kept for judging
+    compare: Annotated[tuple[Method, ...], Field(max_length=20)] = ()
+
+    def methods(self) -> dict[str, Method]:
+        """Every learner, by the name of the policy that it gives."""
+        return {"learned": self} | {other.name or other.method: other for other in self.compare}
+
+
+class Range(Settings):
+    start: NonNegative = Field(alias="from")
+    to: NonNegative
+    step: Positive
+
+    @model_validator(mode="after")
+    def _rises(self) -> Self:
+        if self.to < self.start:
+            raise ValueError("to must not be less than from")
+        return self
+
+    def count(self) -> int:
+        return int((self.to - self.start) / self.step + 1e-9) + 1
+
+    def values(self) -> list[float]:
+        """In decimal arithmetic, so that 0.1 + 2 × 0.1 is 0.3."""
+        start, step = Decimal(repr(self.start)), Decimal(repr(self.step))
+        return [float(start + k * step) for k in range(self.count())]
+
+
+def _form(value: Any) -> str:
+    if isinstance(value, list | tuple | np.ndarray):
+        return "<ranges>" if len(value) and isinstance(value[0], dict | Range) else "<list>"
+    return "<range>"
+
+
+Vectors = Annotated[tuple[tuple[NonNegative, ...], ...], Field(max_length=limits.SWEEP_POINTS)]
+
+
+class Sweep(Settings):
+    rates: (
+        Annotated[
+            Annotated[Range, Tag("<range>")]
+            | Annotated[tuple[Range, ...], Tag("<ranges>")]
+            | Annotated[tuple[NonNegative, ...], Field(min_length=1), Tag("<list>")],
+            Discriminator(_form),
+        ]
+        | None
+    ) = None
+    points: Annotated[Vectors, Field(min_length=1)] | None = None
+    rays: (
+        Annotated[
+            Annotated[Count, Field(le=limits.RAYS), Tag("<number>")]
+            | Annotated[Vectors, Field(max_length=limits.RAYS), Tag("<list>")],
+            Discriminator(
+                lambda value: (
+                    "<list>" if isinstance(value, list | tuple | np.ndarray) else "<number>"
+                )
+            ),
+        ]
+        | None
+    ) = None
+    tolerance: Annotated[Positive, Field(ge=1e-4, le=0.25)] = 0.004  # of a traced load
+    screen: Count = 10**6  # the budget of spsa's first try at a point; 0 for no such try
+    longest: Annotated[Count, Field(ge=1024, le=limits.HORIZON)] = 2**20  # slots, for a verdict
+
+    def check(self, queues: int) -> None:
+        if self.rates is not None and self.points is not None:
+            raise ValueError("give rates or points, not both")
+        for key, vectors in ("points", self.points), ("rays", self.rays):
+            if isinstance(vectors, tuple) and any(len(vector) != queues for vector in vectors):
+                raise ValueError(f"each of {key} needs {queues} rates, one a queue")
+        if isinstance(self.rays, tuple) and not all(map(any, self.rays)):
+            raise ValueError("each of rays needs a rate above 0")
+        if isinstance(self.rays, int) and self.rays > 0 and (queues != 2 or self.rays < 2):
+            raise ValueError("a number of rays is for two queues, and is 2 or more; or list them")
+        size = 1
+        for axis in self._axes(queues):
+            size *= axis.count() if isinstance(axis, Range) else len(axis)
+        if size > limits.SWEEP_POINTS:
+            raise ValueError(
+                f"rates gives more points than the limit of {limits.SWEEP_POINTS:,}; "
+                "take a larger step, or trace rays"
+            )
+
+    def axes(self, queues: int) -> list[list[float]]:
+        return [a.values() if isinstance(a, Range) else list(a) for a in self._axes(queues)]
+
+    def _axes(self, queues: int) -> list[Any]:
+        if isinstance(self.rates, tuple) and isinstance(self.rates[0], Range):
+            if len(self.rates) != queues:
+                raise ValueError(f"rates needs one range for all queues, or {queues} ranges")
+            return list(self.rates)
+        return [] if self.rates is None else [self.rates] * queues

@@ -1,1 +1,0 @@
-"""The two adapters behind `queuesim.gym`."""

@@ -1,0 +1,182 @@
+"""The policies of a scenario, as `run` and `solve` meet them: on queues, or on an MDP."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from queuesim.errors import InputError
+from queuesim.experiments.setup import MdpSetup, QueueSetup
+from queuesim.learners.protocol import Record
+from queuesim.measurement import policy_tables, sampling
+from queuesim.measurement.findings import Progress
+from queuesim.measurement.statistics import estimate
+from queuesim.measurement.summary import Judged, summarise
+from queuesim.model.scheduling.policy import Mixture, actions
+from queuesim.model.streams import Phase, children, root
+from queuesim.model.tabular import Tabular
+from queuesim.model.types import Floats
+from queuesim.storage.policies import ControllerPolicy, StoredPolicy
+
+if TYPE_CHECKING:
+    from queuesim.engines.exact import QueueChain
+
+
+class OnQueues:
+    score, sign = "cost", -1  # the score is the reward times the sign
+
+    def __init__(self, setup: QueueSetup) -> None:
+        self.setup, self.system, self.policies = setup, setup.system, dict(setup.policies)
+        self.parts = [policy.name for policy in setup.parts]
+
+    def add(self, name: str, record: Record) -> None:
+        self.policies[name] = self.setup.learned(name, record)
+
+    def judge(self, name: str, progress: Progress) -> Judged:
+        setup, scenario = self.setup, self.setup.scenario
+        engine, key = (
+            setup.open(self.system, self.policies[name]),
+            root(scenario.seed, Phase.EVALUATE),
+        )
+        size = setup.horizon, scenario.simulate.replications
+        number, count = list(self.policies).index(name), len(self.policies)
+
+        def report(done: float) -> None:
+            progress("comparing", (number + done) / count)
+
+        sample = sampling.measure(engine, self.system, key, *size, setup.warmup, progress=report)
+        discounted = None
+        if scenario.discount:
+            discounted = sampling.discounted_costs(
+                engine, self.system, key, scenario.discount, *size
+            )
+        return summarise(name, self.system, sample, setup.replay, discounted)
+
+    def stored(self, name: str) -> dict[str, Any]:
+        return StoredPolicy(self.policies[name], self.system.names).document()
+
+    def pictures(self, name: str) -> dict[str, pd.DataFrame]:
+        return policy_tables.of_mixture(self.policies[name], self.system)
+
+    def cheap(self) -> bool:
+        if any(queue.buffer is None for queue in self.system.queues) or self.system.continuous:
+            return False  # without the time that importing the solver takes
+        from queuesim.engines.exact import is_cheap
+
+        return is_cheap(self.system, list(self.policies.values()))
+
+    @cached_property
+    def chain(self) -> "QueueChain":
+        from queuesim.engines.exact import QueueChain
+
+        return QueueChain(self.system, list(self.policies.values()))
+
+    @property
+    def tabular(self) -> Tabular:
+        return self.chain.tabular
+
+    def actions(self, name: str) -> Floats:
+        return self.chain.actions(self.policies[name])
+
+    def exactly(self, probabilities: Floats) -> dict[str, Any]:
+        found = self.chain.evaluate_actions(probabilities, self.setup.scenario.discount)
+
+        def part(queues: slice) -> dict[str, float | None]:
+            arrivals, drops = found.arrivals[queues].sum(), found.drops[queues].sum()
+            backlog = float(found.backlog[queues].sum())
+            return {"backlog": backlog, "loss": float(drops / arrivals) if arrivals else None}
+
+        queues = [
+            {"name": name, **part(slice(q, q + 1))} for q, name in enumerate(self.system.names)
+        ]
+        return {
+            "cost": found.cost,
+            **part(slice(None)),
+            "residual": found.residual,
+            "queues": queues,
+        }
+
+    def add_optimal(self, probabilities: Floats) -> bool:
+        """Add the optimum as a policy, if a scheduler can see all that it needs to."""
+        if not self.chain.hidden:
+            table = self.chain.table(probabilities)
+            self.policies["optimal"] = Mixture(
+                "optimal", actions(self.system.names), table, "table"
+            )
+        return not self.chain.hidden
+
+
+class OnMdp:
+    score, sign = "reward", 1
+
+    def __init__(self, setup: MdpSetup) -> None:
+        self.setup, self.tabular = setup, setup.mdp.tabular()
+        self.tables = {
+            name: setup.mdp.padded(table) for name, table in setup.mdp.controllers.items()
+        }
+        self.parts = list(self.tables)
+        self.policies = {
+            name: ControllerPolicy({name: t}, np.ones(1)) for name, t in self.tables.items()
+        }
+        for name in setup.scenario.mixtures:
+            self.policies[name] = ControllerPolicy(self.tables, *setup.mixture(name, self.parts))
+
+    def add(self, name: str, record: Record) -> None:
+        if record.weights is None:
+            self.policies[name] = ControllerPolicy({name: record.table}, np.ones(1))
+        else:
+            self.policies[name] = ControllerPolicy(self.tables, record.weights, record.dwell)
+
+    def judge(self, name: str, progress: Progress) -> Judged:
+        from queuesim.engines.tabular import Walker
+
+        scenario, policy = self.setup.scenario, self.policies[name]
+        length, count = self.setup.horizon, scenario.simulate.replications
+        warmup = length // 10 if self.setup.warmup is None else self.setup.warmup
+        if scenario.discount:
+            warmup, (length, count) = (
+                0,
+                sampling.discounted_rollouts(scenario.discount, length, count),
+            )
+        rewards = Walker(self.tabular, np.stack(list(policy.controllers.values()))).rollouts(
+            np.tile(policy.weights, (count, 1)),
+            children(root(scenario.seed, Phase.EVALUATE), np.arange(count)),
+            int(length),
+            scenario.discount,
+            policy.dwell,
+            int(warmup),
+        )
+        progress("comparing", (list(self.policies).index(name) + 1) / len(self.policies))
+        return Judged({"warmup": warmup, "reward": estimate(rewards)._asdict()}, rewards, [])
+
+    def stored(self, name: str) -> dict[str, Any]:
+        return self.policies[name].document()
+
+    def pictures(self, name: str) -> dict[str, pd.DataFrame]:
+        if len(self.policies[name].controllers) > 1:
+            return {}
+        return policy_tables.of_table(self.actions(name), self.tabular.allowed)
+
+    def cheap(self) -> bool:
+        return len(self.tabular.start) <= 300
+
+    def actions(self, name: str) -> Floats:
+        policy = self.policies[name]
+        if policy.dwell > 1:
+            raise InputError(f"the exact solver does not support the dwell of '{name}'; use run")
+        return np.tensordot(policy.weights, np.stack(list(policy.controllers.values())), 1)
+
+    def exactly(self, probabilities: Floats) -> dict[str, Any]:
+        from queuesim.engines.exact import evaluate
+
+        value, residual = evaluate(self.tabular, probabilities, self.setup.scenario.discount)
+        return {"reward": value, "residual": residual}
+
+    def add_optimal(self, probabilities: Floats) -> bool:
+        self.add("optimal", Record(table=probabilities))
+        return True
+
+
+def contestants(setup: QueueSetup | MdpSetup) -> OnQueues | OnMdp:
+    return OnQueues(setup) if isinstance(setup, QueueSetup) else OnMdp(setup)

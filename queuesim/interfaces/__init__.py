@@ -1,0 +1,1 @@
+"""Queues in other programs: Gymnasium, a user's SimPy environment, and policies as callables."""

@@ -1,0 +1,47 @@
+"""A check for the authors of schedulers."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from queuesim.config.entries import Entry
+from queuesim.config.scenario import Scenario
+from queuesim.engines.compiled import CompiledEngine
+from queuesim.engines.simpy import SimpyEngine
+from queuesim.errors import SchedulerError
+from queuesim.experiments.policies import policy_of
+from queuesim.experiments.setup import QueueSetup
+from queuesim.model.scheduling.hook import Rule
+from queuesim.model.streams import children, root
+
+SLOTS = 1000
+
+
+def check_scheduler(
+    function: Rule,
+    scenario: Scenario | None = None,
+    *,
+    queues: int = 2,
+    params: Sequence[float] = (),
+) -> None:
+    """Raise a `SchedulerError` unless the function is a sound scheduler.
+
+    It must answer validly, compile, and choose alike on both engines. It is tried on the
+    scenario's queues, or else on `queues` queues that are idle, busy and overloaded in turn.
+    """
+    loads = [[{"arrivals": min(load / queues, 1), "buffer": 50}] * queues for load in (0, 0.8, 2)]
+    for each in [scenario] if scenario else [Scenario(queues=q, schedulers=["lqf"]) for q in loads]:
+        system, keys = QueueSetup(each).system, children(root(0), np.arange(4))
+        policy = policy_of(
+            Entry.model_validate({"kind": function, "params": params}), system, each.folder
+        )
+        areas = []
+        for engine in SimpyEngine, CompiledEngine:
+            simulation = engine(system, policy).start(keys)
+            simulation.advance(SLOTS * system.tick)
+            areas.append(simulation.totals.area)
+        if not np.allclose(areas[0], areas[1], rtol=1e-9):
+            raise SchedulerError(
+                f"scheduler '{policy.name}' chooses differently on the two engines; take random "
+                "numbers only from state.random, and keep what it remembers in state.memory"
+            )

@@ -1,0 +1,160 @@
+"""Any Gymnasium environment as a problem for the mixture learners."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
+from typing import Annotated, Any
+
+import gymnasium
+import numpy as np
+from pydantic import Field, ValidationError
+
+from queuesim import limits
+from queuesim.config.files import describe
+from queuesim.config.plugins import hashes
+from queuesim.config.sections import Learn
+from queuesim.errors import InputError
+from queuesim.experiments import running, training
+from queuesim.measurement.findings import Findings
+from queuesim.measurement.statistics import estimate
+from queuesim.measurement.summary import Judged
+from queuesim.model.streams import Phase, children, root
+from queuesim.model.types import Count, Floats, Ints, Keys, Positive, Settings
+from queuesim.problems.problem import Problem
+from queuesim.storage import folders
+from queuesim.storage.policies import ControllerPolicy
+
+Environment = gymnasium.Env[Any, Any]
+Controller = Callable[[Any], Any]
+BUDGET = 200_000  # steps; environments in Python are a thousand times slower than our queues
+
+
+class Job(Settings):
+    discount: Annotated[Positive, Field(lt=1)] | None
+    horizon: Annotated[Count, Field(ge=1, le=limits.HORIZON)] | None
+    replications: Annotated[Count, Field(ge=1, le=limits.REPLICATIONS)]
+    seed: Count
+    learn: Learn
+
+
+class Episodes(Problem):
+    """A rollout is one episode. Its seed sets both the environment and the mixture's draws."""
+
+    about = "a Gymnasium environment"
+
+    def __init__(
+        self, envs: Sequence[Environment], controllers: dict[str, Controller], job: Job, key: Keys
+    ) -> None:
+        super().__init__(list(controllers), job.discount)
+        self._env, self._live_env = envs
+        self._controllers, self._key = list(controllers.values()), key
+        self.episode = job.horizon or getattr(self._env.spec, "max_episode_steps", None)
+        if not self.episode:
+            raise InputError("this environment sets no limit on an episode; pass horizon=STEPS")
+        self._live: Any = None
+        self._live_rng = np.random.default_rng(children(key, np.array([-1])))
+
+    def rollouts(
+        self,
+        mixtures: Floats,
+        length: int,
+        seeds: Ints,
+        discount: float | None = None,
+        dwell: int = 1,
+    ) -> Floats:
+        mixtures, seeds = self.checked(mixtures, length, seeds, dwell)
+        rewards = np.zeros(len(seeds))
+        for i, key in enumerate(children(self._key, seeds).tolist()):
+            observation, _ = self._env.reset(seed=key >> 33)
+            self._env.action_space.seed(key >> 33)
+            bounds, rng, steps = mixtures[i, :-1].cumsum(), np.random.default_rng(key), 0
+            while steps < min(length, self.episode or length):
+                if steps % dwell == 0:
+                    controller = self._controllers[bounds.searchsorted(rng.random(), "right")]
+                observation, reward, *ended, _ = self._env.step(controller(observation))
+                rewards[i] += (discount or 1) ** steps * float(reward)
+                steps += 1
+                if any(ended):
+                    break
+            self.slots -= length - steps  # paid for, and not needed
+        if not np.isfinite(rewards).all():
+            raise InputError("the environment gave a reward that is not a finite number")
+        return rewards if discount else rewards / length
+
+    def play(self, weights: Floats) -> float:
+        drawn = self._live_rng.choice(len(weights), p=self.checked_play(weights))
+        if self._live is None:
+            self._live = self._live_env.reset(seed=int(self._live_rng.integers(2**31)))
+        *self._live, terminated, truncated, _ = self._live_env.step(
+            self._controllers[drawn](self._live[0])
+        )
+        reward, self._live = self._live[1], None if terminated or truncated else self._live
+        return float(reward)
+
+
+def run(
+    make_env: Callable[[], Environment],
+    controllers: Sequence[Controller] | Mapping[str, Controller],
+    keys: dict[str, Any],
+) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any], dict[str, Any]]:
+    """The parts of a result: provenance, document, tables and policies."""
+    if keys["learn"].get("method", "spsa") == "spsa":
+        keys = keys | {"learn": {"budget": BUDGET} | keys["learn"]}
+    try:
+        job = Job.model_validate(keys)
+    except ValidationError as error:
+        raise InputError(describe(error)) from None
+    if job.learn.over or job.learn.compare:
+        raise InputError("over and compare are not supported on a Gymnasium environment")
+    if not callable(make_env):
+        raise InputError('pass a function that makes the environment: lambda: gymnasium.make("…")')
+    named = _named(controllers)
+    with closing(make_env()) as env, closing(make_env()) as live:
+        trials = []
+        for number in range(job.learn.trials):
+            key = root(job.seed, Phase.LEARN, number)
+            trials += training.learn(
+                job.learn.learner(), Episodes([env, live], named, job, key), key
+            )
+        answer = training.answer(trials)
+        policy = ControllerPolicy(named, np.asarray(answer.weights), answer.dwell)
+        judge = Episodes([env, live], named, job, root(job.seed, Phase.EVALUATE))
+        mixtures = {name: (row, 1) for name, row in zip(named, np.eye(len(named)), strict=True)}
+        mixtures["even"] = np.full(len(named), 1 / len(named)), policy.dwell
+        mixtures["learned"] = policy.weights, policy.dwell
+        judged = {name: _judge(judge, job, *mixture) for name, mixture in mixtures.items()}
+        title = env.spec.id if env.spec else type(env.unwrapped).__name__
+    learning = training.describe(job.learn.method, trials, list(named))
+    document = {
+        "format": folders.FORMAT,
+        "engine": "gymnasium",
+        "policies": {},
+        "learning": learning,
+    }
+    found = Findings(document, training.histories({"learned": trials}, list(named)))
+    best = running.compare(judged, "reward", 1, found)
+    notes = training.notes("learned", trials)
+    found.document |= {"finding": running.finding(document, best, "reward"), "notes": notes}
+    plugins = {k: v for name, each in named.items() for k, v in hashes(name, each).items()}
+    scenario = {"name": title, **job.model_dump(mode="json", exclude_none=True)}
+    about = folders.provenance("run", scenario, plugins, {})
+    return about, found.document, found.tables, {"policy": policy.document()}
+
+
+def _named(controllers: Sequence[Controller] | Mapping[str, Controller]) -> dict[str, Controller]:
+    if not isinstance(controllers, Mapping):
+        names = [getattr(controller, "__name__", "<lambda>") for controller in controllers]
+        if len(set(names)) < len(names) or "<lambda>" in names:
+            names = [f"controller_{i}" for i in range(1, len(names) + 1)]
+        controllers = dict(zip(names, controllers, strict=True))
+    if not controllers or not all(map(callable, controllers.values())):
+        raise InputError("controllers must be functions, each from an observation to an action")
+    if taken := {"even", "learned"} & set(controllers):
+        raise InputError(f"the name '{taken.pop()}' is reserved; give the controller another")
+    return dict(controllers)
+
+
+def _judge(problem: Episodes, job: Job, weights: Floats, dwell: int) -> Judged:
+    length, seeds = problem.episode or 1, np.arange(job.replications)
+    mixtures = np.tile(weights, (job.replications, 1))
+    rewards = problem.rollouts(mixtures, length, seeds, job.discount or 1.0, dwell)
+    return Judged({"reward": estimate(rewards)._asdict()}, rewards, [])

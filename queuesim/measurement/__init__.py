@@ -1,0 +1,1 @@
+"""From a simulation's totals to statistics: warm-up, intervals and status."""

@@ -1,0 +1,1 @@
+"""Arrival processes and recorded traces, and the traffic that they give the engines."""

@@ -1,0 +1,1 @@
+"""The hook, the built-in schedulers and their mixtures."""

@@ -1,0 +1,1 @@
+"""Results, policies and journals on disk, and their formats."""

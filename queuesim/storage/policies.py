@@ -1,0 +1,203 @@
+"""Policies as plain JSON, and as callables for a user's own program. Loading runs no code."""
+
+import json
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import Field, ValidationError
+
+from queuesim import limits
+from queuesim.config.files import describe, read_text
+from queuesim.config.plugins import own_schedulers
+from queuesim.errors import InputError
+from queuesim.model.scheduling.chooser import Chooser
+from queuesim.model.scheduling.hook import IDLE, Scheduler, State, frozen
+from queuesim.model.scheduling.policy import Kind, Mixture, Policy
+from queuesim.model.scheduling.rules import RULES
+from queuesim.model.streams import root
+from queuesim.model.types import Count, Dwell, Floats, Name, Number, Settings, Shares
+
+FORMAT = 1
+
+
+class StoredPolicy:
+    """A policy for queues. Call it at each decision; it returns a queue's index or IDLE.
+
+    It may also go in a scenario's `schedulers`, where it runs at compiled speed.
+    """
+
+    def __init__(self, policy: Policy, queues: Sequence[str], seed: int = 0) -> None:
+        self.policy, self.queues, self.__name__ = policy, list(queues), "policy"
+        self._seed, self._step, self._position = seed, 0, 0
+        self._choose: Chooser | None = None
+
+    def __call__(
+        self,
+        lengths: Sequence[int] | State,
+        connected: Sequence[bool] | None = None,
+        position: int | None = None,
+        time: float | None = None,
+        ages: Sequence[float] | None = None,
+    ) -> int:
+        """By default all are connected, the server is where it last chose, and calls are slots."""
+        if isinstance(state := lengths, State):
+            seen: Any = state.lengths, state.connected, state.ages
+            position, time = state.position, state.time
+        else:
+            ones = np.ones(len(self.queues))
+            seen = (
+                lengths,
+                ones if connected is None else connected,
+                0 * ones if ages is None else ages,
+            )
+        arrays = [
+            frozen(np.array(a, t)) for a, t in zip(seen, (np.int64, bool, float), strict=True)
+        ]
+        position = self._position if position is None else position
+        if any(a.shape != (len(self.queues),) or (a < 0).any() for a in arrays):
+            raise InputError(f"this policy needs {len(self.queues)} lengths, none negative")
+        if not 0 <= position < len(self.queues):
+            raise InputError(f"position must be a queue's index, not {position}")
+        self._choose = self._choose or Chooser(self.policy, root(self._seed))
+        when = self._step if time is None else time
+        choice = self._choose(self._step, when, arrays[0], arrays[1], position, arrays[2])
+        self._step, self._position = self._step + 1, position if choice == IDLE else choice
+        return choice
+
+    def document(self) -> dict[str, Any]:
+        return {"format": FORMAT, "queues": self.queues, "policy": _encode(self.policy)}
+
+
+class ControllerPolicy:
+    """A mixture of controllers, for an MDP or a Gymnasium environment: observation to action.
+
+    A controller is a function, or a table of probabilities as [state, action].
+    """
+
+    def __init__(
+        self, controllers: dict[str, Any], weights: Floats, dwell: int = 1, seed: int = 0
+    ) -> None:
+        self.controllers, self.weights, self.dwell = controllers, weights, dwell
+        self._rng, self._calls, self._held = np.random.default_rng(seed), 0, 0
+
+    def __call__(self, observation: Any) -> Any:
+        if self._calls % self.dwell == 0:
+            self._held = int(self._rng.choice(len(self.weights), p=self.weights))
+        self._calls += 1
+        controller = list(self.controllers.values())[self._held]
+        if callable(controller):
+            return controller(observation)
+        return int(self._rng.choice(len(controller[observation]), p=controller[observation]))
+
+    def document(self) -> dict[str, Any]:
+        tables = {
+            n: None if callable(c) else np.array(c).tolist() for n, c in self.controllers.items()
+        }
+        weights = self.weights.tolist()
+        return {"format": FORMAT, "controllers": tables, "weights": weights, "dwell": self.dwell}
+
+
+def load_policy(
+    path: str | Path, controllers: Sequence[Callable[[Any], Any]] = (), seed: int = 0
+) -> StoredPolicy | ControllerPolicy:
+    """Read a stored policy, or the learned one of a folder of results.
+
+    Users' schedulers are stored by name and must be registered again. For a Gymnasium
+    environment, pass the same `controllers`, in the same order.
+    """
+    path = Path(path)
+    if (path / "optimal.json").exists():
+        raise InputError(f"{path}: name one of its policies, optimal.json or best_mixture.json")
+    path = path / "policy.json" if path.is_dir() else path
+    text = read_text(path, limits.POLICY_BYTES)
+    try:
+        document = json.loads(text)
+        if not isinstance(document, dict) or "format" not in document:
+            raise InputError("this is not a stored policy")
+        if document["format"] != FORMAT:
+            raise InputError(f"format {document['format']} needs a newer queuesim")
+        if "controllers" in document:
+            return _Controllers.model_validate(document).policy(controllers, seed)
+        stored = _Queues.model_validate(document)
+        return StoredPolicy(stored.policy.decode(len(stored.queues)), stored.queues, seed)
+    except ValidationError as error:
+        raise InputError(f"{path}: {describe(error)}") from None
+    except (ValueError, TypeError, OverflowError, RecursionError) as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def _encode(policy: Policy) -> dict[str, Any]:
+    if isinstance(policy, Scheduler):
+        rule = {"scheduler": policy.kind, "params": list(policy.params), "memory": policy.memory}
+        return {"name": policy.name, **rule}
+    return {
+        "name": policy.name,
+        "mixture": policy.kind,
+        "dwell": policy.dwell,
+        "parts": [_encode(part) for part in policy.parts],
+        "numbers": policy.numbers.tolist(),
+    }
+
+
+class _Node(Settings):
+    name: Name
+    scheduler: Name | None = None
+    params: tuple[Number, ...] = ()
+    memory: Annotated[Count, Field(le=limits.MEMORY)] = 1
+    mixture: Kind = "fixed"
+    dwell: Dwell = 1
+    parts: Annotated[tuple["_Node", ...], Field(max_length=limits.SCHEDULERS + 1)] = ()
+    numbers: Any = ()
+
+    def decode(self, queues: int, depth: int = 0) -> Policy:
+        """Compiled code trusts what this lets through."""
+        if self.scheduler is not None:
+            return self._scheduler(self.scheduler, queues)
+        if depth >= limits.POLICY_DEPTH:
+            raise InputError(f"mixtures are nested over {limits.POLICY_DEPTH} deep")
+        numbers = np.array(self.numbers, np.float64)
+        axes = {"fixed": 1, "gated": 3, "table": 2 + 2 * queues}[self.mixture]
+        sound = numbers.size and numbers.ndim == axes and numbers.shape[-1] == len(self.parts)
+        if sound and self.mixture == "gated":
+            sound = numbers.shape[1] in (1 + 2 * queues, 1 + 3 * queues)
+            sound = sound and bool((np.abs(numbers) < 1e100).all())
+        elif sound:
+            sound = (numbers >= 0).all() and np.allclose(numbers.sum(axis=-1), 1)
+        if not sound:
+            raise InputError(f"the numbers of '{self.name}' do not fit a {self.mixture} mixture")
+        parts = tuple(part.decode(queues, depth + 1) for part in self.parts)
+        return Mixture(self.name, parts, numbers, self.mixture, self.dwell)
+
+    def _scheduler(self, kind: str, queues: int) -> Scheduler:
+        rule = RULES.get(kind) or own_schedulers().get(kind)
+        if rule is None:
+            raise InputError(f"the scheduler '{kind}' is not built in; load its plug-in first")
+        counts = {"serve": 1, "round_robin": 1, "random": queues, "max_weight": queues}
+        count = (counts | {"random_ties": queues + 1}).get(kind, len(self.params))
+        ranked = kind != "priority" or set(self.params) <= set(range(queues))
+        ranked &= kind != "serve" or set(self.params) <= set(range(IDLE, queues))
+        if len(self.params) != count or not ranked or (kind == "round_robin" and not self.memory):
+            raise InputError(f"the params of '{self.name}' do not fit {kind} on {queues} queues")
+        return Scheduler(self.name, kind, rule, self.params, self.memory)
+
+
+class _Queues(Settings):
+    format: Literal[1]
+    queues: Annotated[tuple[Name, ...], Field(min_length=1)]
+    policy: _Node
+
+
+class _Controllers(Settings):
+    format: Literal[1]
+    controllers: dict[Name, tuple[Shares, ...] | None]
+    weights: Shares
+    dwell: Dwell = 1
+
+    def policy(self, given: Sequence[Callable[[Any], Any]], seed: int) -> ControllerPolicy:
+        parts: list[Any] = [*(given or self.controllers.values())]
+        if None in parts or not len(parts) == len(self.weights) == len(self.controllers):
+            raise InputError(f"pass its controllers, in order: {', '.join(self.controllers)}")
+        named = dict(zip(self.controllers, parts, strict=True))
+        return ControllerPolicy(named, np.array(self.weights), self.dwell, seed)
