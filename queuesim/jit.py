@@ -12,6 +12,7 @@ from queuesim.fingerprint import fingerprint
 F = TypeVar("F", bound=Callable[..., Any])
 
 _unregistered: list[Callable[..., Any]] = []
+compiling: Callable[[], None] = lambda: None  # noqa: E731  called when the cache lacks a kernel
 
 
 def helper(function: F) -> F:
@@ -32,18 +33,20 @@ def lean_kernel(function: F) -> F:
 
 def compiled(function: Callable[..., Any], cache: bool = True, **options: Any) -> Any:
     """The Numba dispatcher of a function."""
-    import numba
     from numba.extending import register_jitable
+
+    from queuesim import numba_internals
 
     while _unregistered:
         register_jitable(forceinline=True, error_model="numpy")(_unregistered.pop())
-    # Numba names its cache files after the function, but watches only that function's own file.
-    function.__qualname__ = f"{function.__name__}_{fingerprint(function)[:16]}"
     options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, **options}
-    try:
-        return numba.jit(function, nopython=True, cache=cache, **options)
-    except RuntimeError:  # no writable cache folder
-        return numba.jit(function, nopython=True, **options)
+    digest = fingerprint((function, options))
+    # Machine code is linked by name, so two versions of a function must not share one.
+    function.__qualname__ = f"{function.__name__}_{digest[:16]}"
+    dispatcher = numba_internals.dispatcher(function, **options)
+    if cache:
+        numba_internals.cache_on_disk(dispatcher, digest, lambda: compiling())
+    return dispatcher
 
 
 class _Kernel:

@@ -2,6 +2,10 @@ import os
 import subprocess
 import sys
 
+import pytest
+
+pytestmark = pytest.mark.slow
+
 KERNEL = """
 from queuesim.jit import kernel
 from callee import constant
@@ -19,6 +23,7 @@ def run(folder, value, **environment):
     (folder / "callee.py").write_text(CALLEE.format(value))
     if not (folder / "main.py").exists():
         (folder / "main.py").write_text(KERNEL)
+    environment = {"NUMBA_CACHE_DIR": str(folder / "cache")} | environment
     command = [sys.executable, "-B", "main.py"]
     printed = subprocess.check_output(command, cwd=folder, env=os.environ | environment)
     return tuple(map(int, printed.split()))
@@ -29,7 +34,21 @@ def test_the_cache_is_used_and_never_stale(tmp_path):
 
 
 def test_no_writable_cache(tmp_path):
-    (blocked := tmp_path / "__pycache__").touch()  # a file stops even root from making the folder
+    (blocked := tmp_path / "file").touch()  # a file stops even root from making the folder
     homes = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], str(blocked))
     assert run(tmp_path, 3, **homes) == (3, 0)
-    assert not list(tmp_path.rglob("*.nbi"))
+
+
+def test_a_damaged_cache_is_compiled_again(tmp_path):
+    run(tmp_path, 1)
+    (entry,) = tmp_path.glob("cache/*")
+    entry.write_bytes(entry.read_bytes()[:-9])
+    assert [run(tmp_path, 1), run(tmp_path, 1)] == [(1, 0), (1, 1)]
+
+
+def test_nothing_is_cached_beside_the_source(tmp_path):
+    """Files left in site-packages would shadow a later editable install."""
+    home = str(tmp_path / "home")
+    run(tmp_path, 1, NUMBA_CACHE_DIR="", HOME=home, XDG_CACHE_HOME=home, NUMBA_DISABLE_JIT="1")
+    (entry,) = tmp_path.rglob("*.nb?")
+    assert entry.is_relative_to(home)
