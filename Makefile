@@ -1,16 +1,20 @@
 PYTHON ?= python3
 BIN = .venv/bin
 INSTALL = $(BIN)/pip install --quiet --disable-pip-version-check --no-compile
+PYTEST = OMP_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile
 # Compiling every installed module takes minutes, so Python caches only those that are used.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test lint benchmark notebooks
+.PHONY: run test test-slow lint benchmark notebooks
 
 run: .venv/ready
 	$(BIN)/queuesim run two_queues
 
 test: .venv/ready-dev
-	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile
+	$(PYTEST) -m "not slow"
+
+test-slow: .venv/ready-dev
+	$(PYTEST) -m slow
 
 lint: .venv/ready-dev
 	$(BIN)/ruff check .

@@ -30,6 +30,7 @@ SMALLER = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_examples_and_links(page, command, monkeypatch):
     monkeypatch.setattr(figures, "_PAINTERS", {"comparison": figures.comparison.scores})
@@ -93,6 +94,7 @@ def test_every_scheduler_and_limit_is_listed():
     assert {name: int(value.replace(",", "")) for value, name in stated} == in_code
 
 
+@pytest.mark.slow
 def test_notebooks(tmp_path, monkeypatch):
     """They share a kernel, which is slow to start. Each one's metadata makes its work smaller."""
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=":")

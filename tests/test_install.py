@@ -7,10 +7,13 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 ROOT = Path(__file__).parents[1]
 SHIPPED = ["queuesim", "learners", "analysis", "scenarios"]
 
 
+@pytest.mark.slow
 def test_it_runs_beside_a_users_own_analysis_py(tmp_path):
     source, site, work = tmp_path / "source", tmp_path / "site", tmp_path / "work"
     for folder in SHIPPED:

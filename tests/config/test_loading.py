@@ -131,6 +131,7 @@ def runs_or_is_refused(keys, experiments):
 @pytest.mark.filterwarnings("error::RuntimeWarning")
 @settings(max_examples=120)
 @given(st.data())
+@pytest.mark.slow
 def test_mutated_scenarios(data):
     mdp = st.sampled_from(["bandit", "non_concave"]).map(lambda n: queuesim.load(n).document())
     keys = data.draw(scenarios() | scenarios(continuous=True) | scenarios(solvable=True) | mdp)

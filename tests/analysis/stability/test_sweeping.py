@@ -12,6 +12,8 @@ from distributed import LocalCluster
 
 import queuesim
 
+pytestmark = pytest.mark.slow
+
 SCENARIO = """
 schedulers = ["serve_q1", "serve_q2", "threshold"]
 queues = [{ arrivals = 0.1, buffer = 20 }, { arrivals = 0.1, buffer = 20 }, { arrivals = 0 }]
