@@ -6,8 +6,8 @@ from targets import agree, fastest, finish, report
 
 import queuesim
 from queuesim.experiments.setup import QueueSetup
+from queuesim.interfaces.policies import StoredPolicy
 from queuesim.model.streams import root
-from queuesim.storage.policies import StoredPolicy
 
 
 def longest(state):

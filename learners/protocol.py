@@ -49,6 +49,6 @@ class Learner(Settings):
     def learn(self, problem: Problem, rng: np.random.Generator) -> Iterator[Record]:
         raise NotImplementedError
 
-    def _abreast(self) -> int:
-        """How many trials it can run at once; see `Problem.abreast`."""
+    def _parallel_trials(self) -> int:
+        """How many trials it can run at once; see `Problem.parallel_trials`."""
         return 1

@@ -48,11 +48,11 @@ class Spge(Learner):
             return one_sided(values, theta, alpha, self.runs, rng)
 
         note = None if problem.discount else f"spge optimised the cost discounted by {DISCOUNT}"
-        start = np.ones((*problem.abreast, len(problem.names)))
+        start = np.ones((*problem.parallel_trials, len(problem.names)))
         for theta, value in ascend(start, self.rounds, estimate, lambda _, g, __: self.step * g):
             yield Record(weights=softmax(theta), value=value, note=note)
 
-    def _abreast(self) -> int:
+    def _parallel_trials(self) -> int:
         """A round is so short that most of its time is Python's, which trials can share."""
         return max(3200 // (self.runs * self.rollouts), 1)
 

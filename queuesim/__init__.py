@@ -11,10 +11,10 @@ if TYPE_CHECKING:
     from queuesim.config.scenario import Scenario
     from queuesim.errors import InputError, SchedulerError
     from queuesim.interfaces.conformance import check_scheduler
+    from queuesim.interfaces.policies import load_policy
     from queuesim.interfaces.simpy_model import Model, event_log
     from queuesim.learners.protocol import Learner, Record
     from queuesim.model.scheduling.hook import IDLE, State
-    from queuesim.storage.policies import load_policy
 
 __all__ = [
     "IDLE",
@@ -48,7 +48,7 @@ _HOMES = {
     "interfaces.simpy_model": ("Model", "event_log"),
     "config.plugins": ("learner", "scheduler"),
     "config.scenario": ("Scenario",),
-    "storage.policies": ("load_policy",),
+    "interfaces.policies": ("load_policy",),
     "learners.protocol": ("Learner", "Record"),
     "model.scheduling.hook": ("IDLE", "State"),
 }

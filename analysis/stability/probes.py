@@ -32,7 +32,7 @@ class Point:
 
     def judge(self, name: str) -> tuple[Policy, verdicts.Verdict]:
         """spsa's full budget is spent only where a brief try leaves the answer in doubt."""
-        system, key = self.setup.system.lifted(), self._key(Phase.VERDICT)
+        system, key = self.setup.system.without_buffers(), self._key(Phase.VERDICT)
         lengths, learner = (
             verdicts.lengths(system, self.keys.longest),
             self.setup.learners.get(name),

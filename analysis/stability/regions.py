@@ -141,8 +141,8 @@ def _outline(gauge: theory.Gauge, system: System) -> Floats:
     directions = np.column_stack([1 - shares, shares]) * system.service_rates
     points = np.array([direction / gauge(direction) for direction in directions])
     steps = np.diff(points / system.service_rates, axis=0)
-    turns = np.abs(np.diff(np.arctan2(*steps.round(12).T))) > 1e-6
-    return np.asarray(points[[True, *turns, True]])  # the corners
+    bends = np.abs(np.diff(np.arctan2(*steps.round(12).T))) > 1e-6
+    return np.asarray(points[[True, *bends, True]])  # the corners
 
 
 def _scale(rays: pd.DataFrame, system: System) -> Estimate:

@@ -76,7 +76,7 @@ def sweep(
 def _plan(setup: QueueSetup, keys: Sweep) -> tuple[list[list[float]], list[list[float]]]:
     """The points' rates, and each ray's at full load. What cannot work is refused now."""
     system, queues = setup.system, len(setup.system.queues)
-    verdicts.lengths(system.lifted(), keys.longest)
+    verdicts.lengths(system.without_buffers(), keys.longest)
     points = list(map(list, dict.fromkeys(keys.points or itertools.product(*keys.axes(queues)))))
     rays = keys.rays
     if keys.points is None and keys.rates is None:

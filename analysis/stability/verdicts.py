@@ -45,7 +45,7 @@ def lengths(system: System, longest: int) -> list[int]:
 
 
 def judge(engine: Engine, system: System, key: Keys, lengths: list[int]) -> Verdict:
-    """`engine` runs the lifted `system`."""
+    """`engine` runs `system`, which has no buffers."""
     simulation = engine.start(children(key, np.arange(REPLICATIONS)))
     areas = {}
 

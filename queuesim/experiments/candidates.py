@@ -17,7 +17,7 @@ from queuesim.model.scheduling.policy import Mixture, actions
 from queuesim.model.streams import Phase, children, root
 from queuesim.model.tabular import Tabular
 from queuesim.model.types import Floats
-from queuesim.storage.policies import ControllerPolicy, StoredPolicy
+from queuesim.storage.policies import ControllerMixture, QueuePolicy
 
 if TYPE_CHECKING:
     from queuesim.engines.exact import QueueChain
@@ -54,7 +54,7 @@ class OnQueues:
         return summarise(name, self.system, sample, setup.replay, discounted)
 
     def stored(self, name: str) -> dict[str, Any]:
-        return StoredPolicy(self.policies[name], self.system.names).document()
+        return QueuePolicy(self.policies[name], self.system.names).document()
 
     def pictures(self, name: str) -> dict[str, pd.DataFrame]:
         return policy_tables.of_mixture(self.policies[name], self.system)
@@ -117,16 +117,16 @@ class OnMdp:
         }
         self.parts = list(self.tables)
         self.policies = {
-            name: ControllerPolicy({name: t}, np.ones(1)) for name, t in self.tables.items()
+            name: ControllerMixture({name: t}, np.ones(1)) for name, t in self.tables.items()
         }
         for name in setup.scenario.mixtures:
-            self.policies[name] = ControllerPolicy(self.tables, *setup.mixture(name, self.parts))
+            self.policies[name] = ControllerMixture(self.tables, *setup.mixture(name, self.parts))
 
     def add(self, name: str, record: Record) -> None:
         if record.weights is None:
-            self.policies[name] = ControllerPolicy({name: record.table}, np.ones(1))
+            self.policies[name] = ControllerMixture({name: record.table}, np.ones(1))
         else:
-            self.policies[name] = ControllerPolicy(self.tables, record.weights, record.dwell)
+            self.policies[name] = ControllerMixture(self.tables, record.weights, record.dwell)
 
     def judge(self, name: str, progress: Progress) -> Judged:
         from queuesim.engines.tabular import Walker
@@ -178,5 +178,5 @@ class OnMdp:
         return True
 
 
-def contestants(setup: QueueSetup | MdpSetup) -> OnQueues | OnMdp:
+def candidates_of(setup: QueueSetup | MdpSetup) -> OnQueues | OnMdp:
     return OnQueues(setup) if isinstance(setup, QueueSetup) else OnMdp(setup)

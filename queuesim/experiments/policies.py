@@ -10,15 +10,15 @@ from queuesim.model.scheduling.hook import Scheduler
 from queuesim.model.scheduling.policy import Policy
 from queuesim.model.scheduling.rules import RULES
 from queuesim.model.system import System
-from queuesim.storage.policies import StoredPolicy, load_policy
+from queuesim.storage.policies import QueuePolicy, read_policy
 
 
 def policy_of(entry: Entry, system: System, folder: Path) -> Policy:
     """The entry as a policy. `optimal` is not for here: it takes a solver."""
     kind, names = entry.kind, system.names
-    if isinstance(entry.function, StoredPolicy) or entry.file:
-        stored = entry.function or load_policy(folder / str(entry.file))
-        if not isinstance(stored, StoredPolicy) or len(stored.queues) != len(names):
+    if isinstance(entry.function, QueuePolicy) or entry.file:
+        stored = entry.function or read_policy(folder / str(entry.file))
+        if not isinstance(stored, QueuePolicy) or len(stored.queues) != len(names):
             raise InputError(f"{entry.file or entry.label} is no policy for {len(names)} queues")
         if stored.queues != names and set(stored.queues) == set(names):
             order = ", ".join(stored.queues)

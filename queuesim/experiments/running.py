@@ -7,7 +7,7 @@ import pandas as pd
 
 from queuesim.errors import InputError
 from queuesim.experiments import training
-from queuesim.experiments.candidates import OnMdp, OnQueues, contestants
+from queuesim.experiments.candidates import OnMdp, OnQueues, candidates_of
 from queuesim.experiments.setup import MdpSetup, QueueSetup
 from queuesim.experiments.solving import exact_scores, gap, span_warnings
 from queuesim.measurement.findings import Findings, Progress, listed, number, recipe, silent
@@ -16,8 +16,8 @@ from queuesim.measurement.summary import COUNTS, Judged
 
 
 def run(setup: QueueSetup | MdpSetup, jobs: int | None, progress: Progress) -> Findings:
-    scenario, field = setup.scenario, contestants(setup)
-    if not field.policies and not scenario.learn:
+    scenario, candidates = setup.scenario, candidates_of(setup)
+    if not candidates.policies and not scenario.learn:
         raise InputError("mdp: there is nothing to run; add controllers or [learn], or use solve")
     starting = "starting (a first run also compiles)"
     progress(starting, None)
@@ -28,31 +28,35 @@ def run(setup: QueueSetup | MdpSetup, jobs: int | None, progress: Progress) -> F
     trained = {name: training.train(setup, name, jobs, progress) for name in setup.learners}
     for name, trials in trained.items():
         assert scenario.learn is not None
-        field.add(name, training.answer(trials))
-        learning = training.describe(scenario.learn.methods()[name].method, trials, field.parts)
+        candidates.add(name, training.answer(trials))
+        learning = training.describe(
+            scenario.learn.methods()[name].method, trials, candidates.parts
+        )
         notes += training.notes(name, trials)
         if name == "learned":
             found.document["learning"] = learning
-            found.policies["policy"] = field.stored(name)
-            found.tables |= field.pictures(name) | training.histories(trained, field.parts)
+            found.policies["policy"] = candidates.stored(name)
+            found.tables |= candidates.pictures(name) | training.histories(
+                trained, candidates.parts
+            )
         else:
             found.document.setdefault("compared", {})[name] = learning
-    judged = {name: field.judge(name, progress) for name in field.policies}
-    best = compare(judged, field.score, field.sign, found)
+    judged = {name: candidates.judge(name, progress) for name in candidates.policies}
+    best = compare(judged, candidates.score, candidates.sign, found)
     notes += [note for policy in judged.values() for note in policy.notes]
-    notes += span_warnings(field)
+    notes += span_warnings(candidates)
     if (left_out := (scenario.discount or 0) ** setup.horizon) > 1e-3:
         notes.append(
-            f"The discounted {field.score} is summed only up to the horizon, which leaves out "
+            f"The discounted {candidates.score} is summed only up to the horizon, which leaves out "
             f"{left_out:.1%} of the discount's weight. Raise simulate.horizon for the whole sum."
         )
-    if exact := _exact(field):
+    if exact := _exact(candidates):
         found.document["exact"] = exact
-        columns = [field.score, "gap", "gap_to_best_mixture"]
+        columns = [candidates.score, "gap", "gap_to_best_mixture"]
         rows = [(name, *map(policy.get, columns)) for name, policy in exact.items()]
         table = pd.DataFrame(rows, columns=["policy", *columns])
         found.tables["exact"] = table.astype(dict.fromkeys(columns, float))
-    found.document |= {"finding": finding(found.document, best, field.score), "notes": notes}
+    found.document |= {"finding": finding(found.document, best, candidates.score), "notes": notes}
     return found
 
 
@@ -86,15 +90,15 @@ def compare(judged: dict[str, Judged], score: str, sign: int, found: Findings) -
 def finding(document: dict[str, Any], best: str, score: str) -> str:
     policies, learning = document["policies"], document["learning"]
 
-    def having(status: str) -> list[str]:
+    def with_status(status: str) -> list[str]:
         return [name for name, policy in policies.items() if policy.get("status") == status]
 
     def are(names: list[str]) -> str:
         return f"{listed(names)} {'is' if len(names) == 1 else 'are'}"
 
     mean, low, high = policies[best][score].values()
-    if len(having("unstable")) == len(policies) and low is None:
-        return f"No policy keeps these queues stable: {are(having('unstable'))} unstable."
+    if len(with_status("unstable")) == len(policies) and low is None:
+        return f"No policy keeps these queues stable: {are(with_status('unstable'))} unstable."
     title = "The learned policy" if best == "learned" else best
     if best == "learned" and learning["weights"]:
         dwell = f", with a dwell of {learning['dwell']}" if learning["dwell"] > 1 else ""
@@ -102,7 +106,7 @@ def finding(document: dict[str, Any], best: str, score: str) -> str:
     interval = "" if low is None else f" (95% interval {number(low)} to {number(high)})"
     steady = (
         "is stable and "
-        if best in having("stable") and len(having("stable")) < len(policies)
+        if best in with_status("stable") and len(with_status("stable")) < len(policies)
         else ""
     )
     verb = "is best, with" if len(policies) > 1 else "has"
@@ -110,13 +114,13 @@ def finding(document: dict[str, Any], best: str, score: str) -> str:
     spans = {name: policy["difference"] for name, policy in policies.items() if name != best}
     if ties := [n for n, d in spans.items() if _holds_zero(**d)]:
         clauses.append(f"{listed(ties)} cannot be told from it")
-    if learning and "learned" not in (best, *ties, *having("unstable")):
+    if learning and "learned" not in (best, *ties, *with_status("unstable")):
         clauses.append(f"the learned policy has {number(policies['learned'][score]['mean'])}")
-    if having("unstable"):
-        clauses.append(f"{are(having('unstable'))} unstable")
-    if having("saturated"):
+    if with_status("unstable"):
+        clauses.append(f"{are(with_status('unstable'))} unstable")
+    if with_status("saturated"):
         clauses.append(
-            f"{are(having('saturated'))} saturated, with a queue that stays near its buffer"
+            f"{are(with_status('saturated'))} saturated, with a queue that stays near its buffer"
         )
     text = "; ".join(clauses) + "."
     subject = "learned" if learning else best
@@ -132,20 +136,20 @@ def _holds_zero(mean: float, low: float | None, high: float) -> bool:
     return mean == 0 if low is None else low <= 0 <= high
 
 
-def _exact(field: OnQueues | OnMdp) -> dict[str, dict[str, Any]]:
+def _exact(candidates: OnQueues | OnMdp) -> dict[str, dict[str, Any]]:
     """Exact scores, where they cost little. The run stands without them."""
-    dwelling = frozenset(n for n, p in field.policies.items() if getattr(p, "dwell", 1) > 1)
-    if dwelling & set(field.parts) or not field.cheap():
+    dwelling = frozenset(n for n, p in candidates.policies.items() if getattr(p, "dwell", 1) > 1)
+    if dwelling & set(candidates.parts) or not candidates.cheap():
         return {}
     try:
         with warnings.catch_warnings(action="ignore"):
-            scores, _ = exact_scores(field, silent, dwelling)
+            scores, _ = exact_scores(candidates, silent, dwelling)
     except InputError:  # such as a scheduler with memory
         return {}
-    mixed = scores.get("best_mixture", {}).get(field.score)
+    mixed = scores.get("best_mixture", {}).get(candidates.score)
     for policy in scores.values():
-        better = mixed is not None and field.sign * (policy[field.score] - mixed) > 0
-        behind = None if mixed is None else gap(policy[field.score], mixed)
+        better = mixed is not None and candidates.sign * (policy[candidates.score] - mixed) > 0
+        behind = None if mixed is None else gap(policy[candidates.score], mixed)
         policy["gap_to_best_mixture"] = behind and (-behind if better else behind)
     return scores
 

@@ -28,7 +28,7 @@ from queuesim.model.totals import Engine
 from queuesim.model.types import Floats, Keys, normalised
 from queuesim.problems.problem import Problem
 from queuesim.problems.queues import QueueProblem
-from queuesim.storage.policies import StoredPolicy
+from queuesim.storage.policies import QueuePolicy
 from queuesim.traces.reading import read_traces
 
 ENGINES = ("auto", "simpy", "compiled")
@@ -112,8 +112,8 @@ class QueueSetup(Setup):
                 if depth(policy) >= limits.POLICY_DEPTH:
                     raise InputError(f"mixtures are nested over {limits.POLICY_DEPTH - 1} deep")
             self.schedulers.append(policy)
-            if not solved and (entry.file or isinstance(entry.function, StoredPolicy)):
-                stored = StoredPolicy(policy, self.system.names).document()
+            if not solved and (entry.file or isinstance(entry.function, QueuePolicy)):
+                stored = QueuePolicy(policy, self.system.names).document()
                 self.inputs[entry.label] = hashlib.sha256(repr(stored).encode()).hexdigest()
             for scheduler in schedulers_in(policy):
                 if not is_built_in(scheduler):

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from queuesim.experiments.candidates import OnMdp, OnQueues, contestants
+from queuesim.experiments.candidates import OnMdp, OnQueues, candidates_of
 from queuesim.experiments.setup import MdpSetup, QueueSetup
 from queuesim.learners.protocol import Record
 from queuesim.measurement.findings import Findings, Progress, number, recipe
@@ -23,70 +23,79 @@ BLIND = (
 
 
 def solve(setup: QueueSetup | MdpSetup, progress: Progress) -> Findings:
-    field = contestants(setup)
-    policies, best = exact_scores(field, progress)
-    found = Findings({"policies": policies, "states": len(field.tabular.start)})
+    candidates = candidates_of(setup)
+    policies, best = exact_scores(candidates, progress)
+    found = Findings({"policies": policies, "states": len(candidates.tabular.start)})
     notes = list(setup.notes)
     if "best_mixture" in policies:
-        field.add("best_mixture", Record(np.array([*policies["best_mixture"]["weights"].values()])))
-        found.policies["best_mixture"] = field.stored("best_mixture")
-    if field.add_optimal(best.policy):
-        found.policies["optimal"] = field.stored("optimal")
-        found.tables |= field.pictures("optimal")
+        candidates.add(
+            "best_mixture", Record(np.array([*policies["best_mixture"]["weights"].values()]))
+        )
+        found.policies["best_mixture"] = candidates.stored("best_mixture")
+    if candidates.add_optimal(best.policy):
+        found.policies["optimal"] = candidates.stored("optimal")
+        found.tables |= candidates.pictures("optimal")
     else:
         notes.append(BLIND)
     if best.span is not None:
-        found.document["diagnostics"] = _diagnostics(field.tabular, best)
-        notes += span_warnings(field)
+        found.document["diagnostics"] = _diagnostics(candidates.tabular, best)
+        notes += span_warnings(candidates)
     rows = [
         {"policy": name, **{k: v for k, v in policy.items() if k not in ("queues", "weights")}}
         for name, policy in policies.items()
     ]
     numbers = dict.fromkeys(set(rows[0]) - {"policy"}, float)
     found.tables = {"summary": pd.DataFrame(rows).astype(numbers), **found.tables}
-    if isinstance(field, OnQueues):
+    if isinstance(candidates, OnQueues):
         each = [
             {"policy": n, "queue": q["name"], **q} for n, p in policies.items() for q in p["queues"]
         ]
         found.tables["queues"] = pd.DataFrame(each).drop(columns="name").astype({"loss": float})
-    found.document |= {"finding": _finding(field, policies), "notes": notes}
+    found.document |= {"finding": _finding(candidates, policies), "notes": notes}
     return found
 
 
 def exact_scores(
-    field: OnQueues | OnMdp, progress: Progress, skip: frozenset[str] = frozenset()
+    candidates: OnQueues | OnMdp, progress: Progress, skip: frozenset[str] = frozenset()
 ) -> tuple[dict[str, dict[str, Any]], "Optimum"]:
     """Each policy's score and gap, with `best_mixture` and `optimal` among them."""
     from queuesim.engines.exact import best_mixture, optimum
 
-    discount = field.setup.scenario.discount
+    discount = candidates.setup.scenario.discount
     progress("solving each policy", 0)
     # Every scheduler is asked first, so that one that must be refused wastes no solving.
     tables: dict[str, Floats] = {
-        name: field.actions(name) for name in field.policies if name not in skip
+        name: candidates.actions(name) for name in candidates.policies if name not in skip
     }
     scores: dict[str, dict[str, Any]] = {}
     for name, table in tables.items():
-        scores[name] = field.exactly(table)
+        scores[name] = candidates.exactly(table)
         progress("solving each policy", len(scores) / len(tables))
-    if field.parts:
-        parts, label = np.stack([tables[name] for name in field.parts]), "searching the mixtures"
-        weights, _ = best_mixture(
-            field.tabular.over(parts), discount, lambda: progress(label, None)
+    if candidates.parts:
+        parts, label = (
+            np.stack([tables[name] for name in candidates.parts]),
+            "searching the mixtures",
         )
-        scores["best_mixture"] = field.exactly(np.tensordot(weights, parts, 1))
-        scores["best_mixture"]["weights"] = dict(zip(field.parts, weights.tolist(), strict=True))
+        weights, _ = best_mixture(
+            candidates.tabular.over(parts), discount, lambda: progress(label, None)
+        )
+        scores["best_mixture"] = candidates.exactly(np.tensordot(weights, parts, 1))
+        scores["best_mixture"]["weights"] = dict(
+            zip(candidates.parts, weights.tolist(), strict=True)
+        )
         progress(label, 1)
-    best = optimum(field.tabular, discount, lambda: progress("finding the optimum", None))
+    best = optimum(candidates.tabular, discount, lambda: progress("finding the optimum", None))
     scores.pop("optimal", None)  # listed as a scheduler, it is this same policy
-    scores["optimal"] = field.exactly(best.policy)
+    scores["optimal"] = candidates.exactly(best.policy)
     scores["optimal"]["residual"] = max(scores["optimal"]["residual"], best.residual)
     progress("finding the optimum", 1)
-    rounding = 1e-13 * np.abs(field.tabular.rewards).max()
+    rounding = 1e-13 * np.abs(candidates.tabular.rewards).max()
     for score in scores.values():
-        score[field.score] = score[field.score] if abs(score[field.score]) > rounding else 0.0
+        score[candidates.score] = (
+            score[candidates.score] if abs(score[candidates.score]) > rounding else 0.0
+        )
     for score in scores.values():
-        score["gap"] = gap(score[field.score], scores["optimal"][field.score])
+        score["gap"] = gap(score[candidates.score], scores["optimal"][candidates.score])
     return scores, best
 
 
@@ -97,18 +106,18 @@ def gap(score: float, best: float) -> float | None:
     return abs(score - best) / abs(best) if best else None
 
 
-def span_warnings(field: OnQueues | OnMdp) -> list[str]:
+def span_warnings(candidates: OnQueues | OnMdp) -> list[str]:
     """A warning for each learner whose `span` is under that of the model that it learns on."""
     bounds = {
-        s for learner in field.setup.learners.values() if (s := getattr(learner, "span", None))
+        s for learner in candidates.setup.learners.values() if (s := getattr(learner, "span", None))
     }
-    if not bounds or field.setup.scenario.discount:
+    if not bounds or candidates.setup.scenario.discount:
         return []
     from queuesim.engines.exact import optimum
 
-    model = field.tabular
-    if isinstance(field, OnQueues):  # there, its actions are the schedulers
-        model = model.over(np.stack([field.actions(name) for name in field.parts]))
+    model = candidates.tabular
+    if isinstance(candidates, OnQueues):  # there, its actions are the schedulers
+        model = model.over(np.stack([candidates.actions(name) for name in candidates.parts]))
     span = (optimum(model, None).span or 0) / _range(model)
     return [
         f"Warning: learn.span = {bound:g} is below the true bias span, {span:.4g}, "
@@ -135,10 +144,10 @@ def _diagnostics(model: Tabular, best: "Optimum") -> dict[str, Any]:
     }
 
 
-def _finding(field: OnQueues | OnMdp, policies: dict[str, dict[str, Any]]) -> str:
-    score = field.score
+def _finding(candidates: OnQueues | OnMdp, policies: dict[str, dict[str, Any]]) -> str:
+    score = candidates.score
     optimal = f"The optimal {score} is {number(policies['optimal'][score])}."
-    if not field.parts:
+    if not candidates.parts:
         return optimal
 
     def short(name: str) -> str:
@@ -149,7 +158,7 @@ def _finding(field: OnQueues | OnMdp, policies: dict[str, dict[str, Any]]) -> st
             f", {behind:.2%} from the optimum" if behind else ""
         )
 
-    single = max(field.parts, key=lambda name: field.sign * policies[name][score])
+    single = max(candidates.parts, key=lambda name: candidates.sign * policies[name][score])
     if gap(policies[single][score], policies["best_mixture"][score]) == 0:
         return f"{optimal} No mixture beats {single}, {short(single)}."
     mixture = f"{recipe(policies['best_mixture']['weights'])}, {short('best_mixture')}"

@@ -33,7 +33,7 @@ class Trial:
 def learn(
     learner: Learner, problem: Problem, key: Keys, progress: Report = lambda done: None
 ) -> list[Trial]:
-    """One trial, or as many as the problem has abreast."""
+    """One trial, or as many as the problem runs in parallel."""
     problem.budget, rounds = learner.budget, getattr(learner, "rounds", None)
     history: list[tuple[int, Record]] = []
     record, every, count, spent = None, 1, 0, 0
@@ -63,7 +63,7 @@ def learn(
             problem.slots,
             [(slots, _of_trial(each, trial)) for slots, each in history],
         )
-        for trial in np.ndindex(problem.abreast)
+        for trial in np.ndindex(problem.parallel_trials)
     ]
 
 
@@ -74,7 +74,7 @@ def train(
     assert setup.scenario.learn is not None
     trials = setup.scenario.learn.trials
     label = "learning" if name == "learned" else f"learning {name}"
-    size = setup.learners[name]._abreast() if isinstance(setup, QueueSetup) else 1
+    size = setup.learners[name]._parallel_trials() if isinstance(setup, QueueSetup) else 1
     tasks = [(setup, name, (n, *address), min(size, trials - n)) for n in range(0, trials, size)]
     done: list[Trial] = []
 
@@ -159,7 +159,7 @@ def _trials(
 ) -> list[Trial]:
     key = root(setup.scenario.seed, Phase.LEARN, *address)
     problem = setup.problem(key)
-    problem.abreast = (count,) if count > 1 else ()
+    problem.parallel_trials = (count,) if count > 1 else ()
     return learn(setup.learners[name], problem, key, progress)
 
 

@@ -21,7 +21,7 @@ from queuesim.model.streams import Phase, children, root
 from queuesim.model.types import Count, Floats, Ints, Keys, Positive, Settings
 from queuesim.problems.problem import Problem
 from queuesim.storage import folders
-from queuesim.storage.policies import ControllerPolicy
+from queuesim.storage.policies import ControllerMixture
 
 Environment = gymnasium.Env[Any, Any]
 Controller = Callable[[Any], Any]
@@ -116,7 +116,7 @@ def run(
                 job.learn.learner(), Episodes([env, live], named, job, key), key
             )
         answer = training.answer(trials)
-        policy = ControllerPolicy(named, np.asarray(answer.weights), answer.dwell)
+        policy = ControllerMixture(named, np.asarray(answer.weights), answer.dwell)
         judge = Episodes([env, live], named, job, root(job.seed, Phase.EVALUATE))
         mixtures = {name: (row, 1) for name, row in zip(named, np.eye(len(named)), strict=True)}
         mixtures["even"] = np.full(len(named), 1 / len(named)), policy.dwell

@@ -169,7 +169,7 @@ class System:
                 raise InputError(f"queue {name}: {error}") from None
         return replace(self, sources=tuple(sources))
 
-    def lifted(self) -> Self:
+    def without_buffers(self) -> Self:
         """The same system, empty, with no buffers, and with traffic that never ends."""
         queues = (queue.model_copy(update={"buffer": None, "initial": 0}) for queue in self.queues)
         sources = (source.endless() for source in self.sources)

@@ -38,11 +38,11 @@ class Problem:
         self.time_scale = 1.0  # a rollout shorter than this many slots misleads
         self.episode: int | None = None  # where the system has episodes, their longest length
         # Empty, unless a learner runs trials side by side: then the first axis of its weights.
-        self.abreast: tuple[int, ...] = ()
+        self.parallel_trials: tuple[int, ...] = ()
 
     def spend(self, slots: int) -> None:
         """Count slots that are about to be simulated."""
-        slots //= math.prod(self.abreast)
+        slots //= math.prod(self.parallel_trials)
         if self.budget is not None and self.slots + slots > self.budget:
             raise BudgetSpent
         self.slots += slots
@@ -66,11 +66,11 @@ class Problem:
 
     def checked_play(self, weights: Floats) -> Floats:
         """Likewise for a slot of the live system."""
-        weights, shape = np.asarray(weights, np.float64), (*self.abreast, len(self.names))
+        weights, shape = np.asarray(weights, np.float64), (*self.parallel_trials, len(self.names))
         if weights.shape != shape:
             raise InputError(f"weights must have the shape {shape}, not {weights.shape}")
         check_weights(weights)
-        self.spend(math.prod(self.abreast))
+        self.spend(math.prod(self.parallel_trials))
         return weights
 
     def rollouts(

@@ -112,7 +112,7 @@ class QueueProblem(Problem):
     @cached_property
     def _live(self) -> Simulation:
         engine = self._engine((len(self.names),), 1, empty=False)
-        return engine.start(children(self._key, -1 - np.arange(math.prod(self.abreast))))
+        return engine.start(children(self._key, -1 - np.arange(math.prod(self.parallel_trials))))
 
     def _engine(self, shape: tuple[int, ...], dwell: int, empty: bool) -> Engine:
         if (shape, dwell, empty) not in self._engines:

@@ -1,7 +1,8 @@
-"""Policies as plain JSON, and as callables for a user's own program. Loading runs no code."""
+"""Policies as plain JSON. Loading runs no code."""
 
 import json
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -12,84 +13,32 @@ from queuesim import limits
 from queuesim.config.files import describe, read_text
 from queuesim.config.plugins import own_schedulers
 from queuesim.errors import InputError
-from queuesim.model.scheduling.chooser import Chooser
-from queuesim.model.scheduling.hook import IDLE, Scheduler, State, frozen
+from queuesim.model.scheduling.hook import IDLE, Scheduler
 from queuesim.model.scheduling.policy import Kind, Mixture, Policy
 from queuesim.model.scheduling.rules import RULES
-from queuesim.model.streams import root
 from queuesim.model.types import Count, Dwell, Floats, Name, Number, Settings, Shares
 
 FORMAT = 1
 
 
-class StoredPolicy:
-    """A policy for queues. Call it at each decision; it returns a queue's index or IDLE.
+@dataclass(eq=False)
+class QueuePolicy:
+    """A policy, and the queues that it was made for."""
 
-    It may also go in a scenario's `schedulers`, where it runs at compiled speed.
-    """
-
-    def __init__(self, policy: Policy, queues: Sequence[str], seed: int = 0) -> None:
-        self.policy, self.queues, self.__name__ = policy, list(queues), "policy"
-        self._seed, self._step, self._position = seed, 0, 0
-        self._choose: Chooser | None = None
-
-    def __call__(
-        self,
-        lengths: Sequence[int] | State,
-        connected: Sequence[bool] | None = None,
-        position: int | None = None,
-        time: float | None = None,
-        ages: Sequence[float] | None = None,
-    ) -> int:
-        """By default all are connected, the server is where it last chose, and calls are slots."""
-        if isinstance(state := lengths, State):
-            seen: Any = state.lengths, state.connected, state.ages
-            position, time = state.position, state.time
-        else:
-            ones = np.ones(len(self.queues))
-            seen = (
-                lengths,
-                ones if connected is None else connected,
-                0 * ones if ages is None else ages,
-            )
-        arrays = [
-            frozen(np.array(a, t)) for a, t in zip(seen, (np.int64, bool, float), strict=True)
-        ]
-        position = self._position if position is None else position
-        if any(a.shape != (len(self.queues),) or (a < 0).any() for a in arrays):
-            raise InputError(f"this policy needs {len(self.queues)} lengths, none negative")
-        if not 0 <= position < len(self.queues):
-            raise InputError(f"position must be a queue's index, not {position}")
-        self._choose = self._choose or Chooser(self.policy, root(self._seed))
-        when = self._step if time is None else time
-        choice = self._choose(self._step, when, arrays[0], arrays[1], position, arrays[2])
-        self._step, self._position = self._step + 1, position if choice == IDLE else choice
-        return choice
+    policy: Policy
+    queues: list[str]
 
     def document(self) -> dict[str, Any]:
         return {"format": FORMAT, "queues": self.queues, "policy": _encode(self.policy)}
 
 
-class ControllerPolicy:
-    """A mixture of controllers, for an MDP or a Gymnasium environment: observation to action.
+@dataclass(eq=False)
+class ControllerMixture:
+    """A controller is a function, or a table of probabilities as [state, action]."""
 
-    A controller is a function, or a table of probabilities as [state, action].
-    """
-
-    def __init__(
-        self, controllers: dict[str, Any], weights: Floats, dwell: int = 1, seed: int = 0
-    ) -> None:
-        self.controllers, self.weights, self.dwell = controllers, weights, dwell
-        self._rng, self._calls, self._held = np.random.default_rng(seed), 0, 0
-
-    def __call__(self, observation: Any) -> Any:
-        if self._calls % self.dwell == 0:
-            self._held = int(self._rng.choice(len(self.weights), p=self.weights))
-        self._calls += 1
-        controller = list(self.controllers.values())[self._held]
-        if callable(controller):
-            return controller(observation)
-        return int(self._rng.choice(len(controller[observation]), p=controller[observation]))
+    controllers: dict[str, Any]
+    weights: Floats
+    dwell: int = 1
 
     def document(self) -> dict[str, Any]:
         tables = {
@@ -99,14 +48,9 @@ class ControllerPolicy:
         return {"format": FORMAT, "controllers": tables, "weights": weights, "dwell": self.dwell}
 
 
-def load_policy(
-    path: str | Path, controllers: Sequence[Callable[[Any], Any]] = (), seed: int = 0
-) -> StoredPolicy | ControllerPolicy:
-    """Read a stored policy, or the learned one of a folder of results.
-
-    Users' schedulers are stored by name and must be registered again. For a Gymnasium
-    environment, pass the same `controllers`, in the same order.
-    """
+def read_policy(
+    path: str | Path, controllers: Sequence[Callable[[Any], Any]] = ()
+) -> QueuePolicy | ControllerMixture:
     path = Path(path)
     if (path / "optimal.json").exists():
         raise InputError(f"{path}: name one of its policies, optimal.json or best_mixture.json")
@@ -119,9 +63,9 @@ def load_policy(
         if document["format"] != FORMAT:
             raise InputError(f"format {document['format']} needs a newer queuesim")
         if "controllers" in document:
-            return _Controllers.model_validate(document).policy(controllers, seed)
+            return _Controllers.model_validate(document).policy(controllers)
         stored = _Queues.model_validate(document)
-        return StoredPolicy(stored.policy.decode(len(stored.queues)), stored.queues, seed)
+        return QueuePolicy(stored.policy.decode(len(stored.queues)), list(stored.queues))
     except ValidationError as error:
         raise InputError(f"{path}: {describe(error)}") from None
     except (ValueError, TypeError, OverflowError, RecursionError) as error:
@@ -195,9 +139,9 @@ class _Controllers(Settings):
     weights: Shares
     dwell: Dwell = 1
 
-    def policy(self, given: Sequence[Callable[[Any], Any]], seed: int) -> ControllerPolicy:
+    def policy(self, given: Sequence[Callable[[Any], Any]]) -> ControllerMixture:
         parts: list[Any] = [*(given or self.controllers.values())]
         if None in parts or not len(parts) == len(self.weights) == len(self.controllers):
             raise InputError(f"pass its controllers, in order: {', '.join(self.controllers)}")
         named = dict(zip(self.controllers, parts, strict=True))
-        return ControllerPolicy(named, np.array(self.weights), self.dwell, seed)
+        return ControllerMixture(named, np.array(self.weights), self.dwell)

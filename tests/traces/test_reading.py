@@ -54,7 +54,7 @@ def test_bad_slot_lengths(slot):
 
 
 def test_checking_a_slot_needs_no_pandas():
-    code = "import sys, queuesim.experiments.traces; sys.exit('pandas' in sys.modules)"
+    code = "import sys, queuesim.traces.reading; sys.exit('pandas' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 

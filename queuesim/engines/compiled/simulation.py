@@ -22,7 +22,7 @@ from queuesim.model.system import System
 from queuesim.model.totals import Totals
 from queuesim.model.types import Floats, Ints, Keys
 
-BLOCK = 2**16  # slots or events, over all lanes
+EVENTS_A_CALL = 2**16  # slots or events, over all lanes
 
 
 class CompiledEngine:
@@ -87,7 +87,7 @@ class Lanes:
         self.tree = self.tree._replace(nodes=nodes, numbers=np.append(shared, mixtures))
 
     def advance(self, until: float) -> None:
-        stride = self.system.stride(max(BLOCK // len(self.view.step), 16))
+        stride = self.system.stride(max(EVENTS_A_CALL // len(self.view.step), 16))
         while self.time < until:
             stop = min(self.time + stride, until)
             self._play(stop)
@@ -119,7 +119,7 @@ class Lanes:
 class SlottedLanes(Lanes):
     def _prepare(self, keys: Keys, discount: float, aged: bool) -> None:
         system, (moving, working) = self.system, np.zeros((2, len(keys)), np.int64)
-        departures = np.empty(BLOCK + 1 if self.tracked else 0)
+        departures = np.empty(EVENTS_A_CALL + 1 if self.tracked else 0)
         self.traffic = Traffic(system, keys)
         self.servers = slotted.Servers(
             system.buffers, system.switchover, discount, aged, moving, working, departures

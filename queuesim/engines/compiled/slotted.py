@@ -59,7 +59,7 @@ def play(
         decide(tree, view, pointer)
         _steer(servers, view)
         for q in range(queues):
-            _foil(q, k, block, servers, totals)
+            _fail(q, k, block, servers, totals)
             _serve_and_admit(q, weight, block.arrivals[q, k], servers, totals)
         weight = weight * servers.discount if weight > 1e-300 else 0.0  # subnormals are slow
         if len(rings.sizes) and (servers.aged or k == slots - 1):
@@ -103,7 +103,7 @@ def _steer(servers: Servers, view: View) -> None:
 
 
 @helper
-def _foil(q: int, k: int, block: Block, servers: Servers, totals: Totals) -> None:
+def _fail(q: int, k: int, block: Block, servers: Servers, totals: Totals) -> None:
     """Stop the servers whose queue is cut off, or whose attempt fails."""
     working = servers.working
     if len(block.connected):

@@ -29,11 +29,11 @@ class Solution(NamedTuple):
 
 
 class Discounted:
-    def __init__(self, chain: csr_array, discount: float, turns: Ints | None) -> None:
+    def __init__(self, chain: csr_array, discount: float, pivot_order: Ints | None) -> None:
         if not 0 <= discount <= 1 - 1e-9:
             raise Unsolved(f"a discount of {discount} is not between 0 and 1 − 1e-9")
         matrix = csr_array(eye_array(chain.shape[0]) - discount * chain)
-        self.linear = Linear(matrix, turns, horizon=1 / (1 - discount))
+        self.linear = Linear(matrix, pivot_order, horizon=1 / (1 - discount))
 
     def solve(self, rewards: Floats) -> Solution:
         values = self.linear.solve(rewards)
@@ -46,11 +46,11 @@ class Discounted:
 
 
 class LongRun:
-    def __init__(self, chain: csr_array, turns: Ints | None) -> None:
+    def __init__(self, chain: csr_array, pivot_order: Ints | None) -> None:
         self.chain = chain
         self.moves = csr_array(chain - diags_array(chain.diagonal()))
         self.recurrent, self.classes = _recurrent_classes(self.moves)
-        mass = np.maximum(self._pin(turns)[self.recurrent], 0)
+        mass = np.maximum(self._pin(pivot_order)[self.recurrent], 0)
         if self.passage.underflow or (len(self.passage.wells) and not self.passage.linear.direct):
             raise Unsolved("the chain has parts that it moves between too rarely to measure")
         self.stationary = mass / np.bincount(self.classes, mass)[self.classes]
@@ -89,13 +89,13 @@ class LongRun:
         spread[self.pins] = values
         return spread
 
-    def _pin(self, turns: Ints | None) -> Floats:
+    def _pin(self, pivot_order: Ints | None) -> Floats:
         """Pin each class where it is often found. Gives each state's mass relative to its pin's."""
         size, wells = len(self.recurrent), np.zeros(0, np.int64)
-        self.passage = Passage(self.moves, self._drifted(min(size, 150)), wells, turns)
+        self.passage = Passage(self.moves, self._drifted(min(size, 150)), wells, pivot_order)
         if not self.passage.linear.direct:  # iteration would only stall on a bad guess
             pins = self._drifted(round(20 * size ** (1 / 3)))
-            self.passage = Passage(self.moves, pins, wells, turns)
+            self.passage = Passage(self.moves, pins, wells, pivot_order)
         for attempt in range(_ATTEMPTS):
             pins = self.pins
             if self.passage.prepare():
@@ -112,7 +112,7 @@ class LongRun:
                 pins = self._heaviest(self.passage.crowding())
             else:
                 wells = np.append(wells, self.passage.crowding().argmax())
-            self.passage = Passage(self.moves, pins, wells, turns)
+            self.passage = Passage(self.moves, pins, wells, pivot_order)
         raise Unsolved("the chain falls into many parts that it hardly ever moves between")
 
     def _drifted(self, steps: int) -> Ints:
@@ -132,8 +132,14 @@ class LongRun:
         return self.recurrent[order[np.flatnonzero(np.diff(self.classes[order], prepend=-1))]]
 
 
-def analyse(chain: csr_array, discount: float | None, turns: Ints | None) -> Discounted | LongRun:
-    return LongRun(chain, turns) if discount is None else Discounted(chain, discount, turns)
+def analyse(
+    chain: csr_array, discount: float | None, pivot_order: Ints | None
+) -> Discounted | LongRun:
+    return (
+        LongRun(chain, pivot_order)
+        if discount is None
+        else Discounted(chain, discount, pivot_order)
+    )
 
 
 def _recurrent_classes(moves: csr_array) -> tuple[Ints, Ints]:

@@ -9,13 +9,17 @@ from queuesim.model.types import Floats, Ints
 
 
 @dataclass(frozen=True, eq=False)
-class Queued(Tabular):
+class QueueTabular(Tabular):
     lengths: Ints = field(kw_only=True)  # [state, queue]
-    turns: Ints = field(kw_only=True)  # [state]; eliminating the lowest first keeps factors sparse
+    pivot_order: Ints = field(
+        kw_only=True
+    )  # [state]; eliminating the lowest first keeps factors sparse
     ranks: Ints | None = None  # [state, action]; of equally good actions, the lowest is shown
 
-    def over(self, controllers: Floats) -> "Queued":
-        return Queued(**vars(super().over(controllers)), lengths=self.lengths, turns=self.turns)
+    def over(self, controllers: Floats) -> "QueueTabular":
+        return QueueTabular(
+            **vars(super().over(controllers)), lengths=self.lengths, pivot_order=self.pivot_order
+        )
 
     def drifts(self) -> Floats:
         """[queue, action]: the mean growth a slot, where a queue is neither empty nor full."""
@@ -27,8 +31,8 @@ class Queued(Tabular):
         return np.asarray(np.transpose(growth)[counts > 0] / counts[counts > 0, None])
 
 
-def turns_of(tabular: Tabular) -> Ints | None:
-    return tabular.turns if isinstance(tabular, Queued) else None
+def pivot_order_of(tabular: Tabular) -> Ints | None:
+    return tabular.pivot_order if isinstance(tabular, QueueTabular) else None
 
 
 def dissect(lengths: Ints, jumps: Ints) -> Ints:
@@ -38,7 +42,7 @@ def dissect(lengths: Ints, jumps: Ints) -> Ints:
     """
     sizes = lengths.max(axis=0) + 1
     boxes = [(np.zeros(size, np.int64), np.full(size, size)) for size in sizes]
-    turns, undecided = np.zeros(len(lengths), np.int64), np.ones(len(lengths), np.bool_)
+    pivot_order, undecided = np.zeros(len(lengths), np.int64), np.ones(len(lengths), np.bool_)
     while (sizes / jumps).max() > 2:
         q = int((sizes / jumps).argmax())
         low, high = boxes[q]  # for each length, the stretch that it lies in
@@ -46,7 +50,7 @@ def dissect(lengths: Ints, jumps: Ints) -> Ints:
         side = np.select([at < band, at >= band + jumps[q]], [0, 1], 2)
         boxes[q] = np.where(side == 1, band + jumps[q], low), np.where(side == 0, band, high)
         sides = side[lengths[:, q]]
-        turns = 3 * turns + undecided * sides
+        pivot_order = 3 * pivot_order + undecided * sides
         undecided &= sides < 2
         sizes[q] = (sizes[q] - jumps[q] + 1) // 2
-    return turns
+    return pivot_order

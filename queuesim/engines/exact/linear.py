@@ -34,10 +34,12 @@ class Unsolved(InputError):
 
 
 class Linear:
-    """`turns` orders the elimination. `horizon` is how far back a discount lets the chain see."""
+    """`horizon` is how far back a discount lets the chain see."""
 
-    def __init__(self, matrix: csr_array, turns: Ints | None, horizon: float = math.inf) -> None:
-        self.matrix, self.turns = matrix, turns
+    def __init__(
+        self, matrix: csr_array, pivot_order: Ints | None, horizon: float = math.inf
+    ) -> None:
+        self.matrix, self.pivot_order = matrix, pivot_order
         self.direct = self.affordable = True
         if (states := matrix.shape[0]) > _SMALL:
             # Fitted to grids in two and three dimensions, where separators set the cost.
@@ -63,8 +65,8 @@ class Linear:
     def _factors(self) -> tuple[Ints | slice, Any]:
         order: Ints | slice = slice(None)
         matrix, method = self.matrix, "MMD_AT_PLUS_A"
-        if self.turns is not None and len(self.turns) > _SMALL:
-            order = np.argsort(self.turns, kind="stable")
+        if self.pivot_order is not None and len(self.pivot_order) > _SMALL:
+            order = np.argsort(self.pivot_order, kind="stable")
             matrix, method = matrix[order][:, order], "NATURAL"
         try:
             return order, _factorise(matrix, method)

@@ -12,7 +12,7 @@ from typing import Final
 import numpy as np
 from scipy.optimize import linprog, minimize
 
-from queuesim.engines.exact.hints import Queued
+from queuesim.engines.exact.hints import QueueTabular
 from queuesim.engines.exact.linear import Progress, Unsolved
 from queuesim.engines.exact.values import mixed
 from queuesim.model.tabular import Tabular
@@ -63,12 +63,12 @@ class _Search:
     def measure(self, weights: Floats) -> tuple[float, Floats]:
         key = weights.round(13).tobytes()
         if key not in self.known:
-            played = mixed(self.tabular, weights, self.discount)
-            slopes = played.slopes() if weights.all() else np.zeros(0)
-            self.known[key] = played.value, slopes
+            solved = mixed(self.tabular, weights, self.discount)
+            slopes = solved.slopes() if weights.all() else np.zeros(0)
+            self.known[key] = solved.value, slopes
             # Rounding alone must not displace a corner.
-            if played.value - 1e-13 * abs(played.value) > self.best[1]:
-                self.best = weights.copy(), played.value
+            if solved.value - 1e-13 * abs(solved.value) > self.best[1]:
+                self.best = weights.copy(), solved.value
             if self.progress:
                 self.progress()
         return self.known[key]
@@ -101,7 +101,7 @@ class _Search:
 
 def _stabilising(tabular: Tabular) -> list[Floats]:
     """The mixtures with the least worst drift: over all queues, and with each one given up."""
-    if not isinstance(tabular, Queued) or not len(drifts := tabular.drifts()):
+    if not isinstance(tabular, QueueTabular) or not len(drifts := tabular.drifts()):
         return []
     queues, count = drifts.shape
     groups = [drifts, *(np.delete(drifts, q, axis=0) for q in range(queues) if queues > 2)]

@@ -19,7 +19,7 @@ import numpy as np
 from scipy.sparse import csr_array, vstack
 
 from queuesim.engines.exact.chains import Solution, analyse
-from queuesim.engines.exact.hints import Queued, turns_of
+from queuesim.engines.exact.hints import QueueTabular, pivot_order_of
 from queuesim.engines.exact.linear import Progress, Unsolved
 from queuesim.engines.exact.values import checked
 from queuesim.model.tabular import Tabular
@@ -62,7 +62,7 @@ def optimum(
     earlier = np.inf
     for k in range(_ROUNDS):
         chain, rewards = tabular.chain(one_hot[choice])
-        solution = analyse(chain, discount, turns_of(tabular)).solve(rewards)
+        solution = analyse(chain, discount, pivot_order_of(tabular)).solve(rewards)
         if progress:
             progress()
         if (tied := bellman.best(solution, _SETTLED))[choice, states].all():
@@ -91,7 +91,7 @@ class _Bellman:
         self.rewards = np.where(self.allowed, np.ascontiguousarray(tabular.rewards.T), -np.inf)
         self.scale = float(np.abs(tabular.rewards[tabular.allowed]).max()) or 1.0
         self.noise = 1e-11 * self.scale  # gains closer than this are equal
-        ranks = tabular.ranks if isinstance(tabular, Queued) else None
+        ranks = tabular.ranks if isinstance(tabular, QueueTabular) else None
         self.ranks = np.arange(len(self.allowed))[:, None] if ranks is None else ranks.T
         states = len(tabular.start)
         reach = states**0.5 / 2 if discount is None else min(states**0.5 / 2, 10 / (1 - discount))

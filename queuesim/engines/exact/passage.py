@@ -21,14 +21,14 @@ _RAREST: Final = 1e-280
 class Passage:
     """Solves with I − P on the states that are not pinned. `moves` is P less its diagonal."""
 
-    def __init__(self, moves: csr_array, pins: Ints, wells: Ints, turns: Ints | None) -> None:
+    def __init__(self, moves: csr_array, pins: Ints, wells: Ints, pivot_order: Ints | None) -> None:
         self.moves, self.pins, self.wells = moves, pins, wells
         self.free = np.ones(moves.shape[0])
         self.free[pins] = self.free[wells] = 0
         self.leaving = np.where(self.free, moves.sum(axis=1), 1)
         kept = moves.copy()
         kept.data *= np.repeat(self.free, np.diff(moves.indptr)) * self.free[moves.indices]
-        self.linear = Linear(csr_array(diags_array(self.leaving) - kept), turns)
+        self.linear = Linear(csr_array(diags_array(self.leaving) - kept), pivot_order)
         self.underflow = False
 
     def prepare(self) -> bool:

@@ -8,10 +8,10 @@ from functools import reduce
 import numpy as np
 
 from queuesim.engines.exact.asking import Seen, refusal, tabulate
-from queuesim.engines.exact.hints import Queued, dissect
+from queuesim.engines.exact.hints import QueueTabular, dissect
 from queuesim.engines.exact.kernels import action_matrix, channel_chances, queue_kernel
 from queuesim.engines.exact.space import Space, refuse_dwell
-from queuesim.engines.exact.values import Played
+from queuesim.engines.exact.values import SolvedPolicy
 from queuesim.errors import InputError
 from queuesim.model.scheduling.hook import IDLE, Scheduler, frozen
 from queuesim.model.scheduling.policy import Policy
@@ -93,22 +93,22 @@ class QueueChain:
         return self.evaluate_actions(self.actions(policy), discount)
 
     def evaluate_actions(self, probabilities: Floats, discount: float | None) -> Evaluation:
-        played = Played(self.tabular, probabilities, None)
-        shares, residual = played.occupancy(), played.residual
+        solved = SolvedPolicy(self.tabular, probabilities, None)
+        shares, residual = solved.occupancy(), solved.residual
         served = probabilities[:, :-1] * self._works
         drops = shares @ (self._drops[0] * (1 - served) + self._drops[1] * served)
         if discount is not None:
-            del played  # and its factors, before the next are made
-            played = Played(self.tabular, probabilities, discount)
-        residual = max(residual, played.residual)
+            del solved  # and its factors, before the next are made
+            solved = SolvedPolicy(self.tabular, probabilities, discount)
+        residual = max(residual, solved.residual)
         backlog = shares @ self.lengths
-        return Evaluation(0.0 - played.value, backlog, drops, self.system.rates, residual)
+        return Evaluation(0.0 - solved.value, backlog, drops, self.system.rates, residual)
 
     @property
     def _unplaced(self) -> bool:
         return self.space.positions < len(self.system.queues)
 
-    def _build(self, server: Ints, local: Ints) -> Queued:
+    def _build(self, server: Ints, local: Ints) -> QueueTabular:
         system, space = self.system, self.space
         parts = list(zip(system.queues, space.laws, space.shapes, strict=True))
         kernels = [(queue_kernel(*part, False), queue_kernel(*part, True)) for part in parts]
@@ -129,14 +129,16 @@ class QueueChain:
         # In a tie, idling reads better than serving in vain, and worse than serving.
         useful = (self.lengths > 0) & (self.connected | ~self._works)
         ranks = np.where(useful, queues, len(queues) + 1 + queues)
-        return Queued(
+        return QueueTabular(
             tuple(matrix for matrix, _ in built),
             -costs,
             np.ones(costs.shape, np.bool_),
             reduce(lambda a, b: np.outer(a, b).ravel(), firsts),
             (-float(costs.max()), 0.0),
             lengths=self.lengths,
-            turns=dissect(self.lengths, np.array([law.sizes.max(initial=1) for law in space.laws])),
+            pivot_order=dissect(
+                self.lengths, np.array([law.sizes.max(initial=1) for law in space.laws])
+            ),
             ranks=np.column_stack([ranks, np.full(len(ranks), len(queues))]),
         )
 

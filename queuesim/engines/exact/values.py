@@ -13,7 +13,7 @@ from scipy.sparse import csr_array, vstack
 from scipy.sparse.csgraph import breadth_first_order
 
 from queuesim.engines.exact.chains import LongRun, analyse
-from queuesim.engines.exact.hints import turns_of
+from queuesim.engines.exact.hints import pivot_order_of
 from queuesim.errors import InputError
 from queuesim.model.tabular import Tabular
 from queuesim.model.types import Floats, Ints
@@ -24,7 +24,7 @@ class Value(NamedTuple):
     residual: float  # how far the equations are from holding, relative to their largest term
 
 
-class Played:
+class SolvedPolicy:
     """A policy, solved on the states that it can reach: the others cannot affect its value."""
 
     def __init__(self, tabular: Tabular, policy: Floats, discount: float | None) -> None:
@@ -33,8 +33,10 @@ class Played:
         self.states = _reachable(chain, tabular.start)
         if len(self.states) < len(rewards):
             chain = chain[self.states][:, self.states]
-        self.start, turns = tabular.start[self.states], turns_of(tabular)
-        self.analysis = analyse(chain, discount, None if turns is None else turns[self.states])
+        self.start, pivot_order = tabular.start[self.states], pivot_order_of(tabular)
+        self.analysis = analyse(
+            chain, discount, None if pivot_order is None else pivot_order[self.states]
+        )
         self.solution = self.analysis.solve(rewards[self.states])
         worth = self.solution.gain if discount is None else self.solution.bias
         self.value, self.residual = float(self.start @ worth), self.solution.residual
@@ -63,19 +65,19 @@ class Played:
 
 def evaluate(tabular: Tabular, policy: Floats, discount: float | None) -> Value:
     """The value from `tabular.start` of a policy, given as [state, action] probabilities."""
-    played = Played(tabular, policy, discount)
-    return Value(played.value, played.residual)
+    solved = SolvedPolicy(tabular, policy, discount)
+    return Value(solved.value, solved.residual)
 
 
 def gradient(tabular: Tabular, weights: Floats, discount: float | None) -> tuple[float, Floats]:
     """The value of mixing the actions with these weights, and its gradient in their logits."""
-    played = mixed(tabular, weights, discount)
-    slopes = played.slopes()
-    return played.value, weights * (slopes - weights @ slopes)
+    solved = mixed(tabular, weights, discount)
+    slopes = solved.slopes()
+    return solved.value, weights * (slopes - weights @ slopes)
 
 
-def mixed(tabular: Tabular, weights: Floats, discount: float | None) -> Played:
-    return Played(tabular, np.tile(weights, (len(tabular.start), 1)), discount)
+def mixed(tabular: Tabular, weights: Floats, discount: float | None) -> SolvedPolicy:
+    return SolvedPolicy(tabular, np.tile(weights, (len(tabular.start), 1)), discount)
 
 
 def checked(tabular: Tabular, policy: Floats) -> Floats:

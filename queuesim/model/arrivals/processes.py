@@ -12,7 +12,7 @@ from queuesim import limits
 from queuesim.errors import InputError
 from queuesim.model.arrivals.sources import Feed, Fill, Law, Source, draw_batches, renewals
 from queuesim.model.durations import Duration, Exponential
-from queuesim.model.streams import ARRIVAL, BLOCK, flip, stream, uniforms
+from queuesim.model.streams import ARRIVAL, RESAMPLE, flip, stream, uniforms
 from queuesim.model.types import (
     Count,
     Floats,
@@ -211,7 +211,7 @@ class Timetable(Phased):
     def counts(self, keys: Keys, queue: int) -> Fill:
         law, streams = _batches(self.rates, self.poisson), stream(keys, ARRIVAL, queue)
         chances = law.chances.cumsum(axis=1)
-        offsets = (uniforms(stream(keys, BLOCK, 1), 0, 1) * self._anytime).astype(np.int64)
+        offsets = (uniforms(stream(keys, RESAMPLE, 1), 0, 1) * self._anytime).astype(np.int64)
 
         def fill(out: Any, start: int) -> None:
             slots = offsets + np.arange(start, start + len(out))[:, None]

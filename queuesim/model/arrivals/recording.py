@@ -11,7 +11,7 @@ from pydantic import Field, model_validator
 from queuesim.errors import InputError
 from queuesim.jit import helper, kernel
 from queuesim.model.arrivals.sources import Feed, Fill, Law, Source, doubled
-from queuesim.model.streams import ARRIVAL, BLOCK, stream, uniform, word
+from queuesim.model.streams import ARRIVAL, RESAMPLE, stream, uniform, word
 from queuesim.model.types import File, Floats, Ints, Keys, Name, Settings
 
 
@@ -94,7 +94,7 @@ class Recording(Source):
     def _window(self, keys: Keys, queue: int) -> Callable[[float, float], Any]:
         block = 0 if self.replay else self.block or 0
         shape = (float(self.length), float(block), float(self.scale), self.slotted)
-        streams = stream(keys, BLOCK, 0), stream(keys, ARRIVAL, queue)
+        streams = stream(keys, RESAMPLE, 0), stream(keys, ARRIVAL, queue)
         return lambda start, stop: _between(
             float(start), float(stop), self.stamps, self.sizes, *shape, *streams
         )

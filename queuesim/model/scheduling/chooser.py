@@ -11,7 +11,7 @@ from queuesim.model.scheduling.policy import Policy
 from queuesim.model.streams import MIXTURE, SCHEDULER, stream, uniforms
 from queuesim.model.types import Bools, Floats, Ints, Keys
 
-_BLOCK = 256
+_AHEAD = 256
 
 
 class Chooser:
@@ -32,17 +32,17 @@ class Chooser:
 
     def remix(self, numbers: Floats) -> None:
         assert not isinstance(self.policy, Scheduler)
-        self.policy = self.policy.having(numbers)
+        self.policy = self.policy.with_numbers(numbers)
         self.bounds = list(accumulate(numbers[:-1].tolist())) if numbers.ndim == 1 else None
 
     def __call__(
         self, step: int, time: Any, lengths: Ints, connected: Bools, position: int, ages: Floats
     ) -> int:
         """Make a decision with the random numbers at `step`."""
-        block, offset = divmod(step, _BLOCK)
+        block, offset = divmod(step, _AHEAD)
         if block != self.block:
             self.block = block
-            self.numbers = uniforms(self.stream, block * _BLOCK, _BLOCK)[:, 0].tolist()
+            self.numbers = uniforms(self.stream, block * _AHEAD, _AHEAD)[:, 0].tolist()
         random, policy = self.numbers[offset], self.policy
         if isinstance(policy, Scheduler):
             state = State(

@@ -38,7 +38,7 @@ class Mixture:
     kind: Kind = "fixed"
     dwell: int = 1
 
-    def having(self, numbers: Floats) -> "Mixture":
+    def with_numbers(self, numbers: Floats) -> "Mixture":
         return replace(self, numbers=numbers)
 
     def weights(self, lengths: Ints, connected: Bools, positions: Ints) -> Floats:
