@@ -1,7 +1,6 @@
 """A scenario made ready to run: its files read and its names resolved. Workers receive this."""
 
 import hashlib
-import math
 import warnings
 from collections.abc import Sequence
 from copy import copy
@@ -14,11 +13,11 @@ from queuesim import limits
 from queuesim.config.plugins import BUILT_IN_LEARNERS, hashes
 from queuesim.config.scenario import Scenario, at
 from queuesim.errors import InputError, suggest
+from queuesim.experiments.logs import read_logs
 from queuesim.experiments.policies import policy_of
 from queuesim.learners.protocol import Record
 from queuesim.model.arrivals.processes import Bernoulli, Poisson, Timetable
-from queuesim.model.arrivals.recording import Recording, Trace
-from queuesim.model.arrivals.sources import Source
+from queuesim.model.arrivals.recording import Trace
 from queuesim.model.durations import Deterministic
 from queuesim.model.scheduling.policy import Mixture, Policy, actions, depth, schedulers_in
 from queuesim.model.scheduling.rules import is_built_in
@@ -29,7 +28,6 @@ from queuesim.model.types import Floats, Keys, normalised
 from queuesim.problems.problem import Problem
 from queuesim.problems.queues import QueueProblem
 from queuesim.storage.policies import QueuePolicy
-from queuesim.traces.reading import read_traces
 
 ENGINES = ("auto", "simpy", "compiled")
 HORIZON = 100_000
@@ -179,7 +177,14 @@ class QueueSetup(Setup):
 
     def _systems(self) -> tuple[System, System]:
         scenario, continuous = self.scenario, self.scenario.time == "continuous"
-        judged, trained = self._recordings()
+        logs = read_logs(scenario)
+        judged, trained = logs.judged, logs.trained
+        self.notes += logs.notes
+        self.inputs |= logs.digests
+        if logs.length:
+            self.horizon = scenario.simulate.horizon or logs.length
+            self.replay = scenario.simulate.replications == 1
+            self.warmup = (self.warmup or 0) if self.replay else self.warmup
         for queue in scenario.queues:
             source = queue.arrivals
             if isinstance(source, int | float):
@@ -203,38 +208,6 @@ class QueueSetup(Setup):
             if isinstance(timed, Timetable) and scenario.discount is None:
                 trained[name] = timed.from_anytime(self.horizon)
         return system, replace(system, sources=tuple(trained[name] for name in system.names))
-
-    def _recordings(self) -> tuple[dict[str, Source], dict[str, Source]]:
-        """The traces, for judging and for training."""
-        scenario, simulate = self.scenario, self.scenario.simulate
-        traces = {q.name: q.arrivals for q in scenario.queues if isinstance(q.arrivals, Trace)}
-        if not traces:
-            return {}, {}
-        whole, notes = read_traces(
-            traces, scenario.folder, scenario.slot, scenario.time != "slotted"
-        )
-        self.notes += notes
-        length = next(iter(whole.values())).length
-        cut = math.floor(length * (1 - scenario.learn.holdout)) if scenario.learn else 0
-        if scenario.learn:
-            if not 0 < cut < length:
-                raise InputError("learn.holdout: the trace is too short to split")
-            self.notes.append(
-                f"Learning saw the trace up to time {cut:,}. Every policy is judged on the rest, "
-                f"up to {length:,.0f}."
-            )
-        self.horizon, self.replay = simulate.horizon or length - cut, simulate.replications == 1
-        self.warmup = (self.warmup or 0) if self.replay else self.warmup
-        block = min(simulate.block or math.ceil(length ** (2 / 3)), length)
-        judged: dict[str, Source] = {}
-        trained: dict[str, Source] = {}
-        for name, recording in whole.items():
-            data = recording.stamps.tobytes() + recording.sizes.tobytes()
-            self.inputs[name] = hashlib.sha256(data).hexdigest()
-            blocks: Recording = replace(recording, block=block)
-            judged[name] = replace(blocks.part(cut, length), replay=self.replay)
-            trained[name] = blocks.part(0, cut or length)
-        return judged, trained
 
     def _check_size(self) -> None:
         system = self.system

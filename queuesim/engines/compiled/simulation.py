@@ -151,7 +151,7 @@ class ContinuousLanes(Lanes):
         )
 
     def _play(self, stop: float) -> None:
-        times, starts = zip(*(feed(stop) for feed in self.feeds), strict=True)
+        times, starts, _ = zip(*(feed(stop) for feed in self.feeds), strict=True)
         edges = np.array(starts)
         if self.tracked:
             self._make_room(np.minimum(np.diff(edges).max(axis=1), self.system.buffers + 1))

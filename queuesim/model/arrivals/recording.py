@@ -10,7 +10,7 @@ from pydantic import Field, model_validator
 
 from queuesim.errors import InputError
 from queuesim.jit import helper, kernel
-from queuesim.model.arrivals.sources import Feed, Fill, Law, Source, doubled
+from queuesim.model.arrivals.sources import Arrived, Feed, Fill, Law, Source, doubled
 from queuesim.model.streams import ARRIVAL, RESAMPLE, stream, uniform, word
 from queuesim.model.types import File, Floats, Ints, Keys, Name, Settings
 
@@ -85,9 +85,9 @@ class Recording(Source):
     def times(self, keys: Keys, queue: int) -> Feed:
         window, reached = self._window(keys, queue), [0.0]
 
-        def feed(until: float) -> tuple[Floats, Ints]:
+        def feed(until: float) -> Arrived:
             start, reached[0] = reached[0], math.nextafter(until, math.inf)
-            return _repeat(*window(start, reached[0]))
+            return Arrived(*_repeat(*window(start, reached[0])))
 
         return feed
 

@@ -17,9 +17,18 @@ from queuesim.model.types import Floats, Ints, Keys
 
 # fill(out, start) writes the arrivals of slots start, start + 1, ... to out[slot, lane].
 Fill = Callable[[Any, int], None]
-# feed(until) gives the arrival times since its last call, up to and including `until`: one array
-# in which each lane's times end with infinity, and where in it each lane starts and the last ends.
-Feed = Callable[[float], tuple[Floats, Ints]]
+
+
+class Arrived(NamedTuple):
+    """Jobs in continuous time, lane after lane."""
+
+    times: Floats  # in order; each lane's end with infinity
+    starts: Ints  # where each lane starts, and the last ends
+    sizes: Floats = np.zeros(0)  # one a time, or none if the source brings no sizes
+
+
+# feed(until) gives the arrivals since its last call, up to and including `until`.
+Feed = Callable[[float], Arrived]
 
 
 class Law(NamedTuple):
@@ -37,6 +46,10 @@ class Source:
     def mean_rate(self) -> float:
         law = self.law()
         return float(law.start @ law.chances @ law.sizes)
+
+    def job_sizes(self) -> Floats:
+        """The sizes that its jobs bring with them, or none if the queue's `service` gives them."""
+        return np.zeros(0)
 
     def at_rate(self, rate: float) -> Self:
         """The same pattern at another mean rate."""
@@ -79,7 +92,7 @@ def renewals(gaps: Duration, speed: float, keys: Keys, queue: int) -> Feed:
     """Arrivals that are `gaps ÷ speed` apart."""
     packed, streams = pack([gaps]), stream(keys, ARRIVAL, queue)
     drawn, upcoming = np.zeros(len(keys), np.int64), np.full(len(keys), 0.0 if speed else np.inf)
-    return lambda until: _renew(packed, speed, streams, drawn, upcoming, float(until))
+    return lambda until: Arrived(*_renew(packed, speed, streams, drawn, upcoming, float(until)))
 
 
 @helper
