@@ -1,8 +1,9 @@
 """The command line."""
 
-from queuesim.cli import commands, exits
+from queuesim.cli import exits
+from queuesim.cli.commands import app
 
 
 def main() -> None:
     with exits.guarded():
-        commands.app(prog_name="queuesim")
+        app(prog_name="queuesim")
