@@ -1,16 +1,17 @@
 """What a sweep found, in words."""
 
-from typing import Any
+from collections.abc import Callable
 
 import pandas as pd
 
 from queuesim.measurement.findings import listed
+from queuesim.storage.records.sweep import Region, SweepFailure, SweepRecord
 
 
-def finding(document: dict[str, Any], points: pd.DataFrame, rays: pd.DataFrame) -> str:
+def finding(document: SweepRecord, points: pd.DataFrame, rays: pd.DataFrame) -> str:
     policies = document["policies"]
 
-    def leader(measure: Any, close: float) -> str:
+    def leader(measure: Callable[[Region], float], close: float) -> str:
         """Of those that are about the best, the learned policy is the one to speak of."""
         most = max(map(measure, policies.values()))
         leaders = [name for name, policy in policies.items() if measure(policy) >= most * close]
@@ -31,7 +32,8 @@ def finding(document: dict[str, Any], points: pd.DataFrame, rays: pd.DataFrame) 
         sentences.insert(0, f"{text}.")
     if any(policy["scale"]["mean"] for policy in policies.values()):
         best = leader(lambda p: p["scale"]["mean"] or 0, 0.99)
-        mean, low, high = policies[best]["scale"].values()
+        scale = policies[best]["scale"]
+        mean, low, high = scale["mean"] or 0, scale["low"], scale["high"]
         amount = f"{mean - 1:.1%} more than" if mean >= 1 else f"{mean:.1%} of"
         span = f"{low:.3g} to {high:.3g} times it"
         sentences[-1] = f"{_title(best)} can take {bound}{amount} the scenario's traffic ({span})."
@@ -52,7 +54,7 @@ def _count(points: pd.DataFrame, best: str) -> str:
     return f"No policy was found stable within capacity{more if undecided else ''}."
 
 
-def notes(rays: pd.DataFrame, failures: list[dict[str, Any]]) -> list[str]:
+def notes(rays: pd.DataFrame, failures: list[SweepFailure]) -> list[str]:
     said = []
     if len(rays) and rays["cut_short"].any():
         names = listed(list(rays.loc[rays["cut_short"], "policy"].unique()))

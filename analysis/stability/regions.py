@@ -1,7 +1,6 @@
 """From a sweep's verdicts to areas, headroom and agreement with theory."""
 
 from functools import cache
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,13 +13,14 @@ from queuesim.measurement.findings import Findings
 from queuesim.measurement.statistics import Estimate
 from queuesim.model.system import System
 from queuesim.model.types import Floats
+from queuesim.storage.records.sweep import Bracket, Region, SweepFailure, SweepRecord
 
 Tables = dict[str, pd.DataFrame]
 OUTLINE = 401  # rays on which a theoretical boundary is drawn
 
 
 def analyse(
-    setup: QueueSetup, points: pd.DataFrame, rays: pd.DataFrame, failures: list[dict[str, Any]]
+    setup: QueueSetup, points: pd.DataFrame, rays: pd.DataFrame, failures: list[SweepFailure]
 ) -> Findings:
     system, names, gauges = setup.system, [*setup.policies, *setup.learners], _gauges(setup)
     columns = rate_columns(system)
@@ -33,43 +33,51 @@ def analyse(
     policies = {name: _describe(name, tables, system) for name in names}
     parts = [part.name for part in setup.parts] if setup.learners else []
     alone, together = _area(parts, tables), _area([*parts, "learned"], tables).mean
-    document: dict[str, Any] = {
+    document: SweepRecord = {
         "engine": setup.engine_used,
         "queues": system.names,
         "rates": system.rates.tolist(),
         "points": len(points.drop_duplicates(columns)),
         "policies": policies,
         "capacity_area": _capacity(tables),
-        "schedulers_area": alone._asdict(),
+        "schedulers_area": _bracket(alone),
         "area_added_by_learning": None
         if alone.mean is None
         else together and together - alone.mean,
         "failures": failures,
-    }
-    document |= {
-        "finding": finding(document, points, rays),
+        "finding": "",
         "notes": setup.notes + notes(rays, failures),
     }
+    document["finding"] = finding(document, points, rays)
     tables["regions"] = _regions_table(policies)
-    return Findings(document, tables | ({"failures": pd.DataFrame(failures)} if failures else {}))
+    return Findings(
+        dict(document), tables | ({"failures": pd.DataFrame(failures)} if failures else {})
+    )
 
 
 def rate_columns(system: System) -> list[str]:
     return [f"rate_{name}" for name in system.names]
 
 
-def _describe(name: str, tables: Tables, system: System) -> dict[str, Any]:
+def _describe(name: str, tables: Tables, system: System) -> Region:
     mine, area, capacity = _rows(tables, "sweep", [name]), _area([name], tables), _capacity(tables)
     known = mine[mine["theory"].isin(["stable", "unstable"]) & (mine["verdict"] != "undecided")]
     outline = _rows(tables, "theory", [name]).drop(columns="policy").to_numpy()
+    verdicts = list(mine["verdict"])
     return {
-        **{verdict: int((mine["verdict"] == verdict).sum()) for verdict in VERDICTS},
-        "area": area._asdict(),
+        "stable": verdicts.count("stable"),
+        "undecided": verdicts.count("undecided"),
+        "unstable": verdicts.count("unstable"),
+        "area": _bracket(area),
         "share_of_capacity": capacity and area.mean and area.mean / capacity,
         "theoretical_area": areas.fan(outline) if len(outline) else None,
         "agreement": float((known["verdict"] == known["theory"]).mean()) if len(known) else None,
-        "scale": _scale(_rows(tables, "rays", [name]), system)._asdict(),
+        "scale": _bracket(_scale(_rows(tables, "rays", [name]), system)),
     }
+
+
+def _bracket(found: Estimate) -> Bracket:
+    return {"mean": found.mean, "low": found.low, "high": found.high}
 
 
 def _rows(tables: Tables, table: str, policies: list[str]) -> pd.DataFrame:
@@ -121,7 +129,9 @@ def _gauged(
     return [(gauge := gauges[name]) and round(gauge(rates), 9) for name, rates in rows]
 
 
-def _sweep_table(points: pd.DataFrame, setup: QueueSetup, gauges: dict[str, Any]) -> pd.DataFrame:
+def _sweep_table(
+    points: pd.DataFrame, setup: QueueSetup, gauges: dict[str, theory.Gauge | None]
+) -> pd.DataFrame:
     columns = rate_columns(setup.system)
     weights = [f"weight_{part.name}" for part in setup.parts] if setup.learners else []
     numbers = ["backlog", "loss", *weights, "delay", "cost"]
@@ -154,8 +164,8 @@ def _scale(rays: pd.DataFrame, system: System) -> Estimate:
     return Estimate(*(own[["load", "low", "high"]].iloc[0] / load)) if len(own) else Estimate()
 
 
-def _regions_table(policies: dict[str, dict[str, Any]]) -> pd.DataFrame:
-    table = pd.json_normalize(list(policies.values()), sep="_")
+def _regions_table(policies: dict[str, Region]) -> pd.DataFrame:
+    table = pd.json_normalize([dict(region) for region in policies.values()], sep="_")
     table = table.rename(columns=lambda name: name.removesuffix("_mean"))
     table = table.astype({name: float for name in table if name not in VERDICTS})
     return pd.concat([pd.Series(list(policies), name="policy"), table], axis=1)

@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 import pandas as pd
@@ -18,6 +18,7 @@ from queuesim.measurement.findings import Findings, Progress
 from queuesim.model.system import System
 from queuesim.model.types import Floats
 from queuesim.storage.journal import Journal
+from queuesim.storage.records.sweep import SweepFailure
 
 LOADS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
 RAYS = 21
@@ -69,7 +70,9 @@ def sweep(
         finished = [(task, record.done.get(n)) for n, task in enumerate(tasks)]
         return pd.DataFrame([where(t) | row for t, row in finished if row and t.probe is probe])
 
-    failed = [where(tasks[number]) | {"error": failures[number]} for number in sorted(failures)]
+    failed = [
+        cast(SweepFailure, where(tasks[n]) | {"error": failures[n]}) for n in sorted(failures)
+    ]
     return regions.analyse(setup, table(probes.at_point), table(probes.along_ray), failed)
 
 
