@@ -13,7 +13,7 @@ from queuesim.config.scenario import Scenario, at
 from queuesim.experiments import running, solving, workers
 from queuesim.experiments.setup import prepare
 from queuesim.measurement.findings import Findings, Progress, silent
-from queuesim.storage import folders
+from queuesim.storage import folders, identity
 
 # A folder, True for one under results/ that is named after the scenario, or None to store nothing.
 Out = str | Path | Literal[True] | None
@@ -87,7 +87,7 @@ def _experiment(
     scenario = as_scenario(scenario)
     with at(scenario.source):
         setup = prepare(scenario, engine)
-    about = folders.provenance(kind, scenario.document(), setup.plugins, setup.inputs)
+    about = identity.provenance(kind, scenario, setup.plugins, setup.inputs)
     folder = folders.default_folder(about) if out is True else Path(out) if out else None
     with (
         folders.claim(folder, about, force) if folder else nullcontext(),
