@@ -148,7 +148,7 @@ class OnMdp:
             int(warmup),
         )
         progress("comparing", (list(self.policies).index(name) + 1) / len(self.policies))
-        return Judged({"warmup": warmup, "reward": estimate(rewards)._asdict()}, rewards, [])
+        return Judged({"warmup": warmup, "reward": estimate(rewards).record()}, rewards, [])
 
     def stored(self, name: str) -> dict[str, Any]:
         return self.policies[name].document()

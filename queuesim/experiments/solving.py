@@ -1,17 +1,20 @@
 """`solve`: the exact score of every policy, the best mixture and the optimum."""
 
 import math
+import warnings
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
+from queuesim.errors import InputError
 from queuesim.experiments.candidates import OnMdp, OnQueues, candidates_of
 from queuesim.experiments.setup import MdpSetup, QueueSetup
 from queuesim.learners.protocol import Record
-from queuesim.measurement.findings import Findings, Progress, number, recipe
+from queuesim.measurement.findings import Findings, Progress, number, recipe, silent
 from queuesim.model.tabular import Tabular
 from queuesim.model.types import Floats
+from queuesim.storage.records.run import Run
 
 if TYPE_CHECKING:
     from queuesim.engines.exact import Optimum
@@ -53,6 +56,34 @@ def solve(setup: QueueSetup | MdpSetup, progress: Progress) -> Findings:
         found.tables["queues"] = pd.DataFrame(each).drop(columns="name").astype({"loss": float})
     found.document |= {"finding": _finding(candidates, policies), "notes": notes}
     return found
+
+
+def add_exact(candidates: OnQueues | OnMdp, found: Findings[Run]) -> None:
+    """Give a run its exact scores."""
+    if exact := _exact(candidates):
+        found.document["exact"] = exact
+        columns = [candidates.score, "gap", "gap_to_best_mixture"]
+        rows = [(name, *map(policy.get, columns)) for name, policy in exact.items()]
+        table = pd.DataFrame(rows, columns=["policy", *columns])
+        found.tables["exact"] = table.astype(dict.fromkeys(columns, float))
+
+
+def _exact(candidates: OnQueues | OnMdp) -> dict[str, dict[str, Any]]:
+    """Exact scores, where they cost little. The run stands without them."""
+    dwelling = frozenset(n for n, p in candidates.policies.items() if getattr(p, "dwell", 1) > 1)
+    if dwelling & set(candidates.parts) or not candidates.cheap():
+        return {}
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            scores, _ = exact_scores(candidates, silent, dwelling)
+    except InputError:  # such as a scheduler with memory
+        return {}
+    mixed = scores.get("best_mixture", {}).get(candidates.score)
+    for policy in scores.values():
+        better = mixed is not None and candidates.sign * (policy[candidates.score] - mixed) > 0
+        behind = None if mixed is None else gap(policy[candidates.score], mixed)
+        policy["gap_to_best_mixture"] = behind and (-behind if better else behind)
+    return scores
 
 
 def exact_scores(

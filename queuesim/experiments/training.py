@@ -10,13 +10,16 @@ import numpy as np
 import pandas as pd
 
 from queuesim.errors import InputError
+from queuesim.experiments.candidates import OnMdp, OnQueues
 from queuesim.experiments.setup import QueueSetup, Setup
 from queuesim.experiments.workers import in_parallel
 from queuesim.learners.protocol import Learner, Record
+from queuesim.measurement.comparison import Learned
 from queuesim.measurement.findings import Progress
 from queuesim.model.streams import Phase, root
 from queuesim.model.types import Floats, Keys
 from queuesim.problems.problem import BudgetSpent, Problem
+from queuesim.storage.records.run import Learning
 
 HISTORY = 400  # records; a longer trial keeps between this many and twice as many
 MEASURES = ("value", "regret", "gap_regret")
@@ -28,6 +31,22 @@ class Trial:
     answer: Record
     slots: int
     history: list[tuple[int, Record]]  # with the slots spent by then
+
+
+def learn_all(candidates: OnQueues | OnMdp, jobs: int | None, progress: Progress) -> Learned:
+    """The learning part of `run`: each learner's policy joins the candidates."""
+    setup, found = candidates.setup, Learned()
+    trained = {name: train(setup, name, jobs, progress) for name in setup.learners}
+    for name, trials in trained.items():
+        assert setup.scenario.learn is not None
+        candidates.add(name, answer(trials))
+        method = setup.scenario.learn.methods()[name].method
+        found.learners[name] = describe(method, trials, candidates.parts)
+        found.notes += notes(name, trials)
+    if trained:
+        found.policies["policy"] = candidates.stored("learned")
+        found.tables = candidates.pictures("learned") | histories(trained, candidates.parts)
+    return found
 
 
 def learn(
@@ -104,18 +123,26 @@ def answer(trials: list[Trial]) -> Record:
     return Record(weights=weights, dwell=mode(trial.answer.dwell for trial in trials))
 
 
-def describe(method: str, trials: list[Trial], names: list[str]) -> dict[str, Any]:
+def describe(method: str, trials: list[Trial], names: list[str]) -> Learning:
     """The `learning` part of `--json`."""
     final = answer(trials)
     weights = (
         None if final.weights is None else dict(zip(names, final.weights.tolist(), strict=True))
     )
-    found = {"method": method, "trials": len(trials), "slots": max(t.slots for t in trials)}
-    found |= {"weights": weights, "dwell": final.dwell}
-    for measure in "regret", "gap_regret":
+
+    def mean(measure: str) -> float | None:
         values = np.array([getattr(trial.answer, measure) for trial in trials], np.float64)
-        found[measure] = float(values.mean()) if np.isfinite(values).all() else None
-    return found
+        return float(values.mean()) if np.isfinite(values).all() else None
+
+    return Learning(
+        method=method,
+        trials=len(trials),
+        slots=max(trial.slots for trial in trials),
+        weights=weights,
+        dwell=final.dwell,
+        regret=mean("regret"),
+        gap_regret=mean("gap_regret"),
+    )
 
 
 def notes(name: str, trials: list[Trial]) -> list[str]:

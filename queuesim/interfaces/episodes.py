@@ -13,8 +13,9 @@ from queuesim.config.files import describe
 from queuesim.config.plugins import hashes
 from queuesim.config.sections import Learn
 from queuesim.errors import InputError
-from queuesim.experiments import running, training
-from queuesim.measurement.findings import Findings
+from queuesim.experiments import training
+from queuesim.measurement.answer import finding
+from queuesim.measurement.comparison import Learned, compare
 from queuesim.measurement.statistics import estimate
 from queuesim.measurement.summary import Judged
 from queuesim.model.streams import Phase, children, root
@@ -124,20 +125,19 @@ def run(
         judged = {name: _judge(judge, job, *mixture) for name, mixture in mixtures.items()}
         title = env.spec.id if env.spec else type(env.unwrapped).__name__
     learning = training.describe(job.learn.method, trials, list(named))
-    document = {
-        "format": folders.FORMAT,
-        "engine": "gymnasium",
-        "policies": {},
-        "learning": learning,
-    }
-    found = Findings(document, training.histories({"learned": trials}, list(named)))
-    best = running.compare(judged, "reward", 1, found)
-    notes = training.notes("learned", trials)
-    found.document |= {"finding": running.finding(document, best, "reward"), "notes": notes}
+    histories = training.histories({"learned": trials}, list(named))
+    learned = Learned({"learned": learning}, training.notes("learned", trials), histories)
+    found = compare(judged, "reward", 1, "gymnasium", learned)
+    found.document["finding"] = finding(found.document, "reward")
     plugins = {k: v for name, each in named.items() for k, v in hashes(name, each).items()}
     scenario = {"name": title, **job.model_dump(mode="json", exclude_none=True)}
     about = folders.provenance("run", scenario, plugins, {})
-    return about, found.document, found.tables, {"policy": policy.document()}
+    return (
+        about,
+        {"format": folders.FORMAT, **found.document},
+        found.tables,
+        {"policy": policy.document()},
+    )
 
 
 def _named(controllers: Sequence[Controller] | Mapping[str, Controller]) -> dict[str, Controller]:
@@ -157,4 +157,4 @@ def _judge(problem: Episodes, job: Job, weights: Floats, dwell: int) -> Judged:
     length, seeds = problem.episode or 1, np.arange(job.replications)
     mixtures = np.tile(weights, (job.replications, 1))
     rewards = problem.rollouts(mixtures, length, seeds, job.discount or 1.0, dwell)
-    return Judged({"reward": estimate(rewards)._asdict()}, rewards, [])
+    return Judged({"reward": estimate(rewards).record()}, rewards, [])

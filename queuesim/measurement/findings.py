@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Generic
 
 import pandas as pd
+from typing_extensions import TypeVar
 
 # Called with a task's label and the share of it that is done, or None where that is unknown.
 Progress = Callable[[str, float | None], None]
+Document = TypeVar("Document", default=Any)  # one of storage.records
 
 
 def silent(label: str, done: float | None) -> None:
@@ -15,8 +17,8 @@ def silent(label: str, done: float | None) -> None:
 
 
 @dataclass
-class Findings:
-    document: dict[str, Any]  # what `--json` prints
+class Findings(Generic[Document]):
+    document: Document  # what `--json` prints
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
     policies: dict[str, dict[str, Any]] = field(default_factory=dict)  # by the stem of their file
 

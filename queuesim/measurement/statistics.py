@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from queuesim.model.types import Bools, Floats
+from queuesim.storage.records.run import Interval
 
 
 class Estimate(NamedTuple):
@@ -15,6 +16,9 @@ class Estimate(NamedTuple):
     mean: float | None = None
     low: float | None = None
     high: float | None = None
+
+    def record(self) -> Interval:
+        return Interval(mean=self.mean, low=self.low, high=self.high)
 
     def within(self, low: float = 0, high: float = math.inf) -> "Estimate":
         """With the interval cut to what is possible."""

@@ -10,6 +10,7 @@ from queuesim.measurement.sampling import Sample
 from queuesim.measurement.statistics import Estimate, estimate, ratio, surely_positive
 from queuesim.model.system import UNLIMITED, System
 from queuesim.model.types import Bools, Floats
+from queuesim.storage.records.run import PolicyRecord
 
 STATES = ("stable", "saturated", "unstable")  # from best to worst
 COUNTS = ("arrived", "served", "dropped", "remaining")
@@ -19,7 +20,7 @@ COUNTS = ("arrived", "served", "dropped", "remaining")
 class Judged:
     """How one policy did."""
 
-    document: dict[str, Any]  # its part of `--json`
+    document: PolicyRecord  # its part of `--json`
     scores: Floats  # its cost, or its reward, in each replication
     notes: list[str]
 
@@ -51,7 +52,7 @@ def summarise(
     cost = estimate(costs if discounted is None else discounted).within()
     if growing.any() and discounted is None:
         cost = Estimate(cost.mean)
-    document = {
+    document: Any = {
         "status": STATES[states.max()],
         "warmup": sample.warmup,
         "cost": cost._asdict(),

@@ -1,0 +1,52 @@
+"""Which policy is best, and how far each of the others is from it."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+
+from queuesim.measurement import tables
+from queuesim.measurement.findings import Findings
+from queuesim.measurement.statistics import estimate
+from queuesim.measurement.summary import Judged
+from queuesim.storage.records.run import Learning, Run, estimates
+
+
+@dataclass
+class Learned:
+    """What learning adds to a run."""
+
+    learners: dict[str, Learning] = field(default_factory=dict)  # by the name of their policy
+    notes: list[str] = field(default_factory=list)
+    tables: dict[str, pd.DataFrame] = field(default_factory=dict)
+    policies: dict[str, dict[str, Any]] = field(default_factory=dict)  # by the stem of their file
+
+
+def compare(
+    judged: dict[str, Judged], score: str, sign: int, engine: str, learned: Learned
+) -> Findings[Run]:
+    """A run's findings, but for the words of its `finding`. A higher `sign` × score is better."""
+    scores = {name: estimates(policy.document)[score] for name, policy in judged.items()}
+
+    def merit(name: str) -> tuple[bool, float]:
+        # A growing queue's average may look small only because the run was short.
+        growing = judged[name].document.get("status") == "unstable"
+        return not (growing and scores[name]["low"] is None), sign * (scores[name]["mean"] or 0)
+
+    best = max(judged, key=merit)
+    for name, policy in judged.items():
+        difference = estimate(policy.scores - judged[best].scores)
+        if None in (scores[name]["low"], scores[best]["low"]):
+            difference = difference._replace(low=None, high=None)
+        policy.document["difference"] = difference.record()
+    document = Run(
+        engine=engine,
+        policies={name: policy.document for name, policy in judged.items()},
+        learning=learned.learners.get("learned"),
+        best=best,
+        finding="",
+        notes=[*learned.notes, *(note for policy in judged.values() for note in policy.notes)],
+    )
+    if rivals := {name: each for name, each in learned.learners.items() if name != "learned"}:
+        document["compared"] = rivals
+    return Findings(document, tables.of_run(judged, score) | learned.tables, learned.policies)

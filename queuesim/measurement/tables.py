@@ -1,0 +1,34 @@
+"""The tidy tables of a run."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+
+from queuesim.measurement.summary import COUNTS, Judged
+from queuesim.storage.records.run import Measured, estimates
+
+
+def of_run(judged: Mapping[str, Judged], score: str) -> dict[str, pd.DataFrame]:
+    policies = {name: policy.document for name, policy in judged.items()}
+    tables = {"summary": _table([r for n, p in policies.items() for r in _rows(p, policy=n)])}
+    if queues := [(name, q) for name, p in policies.items() for q in p.get("queues", ())]:
+        tables["queues"] = _table(
+            [r for n, q in queues for r in _rows(q, policy=n, queue=q["name"])]
+        )
+        counts = [(name, queue["name"], *map(queue.get, COUNTS)) for name, queue in queues]
+        tables["counts"] = pd.DataFrame(counts, columns=["policy", "queue", *COUNTS])
+    replications = [
+        pd.DataFrame({"policy": name, "replication": range(len(p.scores)), score: p.scores})
+        for name, p in judged.items()
+    ]
+    return tables | {"replications": pd.concat(replications, ignore_index=True)}
+
+
+def _rows(part: Measured, **where: str) -> list[dict[str, Any]]:
+    state = {"status": part["status"]} if "status" in part else {}
+    return [{**where, **state, "metric": k, **v} for k, v in estimates(part).items()]
+
+
+def _table(rows: list[dict[str, Any]]) -> pd.DataFrame:
+    return pd.DataFrame(rows).astype({"mean": float, "low": float, "high": float})

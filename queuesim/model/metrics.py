@@ -1,0 +1,88 @@
+"""Every metric: its name, its label, its unit, and how it is computed. To add one, add a row."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+from queuesim.errors import InputError, suggest
+from queuesim.model.types import Floats
+
+Unit = Literal["time", "share", "jobs", "rate"]
+BOTH, CONTINUOUS = ("slotted", "continuous"), ("continuous",)
+
+
+@dataclass(frozen=True)
+class Metric:
+    """The sums named in `top` over those in `bottom`, or else the percentile `rank` of `top`."""
+
+    name: str
+    label: str
+    unit: Unit
+    top: tuple[str, ...]
+    bottom: tuple[str, ...] = ()
+    rank: float | None = None  # from 0 to 100
+    less_is_better: bool = True
+    clocks: tuple[str, ...] = BOTH
+    of_served: bool = False  # it leaves out the jobs that were lost or are unfinished
+
+    @property
+    def unbounded(self) -> bool:
+        """Whether it grows with the horizon in an unstable queue."""
+        return self.unit in ("time", "jobs")
+
+    def parts(self, sums: Mapping[str, Floats]) -> tuple[Floats, Floats]:
+        """The numerator and the denominator."""
+        top, bottom = ([sums[name] for name in names] for names in (self.top, self.bottom))
+        return sum(top[1:], top[0]), sum(bottom[1:], bottom[0])
+
+
+def _percentile(time: str, suffix: str) -> Metric:
+    rank = 50 if suffix == "median" else float(suffix[1:])
+    clocks = CONTINUOUS if time == "wait" else BOTH
+    name, label = f"{time}_{suffix}", f"{suffix} {time}"
+    return Metric(name, label, "time", (time,), rank=rank, clocks=clocks, of_served=True)
+
+
+_LOST = ("dropped", "abandoned")
+_ROWS = [
+    Metric("backlog", "backlog", "jobs", ("area",), ("time",)),
+    Metric("delay", "mean delay", "time", ("delay",), ("served",), of_served=True),
+    *(_percentile("delay", suffix) for suffix in ("median", "p95", "p99")),
+    Metric("wait", "mean wait", "time", ("wait",), ("served",), clocks=CONTINUOUS, of_served=True),
+    *(_percentile("wait", suffix) for suffix in ("p95", "p99")),
+    Metric(
+        "waited",
+        "share that waited",
+        "share",
+        ("waited",),
+        ("served",),
+        clocks=CONTINUOUS,
+        of_served=True,
+    ),
+    Metric("loss", "loss", "share", _LOST, ("arrived",)),
+    Metric("abandonment", "abandonment", "share", ("abandoned",), ("arrived",), clocks=CONTINUOUS),
+    Metric("late", "share late", "share", ("missed",), ("due",)),
+    Metric("throughput", "throughput", "rate", ("served",), ("time",), less_is_better=False),
+    Metric(
+        "utilisation", "utilisation", "share", ("busy",), ("server_time",), less_is_better=False
+    ),
+]
+METRICS = {metric.name: metric for metric in _ROWS}  # those that every run reports
+_PERCENTILE = re.compile(r"(delay|wait)_(median|p[0-9]{1,3}(?:\.[0-9]{1,9})?)")
+
+
+def find(name: str) -> Metric | None:
+    """A metric of the table, or a percentile of any rank, such as `delay_p99.9`."""
+    if name in METRICS:
+        return METRICS[name]
+    found = _percentile(*match.groups()) if (match := _PERCENTILE.fullmatch(name)) else None
+    return found if found and 0 < (found.rank or 0) <= 100 else None
+
+
+def metric(name: str) -> Metric:
+    if found := find(name):
+        return found
+    if re.match(r"(delay|wait)_p[0-9]", name):
+        raise InputError(f"'{name}' is no percentile: write one from p1 to p100, as in delay_p99.9")
+    raise InputError(f"unknown metric '{name}'; {suggest(name, METRICS)}")

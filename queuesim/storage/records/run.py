@@ -1,0 +1,112 @@
+"""What `run` finds, and its `--json` prints. `NotRequired` marks what a result may lack."""
+
+from collections.abc import Mapping
+from typing import Any, Literal, NotRequired
+
+from typing_extensions import TypedDict
+
+Status = Literal["stable", "saturated", "unsettled", "unstable"]  # from best to worst
+Verdict = Literal["met", "unclear", "missed"]  # likewise
+
+
+class Interval(TypedDict):
+    """A mean and its 95% interval. What is undefined is None."""
+
+    mean: float | None
+    low: float | None
+    high: float | None
+
+
+class Measured(TypedDict):
+    """Each metric of `model.metrics` that applies is a further key, which `estimates` finds."""
+
+    status: NotRequired[Status]  # an MDP has none
+
+
+class QueueRecord(Measured):
+    """The counts cover the whole horizon, summed over replications."""
+
+    name: str
+    arrived: int
+    served: int
+    dropped: int
+    abandoned: NotRequired[int]
+    remaining: int
+
+
+class PoolRecord(TypedDict):
+    name: str
+    utilisation: Interval
+
+
+class TargetRecord(Interval):
+    queue: str | None  # None for the whole system
+    metric: str
+    limit: float
+    verdict: Verdict
+
+
+class PolicyRecord(Measured):
+    warmup: NotRequired[float]
+    cost: NotRequired[Interval]
+    reward: NotRequired[Interval]  # in place of the cost, where there are no queues
+    difference: NotRequired[Interval]  # from the best policy, paired by replication
+    queues: NotRequired[list[QueueRecord]]
+    servers: NotRequired[list[PoolRecord]]
+    unfinished: NotRequired[int]  # jobs left at the horizon, if enough to flatter the delays
+    targets: NotRequired[Verdict]
+    verdicts: NotRequired[list[TargetRecord]]  # one a target
+
+
+class Learning(TypedDict):
+    method: str
+    trials: int
+    slots: int
+    weights: dict[str, float] | None
+    dwell: int
+    regret: float | None
+    gap_regret: float | None
+    params: NotRequired[list[float] | None]
+
+
+class NetworkQueue(TypedDict):
+    name: str
+    rate: float  # from outside
+    next: dict[str, float]
+
+
+class NetworkPool(TypedDict):
+    name: str
+    count: int
+    load: float | None
+    serves: dict[str, float]  # each queue's speed
+
+
+class Network(TypedDict):
+    queues: list[NetworkQueue]
+    pools: list[NetworkPool]
+    conflicts: list[list[str]]
+
+
+class Run(TypedDict):
+    format: NotRequired[int]  # added when it becomes a result
+    engine: str
+    policies: dict[str, PolicyRecord]
+    learning: Learning | None
+    compared: NotRequired[dict[str, Learning]]
+    best: str
+    exact: NotRequired[dict[str, Any]]  # each policy, as `solve` gives it
+    load: NotRequired[float | None]  # None where no speed would be enough
+    unit: NotRequired[float | None]  # seconds in a unit of time, if units are to be named
+    network: NotRequired[Network]
+    finding: str
+    notes: list[str]
+
+
+def estimates(part: Mapping[str, Any]) -> dict[str, Interval]:
+    """Every interval of a policy or a queue, by name."""
+    return {
+        name: Interval(mean=value["mean"], low=value["low"], high=value["high"])
+        for name, value in part.items()
+        if isinstance(value, dict) and "mean" in value
+    }
