@@ -8,9 +8,10 @@ from typing import Any
 
 from queuesim import limits
 from queuesim.config.bundle import bundled
+from queuesim.config.changes import change, in_order
 from queuesim.config.files import describe, read_text
-from queuesim.config.plugins import find_learner, load_plugin
-from queuesim.config.scenario import Invalid, Scenario, at
+from queuesim.config.plugins import load_plugin
+from queuesim.config.scenario import Invalid, Scenario, at, from_file
 from queuesim.errors import InputError, suggest
 
 
@@ -29,15 +30,13 @@ def load(
     text = read_text(file, limits.SCENARIO_BYTES)
     with at(path):
         keys = {"name": file.stem[:200], **_parse(text)}
-        for key, value in sorted((changes or {}).items(), key=lambda c: c[0] != "learn.method"):
+        for key, value in in_order({} if changes is None else changes):
             with at(f"--set {key}"):
-                _change(keys, key, value)
+                change(Scenario, keys, key, value)
         try:
-            scenario = Scenario(**keys)
+            return from_file(keys, str(path), file.parent.absolute())
         except Invalid as invalid:
             raise InputError(describe(invalid.error, "" if changes else text)) from None
-    scenario._source, scenario._folder = str(path), file.parent.absolute()
-    return scenario
 
 
 def as_scenario(given: Scenario | str | Path) -> Scenario:
@@ -46,18 +45,17 @@ def as_scenario(given: Scenario | str | Path) -> Scenario:
     return given if isinstance(given, Scenario) else load(given)
 
 
-def parse_change(change: str) -> tuple[str, Any]:
+def parse_change(text: str) -> tuple[str, Any]:
     """`KEY=VALUE`, where the value is TOML or else plain text."""
-    key, equals, value = (part.strip() for part in change.partition("="))
+    key, equals, value = (part.strip() for part in text.partition("="))
     if not (key and equals):
-        raise InputError(f"--set {change}: write KEY=VALUE, such as simulate.horizon=1e6")
-    if key != "name" and value.lower() == "none" and not key.endswith("noise"):
-        return key, None  # which TOML cannot say
+        raise InputError(f"--set {text}: write KEY=VALUE, such as simulate.horizon=1e6")
     try:
         parsed = _parse(f"value = {'0' * value.startswith('.')}{value}")["value"]
     except InputError:
         return key, value
-    return key, value if key == "name" and not isinstance(parsed, str) else parsed
+    is_name = key.rpartition(".")[2] == "name"
+    return key, value if is_name and not isinstance(parsed, str) else parsed
 
 
 def _find(path: str | Path) -> Path:
@@ -96,42 +94,3 @@ def _parse(text: str) -> dict[str, Any]:
     if level:
         raise too_deep
     return keys
-
-
-def _change(keys: dict[str, Any], key: str, value: Any) -> None:
-    learn = keys.get("learn")
-    if key == "learn.method" and isinstance(learn, dict):
-        # The old method's own keys would only be refused.
-        old, new = (find_learner(str(m)).model_fields for m in (learn.get("method", "spsa"), value))
-        keys["learn"] = {k: v for k, v in learn.items() if k in new or k not in old}
-    steps = re.sub(r"\[(\d+)\]", r".\1", key).split(".")
-    if len(steps) > limits.NESTING:
-        raise InputError(f"the key is nested over {limits.NESTING} deep")
-    _assign(keys, steps, value)
-
-
-def _assign(holder: Any, steps: list[str], value: Any) -> None:
-    step: Any = steps[0]
-    if isinstance(holder, list):
-        names = [
-            x.get("name", f"q{i}") if isinstance(x, dict) else None for i, x in enumerate(holder, 1)
-        ]
-        if step in names or step.isdecimal():
-            step = names.index(step) if step in names else int(step)
-            if step >= len(holder):
-                raise InputError(f"there is no item {step}; they count from 0")
-        elif len(steps) > 1 and not all(isinstance(x, dict) and step in x for x in holder):
-            raise InputError(
-                f"nothing there is called '{step}'; {suggest(step, filter(None, names))}"
-            )
-        else:  # a key of every item
-            for item in holder:
-                _assign(item, steps, value)
-            return
-    elif not isinstance(holder, dict):
-        raise InputError(f"there is no table there to hold '{step}'")
-    if len(steps) == 1:
-        holder[step] = value
-    else:
-        inner = holder.setdefault(step, {}) if isinstance(holder, dict) else holder[step]
-        _assign(inner, steps[1:], value)

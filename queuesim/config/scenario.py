@@ -1,14 +1,16 @@
 """A scenario: every key, its default, and the checks that span several keys."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, PrivateAttr, ValidationError, field_validator, model_validator
 
 from queuesim import limits
+from queuesim.config.changes import change, copied, in_order
 from queuesim.config.entries import Entry
 from queuesim.config.files import describe
 from queuesim.config.sections import Learn, Simulate, Sweep
@@ -18,6 +20,15 @@ from queuesim.model.system import Queue, Server
 from queuesim.model.tabular import Mdp
 from queuesim.model.types import Count, Name, NonNegative, Positive, Settings, normalised
 from queuesim.traces.reading import slot_nanoseconds
+
+
+@dataclass(frozen=True)
+class _Origin:
+    """The keys as the user gave them, and the file that held them."""
+
+    keys: dict[str, Any] = field(default_factory=dict, compare=False)
+    source: str | None = None
+    folder: Path = Path()
 
 
 class Scenario(Settings):
@@ -43,26 +54,39 @@ class Scenario(Settings):
     simulate: Simulate = Field(default_factory=Simulate)
     learn: Learn | None = None
     sweep: Sweep | None = None
-    _source: str | None = PrivateAttr(None)
-    _folder: Path = PrivateAttr(Path())
+    _origin: _Origin = PrivateAttr(_Origin())
 
     def __init__(self, /, **keys: Any) -> None:
+        keys = copied(keys)
         try:
-            super().__init__(**keys)
+            super().__init__(**copied(keys))
         except ValidationError as error:
             raise Invalid(error) from None
-
-    __init__.__pydantic_base_init__ = True  # type: ignore[attr-defined]
+        self._origin = _Origin(keys)
 
     @property
     def source(self) -> str | None:
         """The file or bundled name that it was loaded from."""
-        return self._source
+        return self._origin.source
 
     @property
     def folder(self) -> Path:
         """Where the files that it names are looked for."""
-        return self._folder
+        return self._origin.folder
+
+    def replace(self, changes: Mapping[str, Any]) -> "Scenario":
+        """A validated copy, with keys changed as by `--set`: `replace({"server.count": 4})`."""
+        keys = copied(self._origin.keys)
+        for key, value in in_order(changes):
+            with at(key):
+                change(Scenario, keys, key, value)
+        return from_file(keys, self.source, self.folder)
+
+    def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
+        copy = super().model_copy(update=dict(update or {}), deep=deep)
+        keys = self._origin.keys | dict(update or {})  # or `replace` would undo the update
+        copy._origin = _Origin(keys, self.source, self.folder)
+        return copy
 
     def document(self) -> dict[str, Any]:
         """The scenario as plain data, with its defaults filled in."""
@@ -150,6 +174,12 @@ class Scenario(Settings):
         if self.time != "slotted":
             raise ValueError("time: an [mdp] has no continuous time")
         return list(mdp.controllers)
+
+
+def from_file(keys: dict[str, Any], source: str | None, folder: Path) -> Scenario:
+    scenario = Scenario(**keys)
+    scenario._origin = _Origin(scenario._origin.keys, source, folder)
+    return scenario
 
 
 class Invalid(InputError):
