@@ -28,11 +28,6 @@ def test_counts_balance_at_the_horizon(engine):
 
 
 @both_engines
-def test_idling_serves_nothing(engine):
-    assert counts((1,), [idle], horizon=10, each={"buffer": 3}, engine=engine) == [(10, 0, 7, 3)]
-
-
-@both_engines
 @pytest.mark.parametrize(("horizon", "left"), [(4, 1), (5, 0)])
 def test_a_run_can_start_loaded(engine, horizon, left):
     found = counts((0, 0), horizon=horizon, each={"initial": (3, 2)}, engine=engine)
@@ -40,7 +35,8 @@ def test_a_run_can_start_loaded(engine, horizon, left):
 
 
 @both_engines
-def test_a_full_queue_blocks_no_other(engine):
+def test_idling_serves_nothing_and_a_full_queue_blocks_no_other(engine):
+    assert counts((1,), [idle], horizon=10, each={"buffer": 3}, engine=engine) == [(10, 0, 7, 3)]
     each = {"buffer": (2, 5), "initial": (0, 5)}
     found = counts((1, 1), [idle], horizon=2, each=each, engine=engine)
     assert found == [(2, 0, 0, 2), (2, 0, 2, 5)]
@@ -113,14 +109,11 @@ def weights(rates, cost=1):
     return queuesim.run(case).document["learning"]["weights"]
 
 
-def test_a_learner_keeps_nothing_between_runs():
+def test_a_learner_ignores_the_scale_of_costs_and_keeps_nothing_between_runs():
     alone = weights((0.3, 0.4))
-    weights((0.6, 0.1))
+    assert weights((0.3, 0.4), cost=1000) == pytest.approx(alone, abs=1e-6)
+    assert weights((0.6, 0.1)) != alone
     assert weights((0.3, 0.4)) == alone
-
-
-def test_the_scale_of_costs_does_not_matter():
-    assert weights((0.3, 0.4), cost=1000) == pytest.approx(weights((0.3, 0.4)), abs=1e-6)
 
 
 def test_spellings_and_windows_files_give_the_same_run(command):

@@ -121,6 +121,7 @@ def test_pollaczek_khinchine(service, scv):
     assert covers(found["delay"], 2 + 0.35 * 4 * (1 + scv) / (2 * 0.3))
 
 
+@pytest.mark.slow
 def test_three_classes_against_ciw():
     sigma = np.log(1 + 1.5) ** 0.5
     theirs = {
@@ -158,6 +159,7 @@ def test_three_classes_against_ciw():
         assert abs(queue["delay"]["mean"] - peer.mean()) < widths
 
 
+@pytest.mark.slow
 def test_intervals_cover_the_truth():
     def covered(seed):
         mixture = [{"kind": "random", "shares": [0.5, 0.5]}]

@@ -18,6 +18,7 @@ def stuck(state):
 
 
 @pytest.mark.parametrize("engine", ["simpy", "compiled"])
+@pytest.mark.slow
 def test_ctrl_c_ends_a_scheduler_that_never_returns(tmp_path, engine):
     (tmp_path / "mine.py").write_text(STUCK)
     flags = ["--plugin", "mine.py", "--set", "schedulers=['stuck']", "--engine", engine, "--json"]

@@ -39,6 +39,7 @@ def test_a_file_of_plugins(command):
     assert found["exact"]["learned"]["cost"] == pytest.approx(found["exact"]["threshold"]["cost"])
 
 
+@pytest.mark.slow
 def test_plugins_travel_to_workers(command):
     Path("mine.py").write_text(PLUGIN)
     text = TOML.replace('"lqf"', '{ kind = "threshold", params = [1] }')

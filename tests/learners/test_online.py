@@ -18,6 +18,7 @@ EACH = pytest.mark.parametrize(
 )
 
 
+@pytest.mark.slow
 def test_a_tighter_span_bound_loses_less():
     mdp = bundled("three_state")
     two, five, ten = (gap_regret(Scal(span=span), mdp) for span in (2, 5, 10))
@@ -32,20 +33,25 @@ def test_only_scal_copes_with_an_infinite_diameter():
     assert gap_regret(Scal(span=2), mdp) < 5_000
 
 
-def test_ucrl2_with_shrunken_intervals():
-    assert gap_regret(Ucrl2(shrink=0.05), bundled("riverswim")) < 1_500
-    assert gap_regret(Ucrl2(shrink=0.05), queues(3)) < 7_500
-
-
+@pytest.mark.slow
 def test_scal_beats_ucrl2_on_larger_queues():
     scal = gap_regret(Scal(span=10, shrink=0.05, support="known"), queues(5))
     assert scal < 12_000
     assert gap_regret(Ucrl2(shrink=0.05, support="known"), queues(5)) >= 2.5 * scal
 
 
-@pytest.mark.parametrize("mdp", [bundled("riverswim"), queues(3)])
-def test_psrl_loses_little(mdp):
-    assert gap_regret(Psrl(), mdp) < 1_000
+@pytest.mark.parametrize(
+    ("learner", "mdp", "most"),
+    [
+        (Ucrl2(shrink=0.05), bundled("riverswim"), 1_500),
+        (Ucrl2(shrink=0.05), queues(3), 7_500),
+        (Psrl(), bundled("riverswim"), 1_000),
+        (Psrl(), queues(3), 1_000),
+    ],
+)
+@pytest.mark.slow
+def test_a_million_steps_lose_little(learner, mdp, most):
+    assert gap_regret(learner, mdp) < most
 
 
 def test_the_greedy_option_survives_too_small_a_span():

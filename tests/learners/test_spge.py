@@ -10,16 +10,20 @@ def learning(panel, **keys):
     return queuesim.run(queuesim.load(f"figure3{panel}", changes)).document["learning"]
 
 
-@pytest.mark.parametrize(("panel", "weight"), [("a", 0.5), ("b", 0.43)])
-def test_two_controllers(panel, weight):
-    # One trial's weight has a standard deviation of about 0.025.
-    found = learning(panel, rounds=2500, trials=12)
-    assert found["weights"]["serve_q1"] == pytest.approx(weight, abs=4 * 0.025 / 12**0.5)
-    assert found["slots"] == 2500 * (10 * 10 * 31 + 1)
-
-
-def test_three_controllers():
-    assert learning("d", rounds=3000, trials=8)["weights"]["lqf"] == pytest.approx(0.55, abs=0.07)
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("panel", "rounds", "trials", "name", "weight", "tolerance"),
+    [
+        # With two controllers, one trial's weight has a standard deviation of about 0.025.
+        ("a", 2500, 12, "serve_q1", 0.5, 4 * 0.025 / 12**0.5),
+        ("b", 2500, 12, "serve_q1", 0.43, 4 * 0.025 / 12**0.5),
+        ("d", 3000, 8, "lqf", 0.55, 0.07),
+    ],
+)
+def test_the_papers_weights(panel, rounds, trials, name, weight, tolerance):
+    found = learning(panel, rounds=rounds, trials=trials)
+    assert found["weights"][name] == pytest.approx(weight, abs=tolerance)
+    assert found["slots"] == rounds * (10 * 10 * 31 + 1)
 
 
 @pytest.mark.parametrize("trials", [1, 3])

@@ -25,6 +25,7 @@ def excess(rates, shares):
     return backlog / (np.sqrt(rates * (1 - rates)).sum() ** 2 / (1 - rates.sum()))
 
 
+@pytest.mark.slow
 def test_the_whole_grid_on_a_small_budget():
     grid = [(a / 20, b / 20) for a in range(1, 20) for b in range(1, 20 - a)]
     found = [excess(r, learned(scenario(r, SERVE, learn={"budget": 1e6}))[0]) for r in grid]
@@ -33,6 +34,7 @@ def test_the_whole_grid_on_a_small_budget():
     assert max(found) < 1.1
 
 
+@pytest.mark.slow
 def test_near_capacity():
     trials = learned(scenario((0.49, 0.49), SERVE, learn={"trials": 25}))
     assert max(excess((0.49, 0.49), shares) for shares in trials) < 1.1
@@ -57,6 +59,7 @@ def test_a_mixture_beats_priority_and_exhaustive():
     assert costs["learned"] < 1.003 * 3.677438 < min(costs["priority"], costs["exhaustive"])
 
 
+@pytest.mark.slow
 def test_a_gate_nears_the_optimum():
     case = setup_case(SERVE, horizon=100, learn={"mixture": "gated", "budget": 5e7})
     result = queuesim.run(case)
