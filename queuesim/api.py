@@ -12,6 +12,7 @@ from queuesim.config.loading import as_scenario
 from queuesim.config.scenario import Scenario, at
 from queuesim.experiments import running, solving, workers
 from queuesim.experiments.setup import prepare
+from queuesim.experiments.sharing import Resources
 from queuesim.measurement.findings import Findings, Progress, silent
 from queuesim.storage import folders, identity
 
@@ -70,7 +71,7 @@ def sweep(
     workers.check_jobs(jobs)
 
     def work(setup: Any, bar: Progress, journal: Path | None) -> Findings:
-        return sweeping.sweep(setup, jobs, cluster, journal, bar)
+        return sweeping.sweep(setup, Resources(jobs, cluster, journal), bar)
 
     return _experiment("sweep", work, scenario, engine, out, force, progress)
 

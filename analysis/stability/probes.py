@@ -4,7 +4,6 @@ Random numbers are addressed by the rates, so a point's result is the same in an
 """
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -19,8 +18,7 @@ from queuesim.measurement.sampling import measure
 from queuesim.model.scheduling.policy import Mixture, Policy
 from queuesim.model.streams import Phase, root
 from queuesim.model.types import Keys
-
-Row = dict[str, Any]
+from queuesim.storage.journal import Row
 
 
 class Point:

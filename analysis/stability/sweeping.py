@@ -1,8 +1,8 @@
 """`sweep`: plan the points and rays, share them among workers, and gather the tables."""
 
 import itertools
-from collections.abc import Callable, Iterator
-from pathlib import Path
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -12,12 +12,12 @@ from queuesim.analysis.stability import probes, regions, verdicts
 from queuesim.config.scenario import at
 from queuesim.config.sections import Sweep
 from queuesim.errors import InputError
+from queuesim.experiments import sharing
 from queuesim.experiments.setup import MdpSetup, QueueSetup
-from queuesim.experiments.workers import in_parallel
 from queuesim.measurement.findings import Findings, Progress
 from queuesim.model.system import System
 from queuesim.model.types import Floats
-from queuesim.storage.journal import Journal
+from queuesim.storage.journal import Row
 from queuesim.storage.records.sweep import SweepFailure
 
 LOADS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
@@ -25,17 +25,13 @@ RAYS = 21
 
 
 class Task(NamedTuple):
-    probe: Callable[[QueueSetup, list[float], str], probes.Row]
+    probe: Callable[[QueueSetup, list[float], str], Row]
     rates: list[float]
     policy: str
 
 
 def sweep(
-    setup: QueueSetup | MdpSetup,
-    jobs: int | None,
-    cluster: str | None,
-    journal: Path | None,
-    progress: Progress,
+    setup: QueueSetup | MdpSetup, resources: sharing.Resources, progress: Progress
 ) -> Findings:
     if isinstance(setup, MdpSetup):
         raise InputError("a sweep varies arrival rates, and an [mdp] scenario has none")
@@ -48,31 +44,26 @@ def sweep(
     # Rays take longest, so they go first and the workers finish together.
     tasks = [Task(probes.along_ray, ray, name) for name in policies[::-1] for ray in rays]
     tasks += [Task(probes.at_point, point, name) for point in points for name in policies]
-    record, failures = Journal(journal), {}
-    waiting = [(number, task) for number, task in enumerate(tasks) if number not in record.done]
-    progress("sweeping", len(record.done) / len(tasks))
-    batches = ((setup, batch) for batch in _batches(waiting))
-    for results in in_parallel(_work, batches, jobs, cluster) if waiting else ():
-        for number, row in results:
-            if isinstance(row, str):
-                failures[number] = row
-            else:
-                record.add(number, row)
-        progress("sweeping", (len(record.done) + len(failures)) / len(tasks))
-    if not record.done:
-        raise InputError(failures[min(failures)])
+    # A ray travels alone, and a point's policies together.
+    batches = [range(n, n + 1) for n in range(len(rays) * len(policies))]
+    batches += [range(n, n + len(policies)) for n in range(len(batches), len(tasks), len(policies))]
+    done, failures = sharing.finish(
+        batches,
+        lambda n: partial(tasks[n].probe, setup, tasks[n].rates, tasks[n].policy),
+        lambda n: f"{tasks[n].policy} at rates {tasks[n].rates!s:.80}",
+        resources,
+        partial(progress, "sweeping"),
+    )
     columns = regions.rate_columns(setup.system)
 
-    def where(task: Task) -> probes.Row:
+    def where(task: Task) -> Row:
         return {**dict(zip(columns, task.rates, strict=True)), "policy": task.policy}
 
     def table(probe: object) -> pd.DataFrame:
-        finished = [(task, record.done.get(n)) for n, task in enumerate(tasks)]
+        finished = [(task, done.get(n)) for n, task in enumerate(tasks)]
         return pd.DataFrame([where(t) | row for t, row in finished if row and t.probe is probe])
 
-    failed = [
-        cast(SweepFailure, where(tasks[n]) | {"error": failures[n]}) for n in sorted(failures)
-    ]
+    failed = [cast(SweepFailure, where(tasks[n]) | {"error": failures[n]}) for n in failures]
     return regions.analyse(setup, table(probes.at_point), table(probes.along_ray), failed)
 
 
@@ -112,22 +103,3 @@ def _at_full_load(system: System, direction: Floats) -> list[float]:
             "never be served. Give rates or points"
         )
     return [round(rate, 12) for rate in (direction / load).tolist()]
-
-
-def _batches(waiting: list[tuple[int, Task]]) -> Iterator[list[tuple[int, Task]]]:
-    """A ray travels alone, and a point's policies together."""
-    for (probe, _), group in itertools.groupby(waiting, lambda each: each[1][:2]):
-        tasks = list(group)
-        yield from [tasks] if probe is probes.at_point else ([task] for task in tasks)
-
-
-def _work(setup: QueueSetup, batch: list[tuple[int, Task]]) -> list[tuple[int, probes.Row | str]]:
-    results: list[tuple[int, probes.Row | str]] = []
-    for number, (probe, rates, policy) in batch:
-        try:
-            results.append((number, probe(setup, rates, policy)))
-        except (InputError, MemoryError) as error:  # one bad point must not lose the rest
-            results.append(
-                (number, f"{policy} at rates {rates!s:.80}: {str(error) or 'no memory'}")
-            )
-    return results
