@@ -19,7 +19,7 @@ from queuesim.model.arrivals.processes import Poisson
 from queuesim.model.system import Queue, Server
 from queuesim.model.tabular import Mdp
 from queuesim.model.types import Count, Name, NonNegative, Positive, Settings, normalised
-from queuesim.traces.reading import slot_nanoseconds
+from queuesim.model.units import SECOND, Clock, on_clock, slot_nanoseconds
 
 
 @dataclass(frozen=True)
@@ -44,6 +44,7 @@ class Scenario(Settings):
     time: Literal["slotted", "continuous"] = "slotted"
     discount: Annotated[Positive, Field(lt=1)] | None = None
     slot: str | float | None = None
+    traffic: Positive = 1.0
     queues: Annotated[tuple[Queue, ...], Field(max_length=limits.QUEUES)] = ()
     server: Server = Field(default_factory=Server)
     schedulers: Annotated[tuple[Entry, ...], Field(max_length=limits.SCHEDULERS)] = ()
@@ -55,14 +56,24 @@ class Scenario(Settings):
     learn: Learn | None = None
     sweep: Sweep | None = None
     _origin: _Origin = PrivateAttr(_Origin())
+    _unit: float | None = PrivateAttr(None)
 
     def __init__(self, /, **keys: Any) -> None:
         keys = copied(keys)
+        clock = Clock(str(keys.get("time")).casefold() == "continuous", keys.get("slot"))
         try:
-            super().__init__(**copied(keys))
+            with on_clock(clock):
+                super().__init__(**copied(keys))
         except ValidationError as error:
             raise Invalid(error) from None
         self._origin = _Origin(keys)
+        if self.slot is not None or clock.named_unit:
+            self._unit = clock.nanoseconds() / SECOND
+
+    @property
+    def unit(self) -> float | None:
+        """The seconds in one unit of its time, or None if it gives no unit anywhere."""
+        return self._unit
 
     @property
     def source(self) -> str | None:
@@ -171,6 +182,8 @@ class Scenario(Settings):
         for key, value in (given | {"server": self.server.switchover}).items():
             if value:
                 raise ValueError(f"{key}: has no place in a scenario with [mdp]")
+        if self.traffic != 1:
+            raise ValueError("traffic: has no place in a scenario with [mdp]")
         if self.time != "slotted":
             raise ValueError("time: an [mdp] has no continuous time")
         return list(mdp.controllers)

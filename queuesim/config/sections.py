@@ -10,13 +10,14 @@ from queuesim import limits
 from queuesim.config.plugins import find_learner
 from queuesim.learners.protocol import Learner
 from queuesim.model.types import Count, Name, NonNegative, Positive, Settings
+from queuesim.model.units import PositiveTime, Time
 
 
 class Simulate(Settings):
-    horizon: Positive | None = None  # 100,000 slots, or the length of the traces
+    horizon: PositiveTime | None = None  # 100,000 slots, or the length of the traces
     replications: Annotated[Count, Field(ge=1, le=limits.REPLICATIONS)] = 20
-    warmup: NonNegative | None = None  # chosen from the data
-    block: Positive | None = None  # of a resampled trace; its length to the power 2/3
+    warmup: Time | None = None  # chosen from the data
+    block: PositiveTime | None = None  # of a resampled trace; chosen from the data
 
 
 class Method(Settings):

@@ -16,8 +16,9 @@ from queuesim.errors import InputError, suggest
 from queuesim.experiments.logs import read_logs
 from queuesim.experiments.policies import policy_of
 from queuesim.learners.protocol import Record
-from queuesim.model.arrivals.processes import Bernoulli, Poisson, Timetable
+from queuesim.model.arrivals.processes import Bernoulli, Poisson
 from queuesim.model.arrivals.recording import Trace
+from queuesim.model.arrivals.varying import Timetable
 from queuesim.model.durations import Deterministic
 from queuesim.model.scheduling.policy import Mixture, Policy, actions, depth, schedulers_in
 from queuesim.model.scheduling.rules import is_built_in
@@ -42,6 +43,7 @@ class Setup:
         self.scenario, self.engine = scenario, engine
         self.engine_used = "compiled"
         self.notes: list[str] = []
+        self.unit = scenario.unit  # seconds; a log's date-times may yet give one
         self.horizon, self.warmup = scenario.simulate.horizon or HORIZON, scenario.simulate.warmup
         methods = scenario.learn.methods() if scenario.learn else {}
         self.learners = {name: method.learner() for name, method in methods.items()}
@@ -90,13 +92,16 @@ class MdpSetup(Setup):
 
 
 class QueueSetup(Setup):
-    """`system` judges policies, and `training` is the one that learners see."""
+    """`system` judges policies, and `training` is the one that learners see.
+
+    `whole` has all of each log, where those two have a part. Load and headroom refer to it.
+    """
 
     def __init__(self, scenario: Scenario, engine: str = "auto") -> None:
         super().__init__(scenario, engine)
         self.replay = False
         self._uncompiled: set[str] = set()
-        self.system, self.training = self._systems()
+        self.system, self.training, self.whole = self._systems()
         self._check_size()
         self.schedulers: list[Policy] = []
         for i, entry in enumerate(scenario.schedulers):
@@ -128,12 +133,13 @@ class QueueSetup(Setup):
         return QueueProblem(self.training, self.parts, self.scenario.discount, key, self.open)
 
     def outline(self) -> str:
-        load = self.system.load(self.system.rates)
+        load = self.whole.load(self.whole.rates)
         return f"{len(self.system.queues)} queues at {load:.1%} of capacity"
 
     def at_rates(self, rates: Sequence[float]) -> Self:
         other = copy(self)
         other.system, other.training = self.system.at_rates(rates), self.training.at_rates(rates)
+        other.whole = self.whole.at_rates(rates)
         return other
 
     def choose_engine(self) -> None:
@@ -175,7 +181,7 @@ class QueueSetup(Setup):
 
         return CompiledEngine(system, policy)
 
-    def _systems(self) -> tuple[System, System]:
+    def _systems(self) -> tuple[System, System, System]:
         scenario, continuous = self.scenario, self.scenario.time == "continuous"
         logs = read_logs(scenario)
         judged, trained = logs.judged, logs.trained
@@ -190,6 +196,8 @@ class QueueSetup(Setup):
             if isinstance(source, int | float):
                 source = Poisson(rate=source) if continuous else Bernoulli(rate=source)
             if not isinstance(source, Trace):
+                with at(f"traffic: queue {queue.name}"):
+                    source = source if scenario.traffic == 1 else source.scaled(scenario.traffic)
                 judged[queue.name] = trained[queue.name] = source
             if isinstance(source, Timetable) and source.period is None:
                 self.warmup = self.warmup or 0  # the early rates are meant, and no transient
@@ -207,7 +215,11 @@ class QueueSetup(Setup):
         for name, timed in trained.items():
             if isinstance(timed, Timetable) and scenario.discount is None:
                 trained[name] = timed.from_anytime(self.horizon)
-        return system, replace(system, sources=tuple(trained[name] for name in system.names))
+        training, whole = (
+            replace(system, sources=tuple(sources[name] for name in system.names))
+            for sources in (trained, judged | logs.whole)
+        )
+        return system, training, whole
 
     def _check_size(self) -> None:
         system = self.system
@@ -217,6 +229,12 @@ class QueueSetup(Setup):
             raise InputError(
                 f"simulate.horizon: at these rates and service times it holds about "
                 f"{system.pace * self.horizon:.1e} events; the limit is {2 * limits.HORIZON:.0e}"
+            )
+        changes = sum(source.change_rate() for source in system.sources) * self.horizon
+        if system.continuous and changes > 2 * limits.HORIZON:
+            raise InputError(
+                f"simulate.horizon: the rates would change about {changes:.1e} times in it; "
+                f"the limit is {2 * limits.HORIZON:.0e}"
             )
         # What overload alone must leave waiting, whatever the policy.
         excess = system.initial + np.maximum(system.rates - system.service_rates, 0) * self.horizon

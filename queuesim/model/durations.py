@@ -2,22 +2,25 @@
 
 import math
 from collections.abc import Sequence
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 import numpy as np
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from queuesim.jit import helper, kernel
 from queuesim.model.streams import uniform, word
-from queuesim.model.types import Floats, Ints, NonNegative, Positive, Settings
+from queuesim.model.types import Floats, Ints, Number, Positive, Settings
+from queuesim.model.units import PositiveTime, Time
 
-DETERMINISTIC, EXPONENTIAL, GAMMA, LOGNORMAL, EMPIRICAL = range(5)
+DETERMINISTIC, EXPONENTIAL, GAMMA, LOGNORMAL, EMPIRICAL, HYPEREXPONENTIAL, UNIFORM, PARETO = range(
+    8
+)
 Scv = Annotated[Positive, Field(le=1000)]
 
 
 class Deterministic(Settings):
     kind: Literal["deterministic"] = "deterministic"
-    mean: Positive = 1.0
+    mean: PositiveTime = 1.0
 
     def encode(self) -> list[float]:
         return [DETERMINISTIC, self.mean]
@@ -25,7 +28,7 @@ class Deterministic(Settings):
 
 class Exponential(Settings):
     kind: Literal["exponential"] = "exponential"
-    mean: Positive = 1.0
+    mean: PositiveTime = 1.0
 
     def encode(self) -> list[float]:
         return [EXPONENTIAL, self.mean]
@@ -33,7 +36,7 @@ class Exponential(Settings):
 
 class Gamma(Settings):
     kind: Literal["gamma"] = "gamma"
-    mean: Positive = 1.0
+    mean: PositiveTime = 1.0
     scv: Scv
 
     def encode(self) -> list[float]:
@@ -42,7 +45,7 @@ class Gamma(Settings):
 
 class Lognormal(Settings):
     kind: Literal["lognormal"] = "lognormal"
-    mean: Positive = 1.0
+    mean: PositiveTime = 1.0
     scv: Scv
 
     def encode(self) -> list[float]:
@@ -51,7 +54,7 @@ class Lognormal(Settings):
 
 class Empirical(Settings):
     kind: Literal["empirical"] = "empirical"
-    values: tuple[NonNegative, ...]
+    values: tuple[Time, ...]
 
     @field_validator("values")
     @classmethod
@@ -68,8 +71,71 @@ class Empirical(Settings):
         return [EMPIRICAL, 1.0, len(self.values), *self.values]
 
 
+class Hyperexponential(Settings):
+    """One of two exponentials, which each bring half of the mean."""
+
+    kind: Literal["hyperexponential"] = "hyperexponential"
+    mean: PositiveTime = 1.0
+    scv: Scv
+
+    @field_validator("scv")
+    @classmethod
+    def _variable(cls, scv: float) -> float:
+        if scv < 1:
+            raise ValueError(f"must be at least 1, not {scv:g}; for less, use gamma")
+        return scv
+
+    def encode(self) -> list[float]:
+        return [HYPEREXPONENTIAL, self.mean, (1 + math.sqrt((self.scv - 1) / (self.scv + 1))) / 2]
+
+
+class Uniform(Settings):
+    kind: Literal["uniform"] = "uniform"
+    low: Time
+    high: PositiveTime
+
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        if self.high < self.low:
+            raise ValueError(f"high ({self.high:g}) is less than low ({self.low:g})")
+        return self
+
+    @property
+    def mean(self) -> float:
+        return (self.low + self.high) / 2
+
+    def encode(self) -> list[float]:
+        return [UNIFORM, self.high - self.low, self.low]
+
+
+class Pareto(Settings):
+    """Over x with chance (least ÷ x)^shape, where the least is mean × (shape − 1) ÷ shape."""
+
+    kind: Literal["pareto"] = "pareto"
+    mean: PositiveTime = 1.0
+    shape: Number
+
+    @field_validator("shape")
+    @classmethod
+    def _has_a_mean(cls, shape: float) -> float:
+        if shape <= 1:
+            raise ValueError(f"must be over 1 for there to be a mean, not {shape:g}")
+        return shape
+
+    def encode(self) -> list[float]:
+        return [PARETO, self.mean * (self.shape - 1) / self.shape, self.shape]
+
+
 Duration = Annotated[
-    Deterministic | Exponential | Gamma | Lognormal | Empirical, Field(discriminator="kind")
+    Deterministic
+    | Exponential
+    | Gamma
+    | Lognormal
+    | Empirical
+    | Hyperexponential
+    | Uniform
+    | Pareto,
+    Field(discriminator="kind"),
 ]
 
 
@@ -97,10 +163,17 @@ def duration(durations: Durations, which: int, key: Any, position: int) -> Any:
         return scale
     if kind == EMPIRICAL:
         return numbers[at + 3 + int(uniform(key, position) * numbers[at + 2])]
+    if kind == UNIFORM:
+        return numbers[at + 2] + scale * uniform(key, position)
+    if kind == PARETO:
+        return scale * math.exp(-math.log(1.0 - uniform(key, position)) / numbers[at + 2])
     own = word(key, position)  # these need several numbers, so each draw has its own stream
     if kind == LOGNORMAL:
         return scale * math.exp(numbers[at + 2] * _normal(own, 0))
-    return scale * _gamma(numbers[at + 2], own)
+    if kind == HYPEREXPONENTIAL:
+        chance = numbers[at + 2] if uniform(own, 0) < numbers[at + 2] else 1 - numbers[at + 2]
+        return -scale / (2 * chance) * math.log(1.0 - uniform(own, 1))
+    return scale * gamma(numbers[at + 2], own)
 
 
 @kernel
@@ -118,7 +191,7 @@ def _normal(key: Any, position: int) -> float:
 
 
 @helper
-def _gamma(shape: float, key: Any) -> Any:
+def gamma(shape: float, key: Any) -> Any:
     """Marsaglia and Tsang's rejection method (2000)."""
     boost = (1.0 - uniform(key, 0)) ** (1.0 / shape) if shape < 1 else 1.0
     d = (shape + 1 if shape < 1 else shape) - 1 / 3

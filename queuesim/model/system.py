@@ -10,17 +10,10 @@ from pydantic import Discriminator, Field, Tag, model_validator
 
 from queuesim import limits
 from queuesim.errors import InputError
-from queuesim.model.arrivals.processes import (
-    Batch,
-    Bernoulli,
-    Markov,
-    OnOff,
-    Poisson,
-    Renewal,
-    Timetable,
-)
+from queuesim.model.arrivals.processes import Batch, Bernoulli, Poisson, Renewal
 from queuesim.model.arrivals.recording import Trace
 from queuesim.model.arrivals.sources import Source
+from queuesim.model.arrivals.varying import Markov, OnOff, Timetable
 from queuesim.model.durations import Duration, Exponential
 from queuesim.model.types import Count, Floats, Ints, Name, NonNegative, Probability, Settings
 

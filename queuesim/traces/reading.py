@@ -1,10 +1,8 @@
 """From CSV logs to recordings that share one clock."""
 
 import os
-import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass
-from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
@@ -13,28 +11,10 @@ from queuesim import limits
 from queuesim.errors import InputError, suggest
 from queuesim.model.arrivals.recording import Recording, Trace
 from queuesim.model.types import Bools, Floats, Ints
+from queuesim.model.units import SECOND, UNITS, YEAR, slot_nanoseconds
 from queuesim.traces.csv_table import Table
 
-SECOND = 10**9
-UNITS = {"ns": 1, "us": 10**3, "ms": 10**6, "s": SECOND}
-UNITS |= {"min": 60 * SECOND, "h": 3_600 * SECOND, "d": 86_400 * SECOND}
-YEAR = 360 * 86_400  # seconds; a little short, to catch a year mistyped by one
 LONGEST = 250 * YEAR  # so that a span in nanoseconds fits in 64 bits
-
-
-def slot_nanoseconds(slot: str | float) -> int:
-    """The length of a slot given as "100ms", "0.1 s" or a number of seconds."""
-    text = re.sub("[µμ]", "u", str(slot).strip())
-    parts = re.fullmatch(r"(-?(?:\d{1,30}\.?\d{0,30}|\.\d{1,30})(?:e[+-]?\d{1,3})?)\s*(\w*)", text)
-    if not parts or (parts[2] or "s") not in UNITS:
-        units = ", ".join(UNITS)
-        raise ValueError(f'must be a duration such as "100ms" (in {units}), not {slot!r:.60}')
-    length = Fraction(parts[1]) * UNITS[parts[2] or "s"]
-    if not 1 <= length <= YEAR * SECOND:
-        raise ValueError(f"must be between 1ns and 360d, not {slot!r}")
-    if length.denominator > 1:
-        raise ValueError(f"must be a whole number of nanoseconds, not {slot!r}")
-    return int(length)
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,9 @@ from hypothesis import strategies as st
 from queuesim import limits
 from queuesim.errors import InputError
 from queuesim.model.arrivals.recording import Trace
+from queuesim.model.units import slot_nanoseconds
 from queuesim.traces import csv_table
-from queuesim.traces.reading import read_traces, slot_nanoseconds
+from queuesim.traces.reading import read_traces
 
 NUMERIC = "t,kind\n0.3,a\n0,b\n1234.5,a\n0.35,b\n"
 DATED = "t,kind\n2024-01-31 23:59:59.9,a\n2024-02-01 00:00:00,b\n2024-02-01 13:00:00.25,a\n"

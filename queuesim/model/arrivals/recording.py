@@ -66,8 +66,11 @@ class Recording(Source):
     def mean_rate(self) -> float:
         return self.scale * float(self.sizes.sum()) / self.length
 
-    def at_rate(self, rate: float) -> Self:
-        return replace(self, scale=self.scale * self.factor(rate))
+    def scaled(self, factor: float) -> Self:
+        return replace(self, scale=self.scale * factor)
+
+    def stationary(self) -> bool:
+        return not self.replay
 
     def endless(self) -> Self:
         return replace(self, replay=False)

@@ -11,7 +11,7 @@ import numpy as np
 
 from queuesim.errors import InputError
 from queuesim.jit import helper, kernel
-from queuesim.model.durations import Duration, Durations, duration, pack
+from queuesim.model.durations import DETERMINISTIC, Duration, Durations, duration, pack
 from queuesim.model.streams import ARRIVAL, MODULATION, stream, uniform, uniforms
 from queuesim.model.types import Floats, Ints, Keys
 
@@ -40,8 +40,30 @@ class Law(NamedTuple):
     start: Floats = np.ones(1)  # the stationary distribution of the phase
 
 
+class Modulation(NamedTuple):
+    """Continuous arrivals as a Markov chain: batches are Poisson, at the rate of the phase."""
+
+    rates: Floats  # of batches, in each phase
+    generator: Floats = np.zeros((1, 1))  # [phase, next phase]; each row sums to 0
+    start: Floats = np.ones(1)  # the stationary distribution of the phase
+    sizes: Ints = np.ones(1, np.int64)  # of a batch, in any phase
+    chances: Floats = np.ones(1)  # of each size
+
+
 class Source:
     """An arrival process. `law` is enough for slotted time; continuous time needs `times`."""
+
+    def cycle(self) -> float | None:
+        """The period after which the traffic repeats, if it does."""
+        return None
+
+    def stationary(self) -> bool:
+        """Whether the traffic is of one kind for ever, taken over whole periods if it has them."""
+        return True
+
+    def change_rate(self) -> float:
+        """How often its rate changes in a unit of continuous time."""
+        return 0.0
 
     def mean_rate(self) -> float:
         law = self.law()
@@ -53,6 +75,10 @@ class Source:
 
     def at_rate(self, rate: float) -> Self:
         """The same pattern at another mean rate."""
+        return self.scaled(self.factor(rate))
+
+    def scaled(self, factor: float) -> Self:
+        """The same pattern with this many times the traffic."""
         raise NotImplementedError
 
     def endless(self) -> Self:
@@ -64,6 +90,9 @@ class Source:
         return 1.0
 
     def law(self) -> Law:
+        raise InputError(f"{type(self).__name__.lower()} arrivals have no exact model")
+
+    def modulation(self) -> Modulation:
         raise InputError(f"{type(self).__name__.lower()} arrivals have no exact model")
 
     def counts(self, keys: Keys, queue: int) -> Fill:
@@ -93,6 +122,16 @@ def renewals(gaps: Duration, speed: float, keys: Keys, queue: int) -> Feed:
     packed, streams = pack([gaps]), stream(keys, ARRIVAL, queue)
     drawn, upcoming = np.zeros(len(keys), np.int64), np.full(len(keys), 0.0 if speed else np.inf)
     return lambda until: Arrived(*_renew(packed, speed, streams, drawn, upcoming, float(until)))
+
+
+def jobs_of(times: Floats, batches: Floats, ends: Ints, sizes: Floats | None = None) -> Arrived:
+    """The jobs of some batches, given where each lane's batches end."""
+    counts = np.insert(batches, ends, 1).astype(np.int64)
+    each = np.repeat(np.insert(times, ends, np.inf), counts)
+    arrived = Arrived(each, np.concatenate([[0], np.flatnonzero(each == np.inf) + 1]))
+    if sizes is None:
+        return arrived
+    return arrived._replace(sizes=np.repeat(np.insert(sizes, ends, 0), counts))
 
 
 @helper
@@ -166,7 +205,9 @@ def _renew_lane(
     while time <= until and n < len(times):
         times[n] = time
         n += count > 0  # time 0 starts the first gap, and is no arrival
-        time += duration(gaps, 0, keys[lane], count) / speed
+        gap = duration(gaps, 0, keys[lane], count) / speed
         count += 1
+        # Adding up equal gaps would add up their rounding too.
+        time = count * gap if gaps.numbers[0] == DETERMINISTIC else time + gap
     upcoming[lane], drawn[lane] = time, count
     return n

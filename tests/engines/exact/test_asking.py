@@ -12,8 +12,9 @@ from pytest import approx  # noqa: PT013
 from queuesim import limits
 from queuesim.engines.exact import QueueChain, count_states, fitting_buffer, is_cheap
 from queuesim.errors import InputError, SchedulerError
-from queuesim.model.arrivals.processes import OnOff, Poisson, Timetable
+from queuesim.model.arrivals.processes import Poisson
 from queuesim.model.arrivals.recording import Recording
+from queuesim.model.arrivals.varying import OnOff, Timetable
 from queuesim.model.scheduling import rules
 from queuesim.model.scheduling.policy import Mixture
 from queuesim.model.system import System

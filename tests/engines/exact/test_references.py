@@ -8,7 +8,8 @@ from exact_cases import Q1, Q2, REST, builtin, mdp, mix, own, system
 from pytest import approx  # noqa: PT013
 
 from queuesim.engines.exact import QueueChain, best_mixture, diameter, evaluate, optimum
-from queuesim.model.arrivals.processes import Batch, Markov, OnOff, Poisson
+from queuesim.model.arrivals.processes import Batch, Poisson
+from queuesim.model.arrivals.varying import Markov, OnOff
 from queuesim.model.scheduling.policy import Mixture, actions
 
 LQF, HALF = builtin("lqf"), mix([Q1, Q2], 0.5, 0.5)
