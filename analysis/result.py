@@ -1,15 +1,15 @@
 """What an experiment found: in memory, in its folder, and loaded back."""
 
-import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from queuesim import limits
-from queuesim.config.files import read_text
+from queuesim.arguments import checked
+from queuesim.config.scenario import at
 from queuesim.errors import InputError, suggest
-from queuesim.storage import folders
+from queuesim.storage import folders, manifest
+from queuesim.storage.tables import column_types, from_csv, to_csv
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 class Result:
     """Each of `tables` is also an attribute, such as `result.summary` or `result.sweep`."""
 
+    @checked
     def __init__(
         self,
         provenance: dict[str, Any],
@@ -33,7 +34,7 @@ class Result:
 
     @property
     def kind(self) -> str:
-        """Which of run, solve and sweep made it."""
+        """Which of run, solve, sweep and study made it."""
         return str(self.provenance["kind"])
 
     @property
@@ -54,6 +55,7 @@ class Result:
 
         return draw(self.name, self.document, self.tables)
 
+    @checked
     def save(self, folder: str | Path, *, force: bool = False) -> None:
         """Store the tables, policies, figures and report. `force` replaces another run's."""
         with folders.claim(Path(folder), self.provenance, force):
@@ -82,9 +84,9 @@ def write(result: Result, folder: Path, force: bool) -> None:
     from queuesim.analysis.figures.style import render
     from queuesim.analysis.reporting.report import page
 
-    files = {f"{name}.csv": folders.to_csv(table) for name, table in result.tables.items()}
+    files = {f"{name}.csv": to_csv(table) for name, table in result.tables.items()}
     for name, policy in result._policies.items():
-        files[f"{name}.json"] = folders.to_json(policy, indent=None).encode()
+        files[f"{name}.json"] = manifest.to_json(policy, indent=None).encode()
     figures = result.figures()
     for name, figure in figures.items():
         files |= {f"{name}.{form}": render(figure, form) for form in ("png", "svg")}
@@ -92,32 +94,32 @@ def write(result: Result, folder: Path, force: bool) -> None:
     files["report.html"] = page(result.provenance, result.document, images).encode()
     contents = {
         "document": result.document,
-        "tables": {name: folders.column_types(table) for name, table in result.tables.items()},
+        "tables": {name: column_types(table) for name, table in result.tables.items()},
         "policies": list(result._policies),
     }
     folders.write(folder, result.provenance | contents, files, force)
     result.folder = folder
 
 
+@checked
 def load_results(folder: str | Path) -> Result:
-    """Open what `run`, `solve` or `sweep` stored."""
+    """Open what `run`, `solve`, `sweep` or `study` stored."""
     folder = Path(folder)
-    about = folders.read_manifest(folder)
-    if about.get("kind") == "figure3":
+    about = manifest.read_manifest(folder)
+    if about["kind"] == "figure3":
         raise InputError(f"{folder}: this holds Figure 3, which `queuesim figure3` redraws")
-    try:
-        files, document = about.pop("files"), about.pop("document")
-        tables, policies = about.pop("tables"), about.pop("policies")
-        if not {f"{t}.csv" for t in tables} | {f"{p}.json" for p in policies} <= set(files):
-            raise KeyError("files")
-        result = Result(
-            about,
-            document,
-            {name: folders.from_csv(folder / f"{name}.csv", tables[name]) for name in tables},
-            {p: json.loads(read_text(folder / f"{p}.json", limits.POLICY_BYTES)) for p in policies},
-        )
-        repr(result)  # which reads the parts that every result has
-    except (KeyError, TypeError, AttributeError, json.JSONDecodeError) as error:
-        raise InputError(f"{folder}: the results are damaged ({error!r:.100})") from None
+    with at(folder / manifest.MANIFEST):
+        manifest.check_result(about)
+    tables, policies = {}, {}
+    for name, types in about["tables"].items():
+        text = manifest.read_file(folder, about, f"{name}.csv")
+        with at(folder / f"{name}.csv"):
+            tables[name] = from_csv(text, types)
+    for name in about["policies"]:
+        text = manifest.read_file(folder, about, f"{name}.json")
+        with at(folder / f"{name}.json"):
+            policies[name] = manifest.from_json(text)
+    provenance = {key: value for key, value in about.items() if key not in manifest.CONTENTS}
+    result = Result(provenance, about["document"], tables, policies)
     result.folder = folder
     return result

@@ -8,6 +8,7 @@ from typing import Any, Literal
 from queuesim import terminal
 from queuesim.analysis.result import Result, write
 from queuesim.analysis.stability import sweeping
+from queuesim.arguments import checked
 from queuesim.config.loading import as_scenario
 from queuesim.config.scenario import Scenario, at
 from queuesim.experiments import running, solving, workers
@@ -20,6 +21,7 @@ from queuesim.storage import folders, identity
 Out = str | Path | Literal[True] | None
 
 
+@checked
 def run(
     scenario: Scenario | str | Path,
     *,
@@ -42,6 +44,7 @@ def run(
     return _experiment("run", work, scenario, engine, out, force, progress)
 
 
+@checked
 def solve(
     scenario: Scenario | str | Path, *, out: Out = None, force: bool = False, progress: bool = False
 ) -> Result:
@@ -53,6 +56,7 @@ def solve(
     return _experiment("solve", work, scenario, "auto", out, force, progress)
 
 
+@checked
 def sweep(
     scenario: Scenario | str | Path,
     *,
@@ -87,7 +91,7 @@ def _experiment(
 ) -> Result:
     scenario = as_scenario(scenario)
     with at(scenario.source):
-        setup = prepare(scenario, engine)
+        setup = prepare(scenario, engine.lower())
     about = identity.provenance(kind, scenario, setup.plugins, setup.inputs)
     folder = folders.default_folder(about) if out is True else Path(out) if out else None
     with (
@@ -96,7 +100,7 @@ def _experiment(
     ):
         with at(scenario.source):
             found = work(setup, bar, folder and folders.journal(folder, about))
-        document = {"format": folders.FORMAT, **found.document}
+        document = {"format": identity.FORMAT, **found.document}
         result = Result(about, document, found.tables, found.policies)
         if folder:
             bar("drawing", None)

@@ -218,7 +218,7 @@ def _storing(out: Path | None, json: bool, force: bool) -> dict[str, Any]:
 
 def _show(result: "Result", json: bool) -> None:
     from queuesim.analysis.reporting.views import views
-    from queuesim.storage.folders import records
+    from queuesim.storage.tables import records
 
     if json:
         # A sweep's own rows are too many for the stored document, but they are its answer.

@@ -8,9 +8,11 @@ import numpy as np
 from pydantic import BaseModel
 
 from queuesim import limits
-from queuesim.config.plugins import find_learner
+from queuesim.config.plugins import find_learner, learner_table, method_name
 from queuesim.config.schema import fields_at, may_be_none, tables_in
+from queuesim.config.sections import Method
 from queuesim.errors import InputError, suggest
+from queuesim.learners.protocol import Learner
 
 Step = str | int
 
@@ -47,7 +49,8 @@ def change(schema: type[BaseModel], keys: dict[str, Any], key: str, value: Any) 
     """Set one key, in place, in the `keys` from which a `schema` will be made."""
     if key == "learn.method" and isinstance(learn := _opened(keys.get("learn")), dict):
         # The old method's own keys would only be refused.
-        old, new = (find_learner(str(m)).model_fields for m in (learn.get("method", "spsa"), value))
+        methods = learn.get("method", "spsa"), learner_table({"method": value})["method"]
+        old, new = (find_learner(method).model_fields for method in methods)
         keys["learn"] = {k: v for k, v in learn.items() if k in new or k not in old}
     _assign(schema, keys, [], steps_of(key), value)
 
@@ -124,6 +127,8 @@ def _name(holder: Step, number: int, item: Any) -> str | None:
         item = item.get("name") or item.get("kind") or item.get("method")
     elif holder != "schedulers":
         return None
+    if isinstance(item, type) and issubclass(item, Learner):
+        return method_name(item)
     if callable(item):
         return str(getattr(item, "__name__", type(item).__name__))
     return item if isinstance(item, str) else None
@@ -131,10 +136,11 @@ def _name(holder: Step, number: int, item: Any) -> str | None:
 
 def _opened(value: Any) -> Any:
     """A table or list that can be changed, from one that Python gave in another form."""
-    if isinstance(value, BaseModel):
+    if isinstance(value := learner_table(value), BaseModel):
         fields = type(value).model_fields
         given = ((key, item) for key, item in value if key in value.model_fields_set)
-        return {(key in fields and fields[key].alias) or key: copied(item) for key, item in given}
+        keys = {(key in fields and fields[key].alias) or key: copied(item) for key, item in given}
+        return keys | ({"method": type(value.learner())} if isinstance(value, Method) else {})
     if isinstance(value, np.ndarray):
         return value.tolist()
     return list(value) if isinstance(value, tuple | range) else value

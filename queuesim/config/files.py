@@ -3,13 +3,20 @@
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from queuesim.errors import InputError, suggest
 
+Place = tuple[str | int, ...]
+
 _KINDS = {
+    "list_type": "must be a list",
+    "bool_type": "must be true or false",
+    "bool_parsing": "must be true or false",
     "tuple_type": "must be a list",
     "dict_type": "must be a table",
     "model_type": "must be a table",
@@ -36,39 +43,87 @@ def read_text(path: Path, limit: int) -> str:
         raise InputError(f"{path}: {error.strerror}") from None
 
 
-def describe(error: ValidationError, text: str = "") -> str:
-    """The first faults, each with its key, and its line where the TOML `text` shows it."""
+def describe(error: ValidationError, text: str = "", keys: Any = None) -> str:
+    """The first faults, each with its key, and its line where the TOML `text` shows it.
+
+    `keys` is what was validated. Without it, a key's path may hold the `kind` of a table.
+    """
     faults = error.errors(include_url=False)
     # A list whose only item is bad is also called too short, which misleads.
     faults = [fault for fault in faults if fault["type"] != "too_short"] or faults
-    return "\n".join(_one(fault, text) for fault in faults[:3])
+    found: dict[Place, list[ErrorDetails]] = {}
+    for fault in faults[:1000]:
+        found.setdefault(_place(fault, keys), []).append(fault)
+    # A value that may take several forms fails as each. Where it has one, the rest are beside
+    # the point.
+    holders = {place[:i] for place in found for i in range(len(place))}
+    lines = []
+    for place, each in found.items():
+        telling = [fault for fault in each if not _is_of_form(fault)]
+        if telling or place not in holders:
+            line = _line(text, place) if each[0]["type"] != "missing" else None
+            cause = _cause(telling[:1] or each)
+            lines.append(
+                ": ".join(filter(None, [f"line {line}" if line else "", _path(place), cause]))
+            )
+    return "\n".join(lines[:3])
 
 
-def _one(fault: ErrorDetails, text: str) -> str:
-    kind, context, value = fault["type"], fault.get("ctx", {}), fault["input"]
-    steps, place = list(fault["loc"]), list[str | int]()
-    while steps:  # without the tags by which pydantic tells the forms of a value apart
-        step = steps.pop(0)
-        if step in ("<table>", "service", "gaps") and steps and steps[0] not in ("<table>", "from"):
-            steps.pop(0)
-        if not (isinstance(step, str) and re.fullmatch(r"<\w+>|\[key\]", step)):
-            place.append(step)
-    cause = re.sub(r"^(Value error, |(Input|String|Tuple|Dictionary) )", "", fault["msg"])
-    cause = _KINDS.get(kind, cause.replace("should", "must").replace(" after validation", ""))
-    if kind == "unknown_key":
-        place.append(context["key"])
-    elif kind == "missing":
-        cause = "is missing"
-    elif kind == "union_tag_invalid":
+def _path(place: Place) -> str:
+    """A key as `--set` takes it."""
+    steps = (f"[{s}]" if isinstance(s, int) else f'."{s}"' if "." in s else f".{s}" for s in place)
+    return "".join(steps).removeprefix(".")
+
+
+def _place(fault: ErrorDetails, keys: Any) -> Place:
+    """Where a fault lies, without the tags by which pydantic tells the forms of a value apart."""
+    steps, missing = list(fault["loc"]), fault["type"] == "missing"
+    last = [steps.pop()] if missing else []
+    if fault["type"] == "unknown_key":
+        last = [str(fault["ctx"]["key"])]
+    if keys is None:
+        return *(step for step in steps if not re.fullmatch(r"<\w+>|\[key\]", str(step))), *last
+    place, tagged = [], False
+    for i, step in enumerate(steps):
+        if isinstance(keys, dict) and step in keys:
+            # A kind may also be a key, as `poisson` is. As a tag, it has that key still to come.
+            if not tagged and step == str(keys.get("kind")) and (last or steps[i + 1 :]):
+                tagged = True
+                continue
+        elif not (isinstance(keys, list | np.ndarray) and step in range(len(keys))):
+            continue
+        place.append(step)
+        keys, tagged = keys[step], False
+    return *place, *last
+
+
+def _is_of_form(fault: ErrorDetails) -> bool:
+    """Whether it says only that the value is not, say, a table or a number."""
+    return fault["type"].endswith("_type") or "must be a number, not" in fault["msg"]
+
+
+def _cause(faults: list[ErrorDetails]) -> str:
+    """What is wrong. Several faults are the forms that the value could have had."""
+    kind, context, value = faults[0]["type"], faults[0].get("ctx", {}), faults[0]["input"]
+    if kind == "missing":
+        return "is missing"
+    if kind == "union_tag_invalid":
         known = re.findall(r"'(\w+)'", context["expected_tags"])
-        cause = f"unknown kind '{context['tag']}'; {suggest(context['tag'], known)}"
-    elif kind == "union_tag_not_found":
-        cause = "needs a kind"
-    elif kind not in ("value_error", "too_long", "too_short"):
-        cause += f", not {value!r:.60}"
-    key = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in place)
-    line = _line(text, place) if kind != "missing" else None
-    return ": ".join(filter(None, [f"line {line}" if line else "", key.lstrip("."), cause]))
+        return f"unknown kind '{context['tag']}'; {suggest(context['tag'], known)}"
+    if kind == "union_tag_not_found":
+        return "needs a kind"
+    if len(faults) == 1 and kind in ("value_error", "too_long", "too_short", "unknown_key"):
+        return _wording(faults[0])
+    forms = dict.fromkeys(_wording(fault).partition(", not ")[0] for fault in faults)
+    return f"{' or '.join(forms).replace(' or must be', ' or')}, not {value!r:.60}"
+
+
+def _wording(fault: ErrorDetails) -> str:
+    if fault["type"] in ("value_error", "unknown_key"):  # in our own words already
+        return fault["msg"].removeprefix("Value error, ")
+    cause = re.sub(r"^(Input|String|Tuple|List|Dictionary|Value) ", "", fault["msg"])
+    cause = cause.replace("should", "must").replace(" after validation", "")
+    return _KINDS.get(fault["type"], cause)
 
 
 def _line(text: str, place: Sequence[str | int]) -> int | None:

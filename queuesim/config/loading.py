@@ -1,5 +1,6 @@
 """Read a scenario file, with changes from the command line."""
 
+import os
 import re
 import tomllib
 from collections.abc import Iterable, Mapping
@@ -7,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from queuesim import limits
+from queuesim.arguments import checked
 from queuesim.config.bundle import bundled
 from queuesim.config.changes import change, in_order
 from queuesim.config.files import describe, read_text
@@ -15,6 +17,7 @@ from queuesim.config.scenario import Invalid, Scenario, at, from_file
 from queuesim.errors import InputError, suggest
 
 
+@checked
 def load(
     path: str | Path,
     changes: Mapping[str, Any] | None = None,
@@ -36,11 +39,12 @@ def load(
         try:
             return from_file(keys, str(path), file.parent.absolute())
         except Invalid as invalid:
-            raise InputError(describe(invalid.error, "" if changes else text)) from None
+            cause = describe(invalid.error, "" if changes else text, invalid.keys)
+            raise InputError(cause) from None
 
 
 def as_scenario(given: Scenario | str | Path) -> Scenario:
-    if not isinstance(given, Scenario | str | Path):
+    if not isinstance(given, Scenario | str | os.PathLike):
         raise InputError(f"expected a queuesim.Scenario or a path, not {given!r:.60}")
     return given if isinstance(given, Scenario) else load(given)
 

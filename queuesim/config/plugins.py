@@ -11,6 +11,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, TypeVar
 
+from queuesim.arguments import checked
+from queuesim.config.schema import spelled
 from queuesim.errors import InputError, suggest
 from queuesim.fingerprint import fingerprint
 from queuesim.learners.protocol import Learner
@@ -48,7 +50,7 @@ def scheduler(function: R) -> R:
     ```
     """
     name = getattr(function, "__name__", None)
-    if name is None or not callable(function):
+    if not (isinstance(name, str) and callable(function)):
         raise InputError("@queuesim.scheduler goes directly above a function, with no arguments")
     if name in RULES or name in RESERVED:
         raise InputError(f"'{name}' is a built-in name; call your scheduler something else")
@@ -60,13 +62,26 @@ def learner(cls: L) -> L:
     """Offer a subclass of `Learner` to scenarios. `CrossEntropy` is the method `cross_entropy`."""
     if not (isinstance(cls, type) and issubclass(cls, Learner)):
         raise InputError("@queuesim.learner goes directly above a subclass of queuesim.Learner")
-    name = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", cls.__name__).lower()
-    if name in BUILT_IN_LEARNERS:
+    if (name := method_name(cls)) in BUILT_IN_LEARNERS:
         raise InputError(f"'{name}' is a built-in method; call your learner something else")
     _learners[name] = cls
     return cls
 
 
+def method_name(cls: type[Learner]) -> str:
+    return re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", cls.__name__).lower()
+
+
+def learner_table(given: Any) -> Any:
+    """A learner's class or instance, alone or as the `method`, as keys whose method is a class."""
+    table = {"method": given} if isinstance(given, type | Learner) else given
+    if isinstance(table, dict) and isinstance(chosen := table.get("method"), Learner):
+        own = {key: value for key, value in chosen if key in chosen.model_fields_set}
+        return own | table | {"method": type(chosen)}
+    return table
+
+
+@checked
 def load_plugin(file: str | Path) -> None:
     """Run a file, whose decorators register what it offers."""
     path = Path(file)
@@ -80,7 +95,7 @@ def load_plugin(file: str | Path) -> None:
     except (Exception, SystemExit) as error:
         frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename == str(path)]
         line = f", line {frames[-1].lineno}" if frames else ""
-        raise InputError(f"{file}{line}: {type(error).__name__}: {error}") from error
+        raise InputError(f"{file}{line}: {_failure(error)}") from error
     _files[str(path)] = hashlib.sha256(path.read_bytes()).hexdigest()
 
 
@@ -94,7 +109,17 @@ def learner_names() -> list[str]:
     return [*BUILT_IN_LEARNERS, *_learners]
 
 
-def find_learner(method: str) -> type[Learner]:
+def find_learner(method: Any) -> type[Learner]:
+    """The learner with this name, or the class that is given in place of a name."""
+    if isinstance(method, type) and issubclass(method, Learner) and method is not Learner:
+        if (name := method_name(method)) in BUILT_IN_LEARNERS and find_learner(name) is not method:
+            raise InputError(f"'{name}' is a built-in method; call your learner something else")
+        return method
+    if not isinstance(method, str):
+        raise InputError(f"method must be a name or a subclass of Learner, not {method!r:.60}")
+    method = spelled(method, BUILT_IN_LEARNERS)
+    if method not in BUILT_IN_LEARNERS:
+        method = spelled(method, learner_names())
     if method in BUILT_IN_LEARNERS:
         module, name = BUILT_IN_LEARNERS[method].split(".")
         found: type[Learner] = getattr(import_module(f"queuesim.learners.{module}"), name)
@@ -118,5 +143,12 @@ def _load_installed() -> None:
     for entry in entry_points(group=ENTRY_POINTS):
         try:
             entry.load()
-        except Exception as error:
-            raise InputError(f"the installed plug-in {entry.value} failed: {error!r}") from error
+        except (Exception, SystemExit) as error:
+            raise InputError(f"the installed plug-in {entry.value}: {_failure(error)}") from error
+
+
+def _failure(error: BaseException) -> str:
+    if isinstance(error, SystemExit):
+        advice = 'put a script\'s own work under `if __name__ == "__main__":`'
+        return f"it called sys.exit({error.code!r}) while it was loaded; {advice}"
+    return f"{type(error).__name__}: {error}"

@@ -14,6 +14,7 @@ from queuesim.config.changes import change, copied, in_order
 from queuesim.config.entries import Entry
 from queuesim.config.files import describe
 from queuesim.config.sections import Learn, Simulate, Sweep
+from queuesim.config.spelling import respell
 from queuesim.errors import InputError, suggest
 from queuesim.model.arrivals.processes import Poisson
 from queuesim.model.system import Queue, Server
@@ -60,12 +61,13 @@ class Scenario(Settings):
 
     def __init__(self, /, **keys: Any) -> None:
         keys = copied(keys)
-        clock = Clock(str(keys.get("time")).casefold() == "continuous", keys.get("slot"))
+        respell(Scenario, keys)
+        clock = Clock(str(keys.get("time")) == "continuous", keys.get("slot"))
         try:
             with on_clock(clock):
                 super().__init__(**copied(keys))
         except ValidationError as error:
-            raise Invalid(error) from None
+            raise Invalid(error, keys) from None
         self._origin = _Origin(keys)
         if self.slot is not None or clock.named_unit:
             self._unit = clock.nanoseconds() / SECOND
@@ -111,6 +113,13 @@ class Scenario(Settings):
         return [
             {"name": f"q{i}", **q} if isinstance(q, dict) else q for i, q in enumerate(queues, 1)
         ]
+
+    @field_validator("discount", mode="before")
+    @classmethod
+    def _discounts(cls, discount: Any) -> Any:
+        if isinstance(discount, int | float) and discount == 1:
+            raise ValueError("must be less than 1; for the long-run average, leave discount out")
+        return discount
 
     @field_validator("slot", mode="before")
     @classmethod
@@ -196,9 +205,12 @@ def from_file(keys: dict[str, Any], source: str | None, folder: Path) -> Scenari
 
 
 class Invalid(InputError):
-    def __init__(self, error: ValidationError) -> None:
-        super().__init__(describe(error))
-        self.error = error
+    def __init__(self, error: ValidationError, keys: dict[str, Any]) -> None:
+        super().__init__(describe(error, keys=keys))
+        self.error, self.keys = error, keys
+
+    def __reduce__(self) -> tuple[Any, ...]:  # it may come back from a worker
+        return InputError, self.args
 
 
 @contextmanager

@@ -1,13 +1,14 @@
 """The `[simulate]`, `[learn]` and `[sweep]` tables of a scenario."""
 
+from collections.abc import Callable
 from decimal import Decimal
 from typing import Annotated, Any, Self
 
 import numpy as np
-from pydantic import ConfigDict, Discriminator, Field, Tag, model_validator
+from pydantic import ConfigDict, Discriminator, Field, PrivateAttr, Tag, model_validator
 
 from queuesim import limits
-from queuesim.config.plugins import find_learner
+from queuesim.config.plugins import BUILT_IN_LEARNERS, find_learner, learner_table, method_name
 from queuesim.learners.protocol import Learner
 from queuesim.model.types import Count, Name, NonNegative, Positive, Settings
 from queuesim.model.units import PositiveTime, Time
@@ -26,20 +27,25 @@ class Method(Settings):
     model_config = ConfigDict(extra="allow")
     method: Name = "spsa"
     name: Name | None = None
+    _class: type[Learner] | None = PrivateAttr(None)  # if it was given in place of a name
 
-    @model_validator(mode="before")
+    @model_validator(mode="wrap")
     @classmethod
-    def _known_keys(cls, table: Any) -> Any:
+    def _known_keys(cls, table: Any, validate: Callable[[Any], Self]) -> Self:
         """Check the learner's keys, and fill in its defaults."""
-        if not isinstance(table, dict) or not isinstance(table.get("method", ""), str):
-            return table
-        learner = find_learner(table.get("method", "spsa"))
+        if not isinstance(table := learner_table(table), dict):
+            return validate(table)
+        learner = find_learner(given := table.get("method", "spsa"))
         cls.refuse_unknown(table, [*cls.model_fields, *learner.model_fields])
         own = {key: value for key, value in table.items() if key not in cls.model_fields}
-        return table | dict(learner.model_validate(own))
+        name = method_name(learner) if isinstance(given, type) else given.lower()
+        method = validate(table | dict(learner.model_validate(own)) | {"method": name})
+        if isinstance(given, type) and name not in BUILT_IN_LEARNERS:
+            method._class = learner
+        return method
 
     def learner(self) -> Learner:
-        return find_learner(self.method).model_validate(self.model_extra)
+        return (self._class or find_learner(self.method)).model_validate(self.model_extra)
 
 
 class Learn(Method):

@@ -52,7 +52,7 @@ def test_changes(tmp_path):
         ("queues.q1.arrivals=1.5", "at most 1"),
         ("queues.q1.arrivals={kind='renewal', gaps={kind='exponential'}}", "not supported in slot"),
         ("queues.q1.initial=6", "more than buffer"),
-        ("discount=1", "discount: must be less than 1"),
+        ("discount=1", "discount: must be less than 1; for the long-run average, leave"),
         ("seed=true", "seed: must be a number"),
         ("simulate.horizon=1e13", "over the limit"),
         ("simulate.replications=1e9", "simulate.replications: must be less than or equal to"),

@@ -85,3 +85,38 @@ def test_a_faulty_learner_is_named(answer, message):
 
     with pytest.raises(queuesim.InputError, match=message):
         queuesim.run(scenario((0.3, 0.4), SERVE, 100, learn={"method": "odd"}))
+
+
+def test_a_file_that_exits_is_named(command):
+    Path("mine.py").write_text("import sys\nsys.exit(0)")
+    outcome = command("run", "two_queues", "--plugin", "mine.py")
+    assert outcome.status == 2
+    assert "mine.py, line 2: it called sys.exit(0)" in outcome.err
+
+
+def fixed(default):
+    class Fixed(queuesim.Learner):
+        share: float = default
+
+        def learn(self, problem, rng):
+            yield queuesim.Record(weights=[self.share, 1 - self.share])
+
+    return Fixed
+
+
+@pytest.mark.parametrize(
+    ("learn", "share"),
+    [
+        (fixed(0.25), 0.25),
+        (fixed(0.25)(share=0.75), 0.75),
+        ({"method": fixed(0.25), "share": 0.5}, 0.5),
+        ({"method": fixed(0.25)(share=0.75), "trials": 2}, 0.75),
+    ],
+)
+def test_a_learner_may_be_given_in_place_of_its_name(learn, share):
+    case = scenario((0.3, 0.4), SERVE, 100, learn=learn)
+    queuesim.learner(fixed(1))  # another of the same name must not take its place
+    learning = queuesim.run(case).document["learning"]
+    assert (learning["method"], learning["weights"]["serve_q1"]) == ("fixed", share)
+    assert case.replace({"learn.budget": 9}).learn.learner().share == share
+    assert case.replace({"learn.method": "spge"}).learn.method == "spge"

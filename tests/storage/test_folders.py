@@ -2,16 +2,14 @@ import errno
 import os
 from pathlib import Path
 
-import pandas as pd
 import pytest
 from cases import TOML
-from hypothesis import given
-from hypothesis import strategies as st
 
 import queuesim
 from queuesim.storage import folders
+from queuesim.storage.manifest import read_manifest
 
-ABOUT = {"format": 1, "id": "a" * 64}
+ABOUT = {"format": 1, "kind": "run", "id": "a" * 64}
 
 
 def contents(folder):
@@ -67,9 +65,30 @@ def test_a_users_own_file_is_not_overwritten(tmp_path):
         folders.write(tmp_path, ABOUT, {"summary.csv": b"ours"})
 
 
-@given(st.lists(st.text("=+-@' ,\"1a", min_size=1) | st.sampled_from(["NA", "nan"]), min_size=1))
-def test_text_in_a_csv_is_no_formula_and_comes_back(tmp_path_factory, names):
-    table = pd.DataFrame({"name": names, "value": -1 / 3})
-    (path := tmp_path_factory.getbasetemp() / "t.csv").write_bytes(folders.to_csv(table))
-    assert not pd.read_csv(path, dtype=str, na_filter=False)["name"].str.match(r"\s*[=+\-@]").any()
-    assert folders.from_csv(path, folders.column_types(table)).equals(table)
+@pytest.mark.parametrize("locked", ["result.json", "a.csv", "b.csv", "new.csv", "stale.csv"])
+def test_a_file_that_cannot_be_replaced_leaves_the_old_result(tmp_path, monkeypatch, locked):
+    folders.write(tmp_path, ABOUT, dict.fromkeys(["a.csv", "b.csv", "stale.csv"], b"old"))
+    before = contents(tmp_path)
+
+    def refusing(call):
+        def refuse(*paths, **keys):
+            if paths[-1] == tmp_path / locked:
+                raise PermissionError(errno.EACCES, "Access is denied")
+            return call(*paths, **keys)
+
+        return refuse
+
+    monkeypatch.setattr(os, "replace", refusing(os.replace))
+    monkeypatch.setattr(Path, "unlink", refusing(Path.unlink))
+    with pytest.raises(OSError, match=f"Nothing was replaced.*{locked}"):
+        folders.write(tmp_path, ABOUT, dict.fromkeys(["a.csv", "new.csv", "b.csv"], b"new"))
+    assert contents(tmp_path) == before
+
+
+def test_a_cut_manifest_is_not_taken_for_another_run(tmp_path):
+    (tmp_path / "result.json").write_text('{"format": 1, "ki')
+    with pytest.raises(queuesim.InputError, match=r"result.json: this is cut short.*\n.*--force"):
+        folders.claim(tmp_path, ABOUT).__enter__()
+    with folders.claim(tmp_path, ABOUT, force=True):
+        folders.write(tmp_path, ABOUT, {}, force=True)
+    assert read_manifest(tmp_path)["id"] == ABOUT["id"]
