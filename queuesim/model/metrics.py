@@ -8,7 +8,7 @@ from typing import Literal
 from queuesim.errors import InputError, suggest
 from queuesim.model.types import Floats
 
-Unit = Literal["time", "share", "jobs", "rate"]
+Unit = Literal["time", "share", "jobs", "rate", "cost"]
 BOTH, CONTINUOUS = ("slotted", "continuous"), ("continuous",)
 
 
@@ -25,11 +25,12 @@ class Metric:
     less_is_better: bool = True
     clocks: tuple[str, ...] = BOTH
     of_served: bool = False  # it leaves out the jobs that were lost or are unfinished
+    needs: str | None = None  # a key of a queue, without which it says nothing
 
     @property
     def unbounded(self) -> bool:
         """Whether it grows with the horizon in an unstable queue."""
-        return self.unit in ("time", "jobs")
+        return self.unit in ("time", "jobs", "cost")
 
     def parts(self, sums: Mapping[str, Floats]) -> tuple[Floats, Floats]:
         """The numerator and the denominator."""
@@ -61,14 +62,23 @@ _ROWS = [
         of_served=True,
     ),
     Metric("loss", "loss", "share", _LOST, ("arrived",)),
-    Metric("abandonment", "abandonment", "share", ("abandoned",), ("arrived",), clocks=CONTINUOUS),
-    Metric("late", "share late", "share", ("missed",), ("due",)),
+    Metric(
+        "abandonment",
+        "abandonment",
+        "share",
+        ("abandoned",),
+        ("arrived",),
+        clocks=CONTINUOUS,
+        needs="patience",
+    ),
+    Metric("late", "share late", "share", ("missed",), ("due",), needs="deadline"),
     Metric("throughput", "throughput", "rate", ("served",), ("time",), less_is_better=False),
     Metric(
         "utilisation", "utilisation", "share", ("busy",), ("server_time",), less_is_better=False
     ),
 ]
 METRICS = {metric.name: metric for metric in _ROWS}  # those that every run reports
+COST = Metric("cost", "cost", "cost", ("cost",), ("time",))  # of the whole system alone
 _PERCENTILE = re.compile(r"(delay|wait)_(median|p[0-9]{1,3}(?:\.[0-9]{1,9})?)")
 
 
@@ -84,5 +94,5 @@ def metric(name: str) -> Metric:
     if found := find(name):
         return found
     if re.match(r"(delay|wait)_p[0-9]", name):
-        raise InputError(f"'{name}' is no percentile: write one from p1 to p100, as in delay_p99.9")
+        raise InputError("a percentile's rank is over 0 and at most 100, as in delay_p99.9")
     raise InputError(f"unknown metric '{name}'; {suggest(name, METRICS)}")
