@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from queuesim.analysis.result import Result, load_results
-    from queuesim.api import run, solve, sweep
+    from queuesim.api import run, solve, study, sweep
     from queuesim.config.loading import load
     from queuesim.config.plugins import learner, scheduler
     from queuesim.config.scenario import Scenario
@@ -35,13 +35,14 @@ __all__ = [
     "run",
     "scheduler",
     "solve",
+    "study",
     "sweep",
 ]
 
 # Each is imported on first use, so that `import queuesim` and `--help` are instant.
 _HOMES = {
     "analysis.result": ("Result", "load_results"),
-    "api": ("run", "solve", "sweep"),
+    "api": ("run", "solve", "study", "sweep"),
     "errors": ("InputError", "SchedulerError"),
     "interfaces.conformance": ("check_scheduler",),
     "config.loading": ("load",),

@@ -1,6 +1,6 @@
-"""The three experiments. The commands only call these."""
+"""The experiments. The commands only call these."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, Literal
@@ -8,11 +8,13 @@ from typing import Any, Literal
 from queuesim import terminal
 from queuesim.analysis.result import Result, write
 from queuesim.analysis.stability import sweeping
+from queuesim.analysis.studies import planning, studying
 from queuesim.arguments import checked
 from queuesim.config.loading import as_scenario
 from queuesim.config.scenario import Scenario, at
 from queuesim.experiments import running, solving, workers
-from queuesim.experiments.setup import prepare
+from queuesim.experiments.logs import reading_once
+from queuesim.experiments.setup import Setup, prepare
 from queuesim.experiments.sharing import Resources
 from queuesim.measurement.findings import Findings, Progress, silent
 from queuesim.storage import folders, identity
@@ -80,6 +82,34 @@ def sweep(
     return _experiment("sweep", work, scenario, engine, out, force, progress)
 
 
+@checked
+def study(
+    scenario: Scenario | str | Path,
+    *,
+    vary: Mapping[str, Any] | None = None,
+    engine: str = "auto",
+    jobs: int | None = None,
+    cluster: str | None = None,
+    out: Out = None,
+    force: bool = False,
+    progress: bool = False,
+) -> Result:
+    """Do what `run` does at every combination of some keys' values.
+
+    `vary`, such as `{"server.count": range(30, 61)}`, adds to the keys of `[study]`. The work is
+    shared and resumed as a sweep's is.
+    """
+    workers.check_jobs(jobs)
+    if vary:
+        scenario = planning.varying(as_scenario(scenario), vary)
+
+    def work(plan: Any, bar: Progress, journal: Path | None) -> Findings:
+        return studying.study(plan, Resources(jobs, cluster, journal), bar)
+
+    with reading_once():
+        return _experiment("study", work, scenario, engine, out, force, progress, planning.plan)
+
+
 def _experiment(
     kind: str,
     work: Callable[[Any, Progress, Path | None], Findings],
@@ -88,6 +118,7 @@ def _experiment(
     out: Out,
     force: bool,
     progress: bool,
+    prepare: Callable[[Scenario, str], Setup | planning.Plan] = prepare,
 ) -> Result:
     scenario = as_scenario(scenario)
     with at(scenario.source):

@@ -15,6 +15,7 @@ from queuesim import limits
 from queuesim.analysis import figures
 from queuesim.config import plugins, sections
 from queuesim.config.entries import KINDS, Entry
+from queuesim.config.study import Study
 from queuesim.model.durations import Duration
 from queuesim.model.system import Arrivals, Queue, Server
 from queuesim.model.tabular import Mdp
@@ -26,6 +27,7 @@ SMALLER = {
     "run": "--set simulate.horizon=500 --set learn.budget=2e4 --set learn.trials=1",
     "sweep": "--jobs 1 --set sweep.longest=1024 --set sweep.tolerance=0.25 --set learn.budget=200"
     " --set simulate.horizon=100",
+    "study": "--jobs 1 --set simulate.horizon=100",
     "figure3": "--jobs 1 --set learn.rounds=5",
 }
 
@@ -69,6 +71,7 @@ def rows(page, heading):
         ("`[learn]`", [sections.Learn]),
         ("Learners", list(map(plugins.find_learner, plugins.BUILT_IN_LEARNERS))),
         ("`[sweep]`", [sections.Sweep]),
+        ("`[study]`", [Study]),
         ("`[mdp]`", [Mdp]),
     ],
 )

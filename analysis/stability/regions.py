@@ -37,6 +37,7 @@ def analyse(
         "engine": setup.engine_used,
         "queues": system.names,
         "rates": system.rates.tolist(),
+        "unit": setup.unit,
         "points": len(points.drop_duplicates(columns)),
         "policies": policies,
         "capacity_area": _capacity(tables),

@@ -30,6 +30,10 @@ Changes = Annotated[
     list[str] | None,
     Option("--set", metavar="KEY=VALUE", help="Change a key, such as queues.q1.arrivals=0.2."),
 ]
+Vary = Annotated[
+    list[str] | None,
+    Option(metavar="KEY=VALUE", help="Vary a key, such as traffic=1,1.5,2 or seed={from=1,to=9}."),
+]
 Plugins = Annotated[
     list[Path] | None,
     Option("--plugin", metavar="FILE", help="A Python file of your schedulers or learners."),
@@ -94,9 +98,32 @@ def sweep(
         scenario, storing = _load(file, seed, changes, plugins), _storing(out, json, force)
         result = queuesim.sweep(scenario, engine=engine, jobs=jobs, cluster=cluster, **storing)
     _show(result, json)
-    if failures := result.document["failures"]:
-        terminal.say(f"error: {failures[0]['error']}", "red", error=True)
-        raise typer.Exit(1)
+    _report_failures(result)
+
+
+@app.command()
+def study(
+    file: File,
+    vary: Vary = None,
+    out: Out = None,
+    json: Json = False,
+    seed: Seed = None,
+    changes: Changes = None,
+    plugins: Plugins = None,
+    engine: Engine = "auto",
+    jobs: Jobs = None,
+    cluster: Cluster = None,
+    force: Force = False,
+) -> None:
+    """Run at every combination of some keys' values. Repeat it to resume."""
+    from queuesim.cli.varying import with_flags
+
+    with redirect_stdout(sys.stderr):
+        scenario, storing = _load(file, seed, changes, plugins), _storing(out, json, force)
+        scenario = with_flags(scenario, vary or [], changes or [], seed)
+        result = queuesim.study(scenario, engine=engine, jobs=jobs, cluster=cluster, **storing)
+    _show(result, json)
+    _report_failures(result)
 
 
 @app.command()
@@ -167,6 +194,10 @@ def check(
         setup.check_learners()
         if engine == "compiled":
             setup.choose_engine()
+        if scenario.study and scenario.study.vary:
+            from queuesim.analysis.studies.planning import plan
+
+            plan(scenario, engine)
     for note in setup.notes:
         terminal.say(note, "yellow", error=True)
     if json:
@@ -210,6 +241,12 @@ def _load(
 
     keys = dict(map(parse_change, changes or ())) | ({} if seed is None else {"seed": seed})
     return load(file, keys, plugins or ())
+
+
+def _report_failures(result: "Result") -> None:
+    if failures := result.document["failures"]:
+        terminal.say(f"error: {failures[0]['error']}", "red", error=True)
+        raise typer.Exit(1)
 
 
 def _storing(out: Path | None, json: bool, force: bool) -> dict[str, Any]:

@@ -15,6 +15,7 @@ from queuesim.config.entries import Entry
 from queuesim.config.files import describe
 from queuesim.config.sections import Learn, Simulate, Sweep
 from queuesim.config.spelling import respell
+from queuesim.config.study import Study
 from queuesim.errors import InputError, suggest
 from queuesim.model.arrivals.processes import Poisson
 from queuesim.model.system import Queue, Server
@@ -56,6 +57,7 @@ class Scenario(Settings):
     simulate: Simulate = Field(default_factory=Simulate)
     learn: Learn | None = None
     sweep: Sweep | None = None
+    study: Study | None = None
     _origin: _Origin = PrivateAttr(_Origin())
     _unit: float | None = PrivateAttr(None)
 

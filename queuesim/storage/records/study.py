@@ -22,15 +22,22 @@ from typing import Any, NotRequired
 
 from typing_extensions import TypedDict
 
+from queuesim.storage.records.run import Learning, PolicyRecord
+
 Values = dict[str, Any]  # by varied key
 
 
 class StudyPoint(TypedDict):
+    """The varied keys' values, and what `run` finds there."""
+
     values: Values
-    policies: dict[str, Any]  # as in `run`
+    policies: dict[str, PolicyRecord]
     best: str
     load: float | None
-    learning: dict[str, Any] | None  # as in `run`
+    unit: float | None
+    learning: Learning | None
+    finding: str
+    notes: list[str]
 
 
 class Limit(TypedDict):
@@ -54,5 +61,6 @@ class StudyRecord(TypedDict):
     points: list[StudyPoint]
     limits: list[Limit]
     failures: list[StudyFailure]
+    answer: Values | None  # the point that the finding speaks of
     finding: str
     notes: list[str]

@@ -40,6 +40,7 @@ class SweepRecord(TypedDict):
     engine: str
     queues: list[str]  # those with arrivals from outside, which the sweep scales
     rates: list[float]  # the scenario's own
+    unit: NotRequired[float | None]  # as in `run`
     points: int
     policies: dict[str, Region]
     capacity_area: float | None

@@ -1,0 +1,1 @@
+"""Grids of runs: what meets the targets, with how many servers and how much traffic."""
