@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Protocol, runtime_checkable
 
 from queuesim import terminal
 from queuesim.analysis.result import Result, write
@@ -21,6 +21,11 @@ from queuesim.storage import folders, identity
 
 # A folder, True for one under results/ that is named after the scenario, or None to store nothing.
 Out = str | Path | Literal[True] | None
+
+
+@runtime_checkable
+class DaskCluster(Protocol):
+    scheduler_address: str
 
 
 @checked
@@ -64,7 +69,7 @@ def sweep(
     *,
     engine: str = "auto",
     jobs: int | None = None,
-    cluster: str | None = None,
+    cluster: str | DaskCluster | None = None,
     out: Out = None,
     force: bool = False,
     progress: bool = False,
@@ -77,7 +82,7 @@ def sweep(
     workers.check_jobs(jobs)
 
     def work(setup: Any, bar: Progress, journal: Path | None) -> Findings:
-        return sweeping.sweep(setup, Resources(jobs, cluster, journal), bar)
+        return sweeping.sweep(setup, Resources(jobs, _address(cluster), journal), bar)
 
     return _experiment("sweep", work, scenario, engine, out, force, progress)
 
@@ -89,7 +94,7 @@ def study(
     vary: Mapping[str, Any] | None = None,
     engine: str = "auto",
     jobs: int | None = None,
-    cluster: str | None = None,
+    cluster: str | DaskCluster | None = None,
     out: Out = None,
     force: bool = False,
     progress: bool = False,
@@ -104,10 +109,14 @@ def study(
         scenario = planning.varying(as_scenario(scenario), vary)
 
     def work(plan: Any, bar: Progress, journal: Path | None) -> Findings:
-        return studying.study(plan, Resources(jobs, cluster, journal), bar)
+        return studying.study(plan, Resources(jobs, _address(cluster), journal), bar)
 
     with reading_once():
         return _experiment("study", work, scenario, engine, out, force, progress, planning.plan)
+
+
+def _address(cluster: str | DaskCluster | None) -> str | None:
+    return cluster.scheduler_address if isinstance(cluster, DaskCluster) else cluster
 
 
 def _experiment(

@@ -1,5 +1,6 @@
 """What the commands print. Users' text is never taken for markup or for control codes."""
 
+import io
 import json
 import sys
 import time
@@ -15,10 +16,17 @@ from rich.text import Text
 from queuesim.errors import CONTROL
 
 QUIET = 10  # seconds between lines of progress in a log
+_PLAIN = {"±": "+/-", "×": "x", "−": "-", "–": "-", "≤": "<=", "≥": ">=", "µ": "u", "…": "..."}
+
+
+def escape_unencodable() -> None:
+    """Let nothing that is printed, even by a plug-in, fail on the terminal's encoding."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
 
 
 def say(text: str, style: str = "", error: bool = False) -> None:
-    _console(error).print(Text(_printable(text), style), soft_wrap=True)
+    _console(error).print(Text(_printable(text, error), style), soft_wrap=True)
 
 
 def dump(document: object) -> None:
@@ -28,7 +36,7 @@ def dump(document: object) -> None:
 def table(title: str, columns: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     grid = Table(box=box.SIMPLE_HEAD, padding=(0, 0, 0, 1), pad_edge=False, show_edge=False)
     for column in columns:
-        grid.add_column(Text(column), overflow="fold")
+        grid.add_column(Text(_printable(column)), overflow="fold")
     for row in rows:
         grid.add_row(*(Text(_printable(cell)) for cell in row))
     say(title, "bold")
@@ -49,7 +57,7 @@ def bars() -> Iterator[Callable[[str, float | None], None]]:
 
         def update(label: str, done: float | None) -> None:
             if label not in tasks:
-                tasks[label] = shown.add_task(label, total=None)
+                tasks[label] = shown.add_task(_printable(label, error=True), total=None)
             if done is not None:
                 shown.update(tasks[label], total=1, completed=done)
 
@@ -73,5 +81,11 @@ def _console(error: bool = False) -> Console:
     return Console(stderr=error, width=200 if piped else None, highlight=False)
 
 
-def _printable(text: str) -> str:
-    return CONTROL.sub(lambda found: "\n" if found[0] == "\n" else ascii(found[0])[1:-1], text)
+def _printable(text: str, error: bool = False) -> str:
+    """Escaped here, and not only by the stream, so that a table knows the width of its cells."""
+    text = CONTROL.sub(lambda found: "\n" if found[0] == "\n" else ascii(found[0])[1:-1], text)
+    encoding = getattr(sys.stderr if error else sys.stdout, "encoding", None) or "utf-8"
+    for sign, plain in _PLAIN.items():
+        if sign in text and not sign.encode(encoding, "ignore"):
+            text = text.replace(sign, plain)
+    return text.encode(encoding, "backslashreplace").decode(encoding)

@@ -1,5 +1,7 @@
 """How a command ends: at once on Ctrl-C, and with a message in place of a traceback."""
 
+import inspect
+import logging
 import os
 import signal
 import socket
@@ -10,7 +12,7 @@ import warnings
 from collections.abc import Iterator
 from concurrent.futures import BrokenExecutor, CancelledError
 from contextlib import contextmanager
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from queuesim import terminal
 from queuesim.errors import InputError
@@ -21,9 +23,9 @@ GRACE = 0.6  # seconds for Python to unwind by itself after Ctrl-C
 @contextmanager
 def guarded() -> Iterator[None]:
     interrupted = _watch()
-    warnings.showwarning = lambda message, *_, **__: terminal.say(
-        f"warning: {message}", "yellow", error=True
-    )
+    terminal.escape_unencodable()
+    warnings.showwarning = _show_warning
+    logging.lastResort = logging.NullHandler()  # where matplotlib's remarks on its fonts would go
     try:
         try:
             yield
@@ -39,6 +41,20 @@ def guarded() -> Iterator[None]:
         _fail("a worker was lost, perhaps for want of memory. A stored sweep can be resumed", 1)
     except OSError as error:
         _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error), 1)
+
+
+def _show_warning(message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:
+    """Show our own warnings and a plug-in's. A library's mean nothing to a user, unless asked for.
+
+    The file that comes with a warning is that of the library's caller, so the stack must tell.
+    """
+    frame = inspect.currentframe()
+    while frame and frame.f_globals.get("__name__") in (__name__, "warnings", "_py_warnings"):
+        frame = frame.f_back
+    package = str(frame and frame.f_globals.get("__name__")).partition(".")[0]
+    ours = package == "queuesim" and issubclass(category, UserWarning)
+    if ours or package == "queuesim_plugin" or sys.warnoptions:
+        terminal.say(f"warning: {message}", "yellow", error=True)
 
 
 def _watch() -> threading.Event:

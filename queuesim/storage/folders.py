@@ -69,8 +69,8 @@ def claim(folder: Path, about: dict[str, Any], force: bool = False) -> Iterator[
                     (folder / ".lock").unlink(missing_ok=True)
                     for path in made:
                         path.rmdir()
-        for path in unfinished:
-            path.unlink()
+        for path in set(folder.glob(".points-*")) - {journal(folder, about)}:
+            path.unlink()  # of the run that was replaced, or of an earlier release
 
 
 def journal(folder: Path, about: dict[str, Any]) -> Path:

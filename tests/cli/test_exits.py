@@ -1,9 +1,13 @@
+import io
 import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pytest
+
+from queuesim import terminal
 
 STUCK = """
 import sys, numba, queuesim
@@ -32,3 +36,30 @@ def test_ctrl_c_ends_a_scheduler_that_never_returns(tmp_path, engine):
         assert process.stderr.read().strip() == "interrupted"
     finally:
         process.kill()
+
+
+@pytest.mark.parametrize(("encoding", "sign"), [("cp1252", "±"), ("ascii", "+/-")])
+def test_a_narrow_encoding_loses_no_result(command, monkeypatch, encoding, sign):
+    monkeypatch.setattr(sys, "stdout", out := io.TextIOWrapper(io.BytesIO(), encoding))
+    names = "name=λ", "queues.q1.name=λ", "schedulers=[{kind='lqf', name='λ'}]", "learn=none"
+    flags = [word for change in (*names, "simulate.horizon=50") for word in ("--set", change)]
+    assert command("check", "two_queues", *flags).status == 0
+    terminal.table("λ", ["λ"], [["1 ± 2"]])
+    print("λ", flush=True)  # as a plug-in might
+    printed = out.buffer.getvalue().decode(encoding)
+    assert printed.count("\\u03bb") >= 4
+    assert f"1 {sign} 2" in printed
+
+
+WARNS = """
+import warnings, numpy
+numpy.mean([])
+warnings.warn("the user's own")
+"""
+
+
+@pytest.mark.filterwarnings("always")
+def test_only_a_librarys_warnings_are_hidden(command):
+    Path("mine.py").write_text(WARNS)
+    outcome = command("check", "two_queues", "--plugin", "mine.py")
+    assert outcome.err == "warning: the user's own\n"
