@@ -31,10 +31,10 @@ def write(path: Path, rows: int) -> None:
 
 def load(path: Path) -> int | str:
     try:
-        found, _ = read_traces({"q": Trace(file=path.name, time="time")}, path.parent, 0.1, False)
+        found, *_ = read_traces({"q": Trace(file=path.name, time="time")}, path.parent, 0.1, False)
     except InputError as error:
         return str(error)
-    return int(found["q"].sizes.sum())
+    return int(found["q"].batches.sum())
 
 
 def bare(path: Path) -> int:

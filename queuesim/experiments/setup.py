@@ -185,7 +185,7 @@ class QueueSetup(Setup):
         scenario, continuous = self.scenario, self.scenario.time == "continuous"
         logs = read_logs(scenario)
         judged, trained = logs.judged, logs.trained
-        self.notes += logs.notes
+        self.notes, self.unit = self.notes + logs.notes, logs.unit
         self.inputs |= logs.digests
         if logs.length:
             self.horizon = scenario.simulate.horizon or logs.length

@@ -1,7 +1,9 @@
 """The named columns of a CSV file, however it was saved, with the line that each row is on."""
 
 import csv
+import gzip
 import re
+import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
@@ -11,48 +13,54 @@ from typing import TextIO
 import numpy as np
 
 from queuesim import limits
-from queuesim.errors import InputError, suggest
-from queuesim.model.types import Ints
+from queuesim.traces import table
+from queuesim.traces.table import Chunk, Table, plain
 
 SEPARATORS = ",;\t|"
 HEAD = 100  # lines searched for the header
-CHUNK = 50_000  # rows held as text at a time
+GZIP = b"\x1f\x8b"  # how such a file begins
 
 
-class Table:
+class CsvTable(Table):
     """Built on `csv`, as pandas neither numbers lines nor tells a short row from an empty cell."""
 
     def __init__(self, folder: Path, name: str, columns: Sequence[str]) -> None:
-        self.path, self.name, self.columns = folder / name, name, columns
-        self.separator = ","
-        self.width = 0
-        self.first_gap = 0  # the line of the first empty row that has data after it
-        self.notes: list[str] = []
+        super().__init__(name, columns)
+        self.path = folder / name
 
-    def error(self, cause: str, line: int = 0) -> InputError:
-        return InputError(f"{self.name}, line {line}: {cause}" if line else f"{self.name}: {cause}")
-
-    def chunks(self) -> Iterator[tuple[Ints, dict[str, list[str]]]]:
-        """Some rows at a time: their lines, and the cells of each column."""
+    def chunks(self) -> Iterator[Chunk]:
         try:
-            if not self.path.is_file():
-                problem = "is not a regular file" if self.path.exists() else "does not exist"
-                raise self.error(f"{self.path} {problem}; `file` is relative to the scenario")
-            if self.path.stat().st_size > limits.TRACE_BYTES:
-                raise self.error(
-                    f"is over the limit of {limits.TRACE_BYTES:,} bytes; "
-                    "keep only the columns and the period that you need"
-                )
-            with self.path.open(encoding="utf-8-sig", newline="") as file:
+            with self._open() as file:
                 yield from self._rows(file)
         except UnicodeDecodeError:
             raise self.error("is not UTF-8 text; save it as CSV in UTF-8") from None
+        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+            raise self.error(f"is a damaged or incomplete gzip file ({error})") from None
         except OSError as error:
             raise self.error(f"cannot be read: {error.strerror}") from None
 
-    def _rows(self, file: TextIO) -> Iterator[tuple[Ints, dict[str, list[str]]]]:
+    def _open(self) -> TextIO:
+        if not self.path.is_file():
+            problem = "is not a regular file" if self.path.exists() else "does not exist"
+            raise self.error(f"{self.path} {problem}; `file` is relative to the scenario")
+        with self.path.open("rb") as file:
+            packed, size = file.read(2) == GZIP, self.path.stat().st_size
+        if packed:
+            with gzip.open(self.path) as unpacked:
+                size = unpacked.seek(limits.TRACE_BYTES + 1)  # stops at the end, and keeps nothing
+        if size > limits.TRACE_BYTES:
+            raise self.error(
+                f"is over the limit of {limits.TRACE_BYTES:,} bytes{' when unpacked' * packed}; "
+                "keep only the columns and the period that you need"
+            )
+        if packed:
+            return gzip.open(self.path, "rt", encoding="utf-8-sig", newline="")
+        return self.path.open(encoding="utf-8-sig", newline="")
+
+    def _rows(self, file: TextIO) -> Iterator[Chunk]:
         top, header = self._header(list(islice(file, HEAD)))
-        places = {column: self._place(column, header, top) for column in self.columns}
+        places, others = self._places(header, top)
+        sample: list[list[str]] = []
         width = self.width = max(i for i, name in enumerate(header, 1) if name)
         file.seek(0)
         reader = csv.reader(
@@ -64,7 +72,7 @@ class Table:
             cells: dict[str, list[str]] = {column: [] for column in places}
             keepers = [(cells[column].append, place) for column, place in places.items()]
             try:
-                for row in islice(reader, CHUNK):
+                for row in islice(reader, table.CHUNK):
                     line, end = end + 1, top + reader.line_num
                     if not (row and row[0].strip()) and not "".join(row).strip():
                         gap = gap or line
@@ -75,6 +83,8 @@ class Table:
                         wrapped = wrapped or line
                     self.first_gap = gap
                     lines.append(line)
+                    if len(sample) < table.SAMPLE:
+                        sample.append(row)
                     for keep, place in keepers:
                         keep(row[place].strip())
             except csv.Error as error:
@@ -87,6 +97,7 @@ class Table:
                 break
         if not found:
             raise self.error("there are no rows under this header; add some", top)
+        self.others = {name: [row[i].strip() for row in sample] for name, i in others.items()}
         if wrapped:  # two stray quotation marks would swallow the rows between them
             self.notes.append(
                 f"{self.name}: a quoted field runs on from line {wrapped}, "
@@ -106,7 +117,7 @@ class Table:
 
     def _header(self, head: list[str]) -> tuple[int, list[str]]:
         """The header's line and names. Its separator is the one that reveals the columns."""
-        wanted = {_plain(column) for column in self.columns}
+        wanted = {plain(column) for column in self.columns}
         separators = SEPARATORS
         if declared := head and re.match(r'"?sep=([^\w"\r\n])', head[0], re.IGNORECASE):
             separators, head[0] = declared[1], ""
@@ -122,7 +133,7 @@ class Table:
         top, separator, header = max(
             splits,
             key=lambda split: (
-                (known := len(wanted & set(map(_plain, split[2])))),
+                (known := len(wanted & set(map(plain, split[2])))),
                 sum(any(map(str.isalpha, name)) or bool(known and name) for name in split[2]),
             ),
         )
@@ -135,26 +146,9 @@ class Table:
             )
         return top, header
 
-    def _place(self, column: str, header: list[str], line: int) -> int:
-        places = [i for i, name in enumerate(header) if name == column] or [
-            i for i, name in enumerate(header) if _plain(name) == _plain(column)
-        ]
-        if len(places) > 1:
-            raise self.error(f"{len(places)} columns are named {column!r}; rename the others", line)
-        if not places:
-            names = [name[:60] for name in header if name and name.isprintable()]
-            hint = suggest(column, names) if names else "save the file as CSV in UTF-8"
-            raise self.error(f"the header has no column {column!r}; {hint}", line)
-        return places[0]
-
 
 def _split(text: str, separator: str) -> list[str]:
     with suppress(csv.Error):
         row = next(csv.reader([text], delimiter=separator, skipinitialspace=True))
         return [name.strip() for name in row]
     return []
-
-
-def _plain(name: str) -> str:
-    """A name without its case, padding, style of word break or a leading `#`."""
-    return re.sub(r"[\s_-]+", "", name.casefold()).lstrip("#") or name

@@ -1,17 +1,16 @@
-"""Columns of numbers and of date-times, read exactly as whole seconds and nanoseconds."""
+"""Cells as numbers. Stamps are read exactly, as whole seconds and nanoseconds."""
 
 import re
-from collections.abc import Callable
 from decimal import Context
-from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from queuesim.model.types import Ints
-from queuesim.traces.csv_table import Table
+from queuesim.model.types import Floats, Ints
 
 NUMBERS, LOCAL, ZONED = "numbers", "date-times without a UTC offset", "date-times with a UTC offset"
+_MISSING = np.iinfo(np.int64).min  # NaT
 _EXACT = Context(prec=100)
 _SPACES = "'’ \xa0\u2009\u202f"
 _NUMBER = {
@@ -33,6 +32,12 @@ _SHAPE = re.compile(
     r"(?P<half>\s?[AP]M)?(?P<zone>\s?(?:Z|UTC|GMT)?(?:[+-]00(?::?00)?)?(?: UTC)?))?",
     re.IGNORECASE,
 )
+# As C's ctime writes it, with the year last: Sun Dec 04 04:47:44 2005.
+_CTIME = re.compile(
+    r"(?P<date>(?:[a-z]{3,9},?\s+){1,2}00?)\s+00?:00:00(?P<fraction>\.0{1,18})?"
+    r"(?P<zone> (?:UTC|GMT|[+-]00:?00))? 0000",
+    re.IGNORECASE,
+)
 _MONTHS = "january february march april may june july august september october november december"
 _DAYS = "monday tuesday wednesday thursday friday saturday sunday"
 _WORDS = {
@@ -44,144 +49,105 @@ _WORDS = {
 }
 
 
-class _Unreadable(Exception):
+class Unreadable(Exception):
     """Holds the index of the first cell that does not fit a reading."""
 
 
-class Column:
-    """1,234 and 01/02/2024 have two readings. Both are kept until a cell rules one out."""
+def joined(columns: list[list[str]], as_written: bool) -> list[str]:
+    """Several columns as one stamp: a date or its three parts, then a time or its parts."""
+    if len(columns) == 1:
+        return columns[0]
+    days = 3 if len(columns[0][0]) < 6 or columns[0][0].isalpha() else 1
 
-    def __init__(
-        self, table: Table, name: str, first: str, unit: int, dates: str | None, decimal: str | None
-    ) -> None:
-        self.table, self.name, self.first = table, name, first
-        self.kind = _kind(first)
-        self.parse: Callable[[list[str], str], Ints]
-        if self.kind == NUMBERS:
-            self.key, self.parse = "decimal", partial(_numbers, unit=unit)
-            readings = [decimal] if decimal else ["point", "comma"]
-        else:
-            self.key, self.parse = "dates", partial(_moments, kind=self.kind)
-            readings = [dates] if dates else ["day_first", "month_first"]
-        self.parts: dict[str, list[Ints]] = {reading: [] for reading in readings}
-        self.settled_by = "the scenario sets"
-        self.doubt: tuple[int, str] | None = None
+    def stamp(*cells: str) -> str:
+        clock = "".join(cells[days:])
+        if not all(cells):
+            return ""
+        if as_written or not clock.isdigit() or max(map(len, cells[days:])) > 2:
+            return " ".join(cells)
+        parts = [*(cell.zfill(2) for cell in cells[days:]), "00"][:3]
+        return " ".join([*cells[:days], ":".join(parts)])
 
-    def add(self, lines: Ints, cells: list[str]) -> None:
-        parsed: dict[str, Ints] = {}
-        failures = []
-        for reading in self.parts:
-            try:
-                if parsed and self._reads_one_way(cells):
-                    parsed[reading] = next(iter(parsed.values()))
-                else:
-                    parsed[reading] = self.parse(cells, reading)
-            except _Unreadable as failure:
-                failures.append((failure.args[0], reading))
-        if len(self.parts) == 2 and failures:
-            self.settled_by = f"line {lines[min(failures)[0]]} implies"
-        if not parsed:
-            row, reading = max(failures)
-            raise self.table.error(self._cause(cells[row], reading), lines[row])
-        if len(parsed) == 2 and not self.doubt:
-            for row in np.flatnonzero(np.not_equal(*parsed.values()).any(axis=0))[:1]:
-                self.doubt = lines[row], cells[row]
-        self.parts = {reading: [*self.parts[reading], part] for reading, part in parsed.items()}
-
-    def values(self) -> Ints:
-        """Two rows: the whole seconds, and the nanoseconds after them."""
-        if len(self.parts) == 2 and self.doubt:
-            line, cell = self.doubt
-            # Those who group digits with points do not separate fields with commas.
-            usual = self.table.separator == "," or self.table.width == 1
-            if not (usual and self.kind == NUMBERS and "," not in cell):
-                fixes = " or ".join(f'{self.key} = "{reading}"' for reading in self.parts)
-                raise self.table.error(f"{cell!r} is ambiguous; set {fixes} beside `file`", line)
-        return np.concatenate(next(iter(self.parts.values())), axis=1)
-
-    def _reads_one_way(self, cells: list[str]) -> bool:
-        if self.kind == NUMBERS:
-            return "".join(cells).isdigit()
-        return all(cell[:4].isdigit() for cell in cells)
-
-    def _cause(self, cell: str, reading: str) -> str:
-        if not cell:
-            return f"{self.name} is empty; fill it in or delete the row"
-        value = f"{self.name} is {cell[:60]!r}"
-        kind = _kind(cell)
-        if kind == NUMBERS:
-            readable = _fits(partial(_numbers, unit=1), cell, "point", "comma")
-        else:
-            readable = _fits(partial(_moments, kind=kind), cell, "day_first", "month_first")
-        if readable and kind != self.kind:
-            return f"{value} but began with {self.first!r}; {kind} cannot be mixed with {self.kind}"
-        if readable and _fits(self.parse, cell, *readable):
-            setting = f'{self.settled_by} {self.key} = "{reading}"'
-            return f"{value}, but {setting}; write the whole column one way"
-        if kind == NUMBERS:
-            return f"{value}, which is too large; correct it or delete the row"
-        return (
-            f"{value}, which is neither a number nor a full date and time such as "
-            "2024-01-31 23:59:58.5+01:00; correct it or delete the row"
-        )
+    return list(map(stamp, *columns))
 
 
-def _fits(parse: Callable[[list[str], str], Ints], cell: str, *readings: str) -> list[str]:
-    fitting = []
-    for reading in readings:
-        try:
-            parse([cell], reading)
-        except _Unreadable:
-            continue
-        fitting.append(reading)
-    return fitting
-
-
-def _kind(cell: str) -> str:
+def kind_of(cell: str) -> str:
     if any(number.fullmatch(cell) for number in _NUMBER.values()):
         return NUMBERS
-    parts = _SHAPE.fullmatch(cell.translate(_TO_SHAPE))
+    shape = cell.translate(_TO_SHAPE).removeprefix("[").removesuffix("]")
+    parts = _CTIME.fullmatch(shape) or _SHAPE.fullmatch(shape)
     return ZONED if parts and parts["zone"] else LOCAL
 
 
-def _numbers(cells: list[str], decimal: str, unit: int) -> Ints:
+def numbers(cells: list[str], decimal: str, unit: int) -> Ints:
     """Through Decimal, because a float holds only 16 of an epoch stamp's 19 digits."""
     fits, to_plain, seconds, rest = _NUMBER[decimal].fullmatch, _TO_PLAIN[decimal], [], []
     for row, cell in enumerate(cells):
         if not fits(cell):
-            raise _Unreadable(row)
+            raise Unreadable(row)
         number = _EXACT.create_decimal(cell.translate(to_plain))
         whole, part = divmod(round(_EXACT.multiply(number, unit)), 10**9)
         if abs(whole) >= 2**62:
-            raise _Unreadable(row)
+            raise Unreadable(row)
         seconds.append(whole)
         rest.append(part)
     return np.array([seconds, rest], np.int64)
 
 
-def _moments(cells: list[str], dates: str, kind: str) -> Ints:
+def amounts(cells: list[str], decimal: str) -> Floats:
+    """One row of numbers from 0 to 1e15."""
+    if not (all(cells) and "".join(cells).isdecimal()):
+        fits, to_plain = _NUMBER[decimal].fullmatch, _TO_PLAIN[decimal]
+        cells = [cell.translate(to_plain) if fits(cell) else "nan" for cell in cells]
+    values: Floats = np.array([list(map(float, cells))])
+    for row in np.flatnonzero(~((values >= 0) & (values <= 1e15)))[:1]:
+        raise Unreadable(row)
+    return np.abs(values, out=values)  # not -0
+
+
+def formatted(cells: list[str], pattern: str) -> Ints:
+    out = _parsed(np.array(cells, object), pattern)
+    # pandas reads these words whatever the pattern.
+    for row in np.flatnonzero((out[0] == _MISSING) | np.isin(cells, ["now", "today"]))[:1]:
+        raise Unreadable(row)
+    return out
+
+
+def _parsed(text: Any, pattern: str) -> Ints:
+    parsed = pd.to_datetime(text, format=pattern, errors="coerce", utc=True, cache=False)
+    exact = parsed.tz_localize(None).to_numpy()
+    seconds = exact.astype("M8[s]")
+    return np.array([seconds.view(np.int64), (exact - seconds).astype("m8[ns]").view(np.int64)])
+
+
+def moments(cells: list[str], dates: str, kind: str) -> Ints:
     text = np.array(cells, object)
     shapes = "\n".join(cells).translate(_TO_SHAPE).split("\n")
     if len(shapes) > len(cells):
-        raise _Unreadable(next(row for row, cell in enumerate(cells) if "\n" in cell))
+        raise Unreadable(next(row for row, cell in enumerate(cells) if "\n" in cell))
     out, bad = np.empty((2, len(cells)), np.int64), len(cells)
     codes, _ = pd.factorize(np.array(shapes, object))
     for rows in np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1]):
         form = _format(shapes[rows[0]], dates)
-        if not form or _kind(cells[rows[0]]) != kind:
-            raise _Unreadable(min(bad, rows[0]))
-        parsed = pd.to_datetime(text[rows], format=form, errors="coerce", utc=True, cache=False)
-        moments = parsed.tz_localize(None).to_numpy()
-        bad = rows[np.isnat(moments)].min(initial=bad)
-        seconds = moments.astype("M8[s]")
-        out[:, rows] = seconds.view(np.int64), (moments - seconds).astype("m8[ns]").view(np.int64)
+        if not form or kind_of(cells[rows[0]]) != kind:
+            raise Unreadable(min(bad, rows[0]))
+        out[:, rows] = _parsed(text[rows], form)
+        bad = rows[out[0, rows] == _MISSING].min(initial=bad)
     if bad < len(cells):
-        raise _Unreadable(bad)
+        raise Unreadable(bad)
     return out
 
 
 def _format(shape: str, dates: str) -> str | None:
     """The strptime format of a shape. pandas' own guess misses AM/PM and two-digit years."""
+    if shape.startswith("[") and shape.endswith("]"):
+        inner = _format(shape[1:-1], dates)
+        return inner and f"[{inner}]"
+    if parts := _CTIME.fullmatch(shape):
+        date = _date_format(f"{parts['date']} 0000", dates)
+        fraction, zone = ".%f" * bool(parts["fraction"]), parts["zone"] or ""
+        clock = f"%H:%M:%S{fraction}{re.sub('[+-][0:]+', '%z', zone)}"
+        return date and date.replace("%Y", f"{clock} %Y")
     parts = _SHAPE.fullmatch(shape)
     if not parts or not (date := _date_format(parts["date"], dates)):
         return None

@@ -12,7 +12,7 @@ from queuesim import limits
 from queuesim.errors import InputError
 from queuesim.model.arrivals.recording import Trace
 from queuesim.model.units import slot_nanoseconds
-from queuesim.traces import csv_table
+from queuesim.traces import csv_table, table
 from queuesim.traces.reading import read_traces
 
 NUMERIC = "t,kind\n0.3,a\n0,b\n1234.5,a\n0.35,b\n"
@@ -37,7 +37,7 @@ def read(tmp_path):
 
 def batches(result, queue="q"):
     recording = result[0][queue]
-    return list(zip(recording.stamps.tolist(), recording.sizes.tolist(), strict=True))
+    return list(zip(recording.stamps.tolist(), recording.batches.tolist(), strict=True))
 
 
 @pytest.mark.parametrize(
@@ -55,7 +55,7 @@ def test_bad_slot_lengths(slot):
 
 
 def test_checking_a_slot_needs_no_pandas():
-    code = "import sys, queuesim.traces.reading; sys.exit('pandas' in sys.modules)"
+    code = "import sys, queuesim.config.loading; sys.exit('pandas' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
@@ -133,7 +133,7 @@ def test_offsets_may_differ_and_fractions_come_and_go(read):
 
 
 def test_a_key_or_a_later_row_settles_an_ambiguity(read, monkeypatch):
-    monkeypatch.setattr(csv_table, "CHUNK", 1)
+    monkeypatch.setattr(table, "CHUNK", 1)
     dates = "t\n01/02/2024\n02/02/2024\n"
     assert batches(read(dates, "1d", dates="day_first"))[1] == (1, 1)
     assert batches(read(dates, "1d", dates="month_first"))[1] == (31, 1)
@@ -198,8 +198,8 @@ def test_files_that_are_not_opened(read, monkeypatch):
 
 
 def test_classes_share_a_clock_and_one_pass_over_the_file(read, monkeypatch):
-    passes, chunks = [], csv_table.Table.chunks
-    monkeypatch.setattr(csv_table.Table, "chunks", lambda table: passes.append(1) or chunks(table))
+    passes, chunks = [], csv_table.CsvTable.chunks
+    monkeypatch.setattr(csv_table.CsvTable, "chunks", lambda log: passes.append(1) or chunks(log))
     result = read(NUMERIC, queues={kind: {"where": {"kind": kind}} for kind in "ab"})
     assert batches(result, "a") == [(3, 1), (12345, 1)]
     assert batches(result, "b") == [(0, 1), (3, 1)]
@@ -263,7 +263,7 @@ def test_the_bundled_log_has_a_steady_and_a_bursty_class(read):
     queues = {c: {"time": "timestamp", "where": {"class": c}} for c in ("interactive", "batch")}
     steady, bursty = read(text, "1s", queues=queues)[0].values()
     assert steady.mean_rate() + bursty.mean_rate() == pytest.approx(7, abs=0.5)
-    assert bursty.sizes.mean() > 2 * steady.sizes.mean()
+    assert bursty.batches.mean() > 2 * steady.batches.mean()
 
 
 PIECES = [*'019,;.:-+/"\n\r\t\0 %TZe²٣', "", "nan", "e99", "9" * 20, " PM", "May", "+25:00", "th"]
@@ -294,4 +294,4 @@ def test_a_mutated_file_is_read_or_refused(read, sample, edits, slot, continuous
         assert recording.startswith("log.csv")
     else:
         assert np.all(np.diff([-1, *recording.stamps, recording.length]) > 0)
-        assert np.all(recording.sizes > 0)
+        assert np.all(recording.batches > 0)

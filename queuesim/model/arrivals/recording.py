@@ -1,72 +1,177 @@
-"""Arrivals from a recorded trace: replayed as they were, or resampled in blocks."""
+"""Arrivals from a log: where they are, and the source that replays or resamples them."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Literal, Self
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import Discriminator, Field, PlainSerializer, PlainValidator, Tag, model_validator
 
+from queuesim import limits
 from queuesim.errors import InputError
-from queuesim.jit import helper, kernel
-from queuesim.model.arrivals.sources import Arrived, Feed, Fill, Law, Source, doubled
-from queuesim.model.streams import ARRIVAL, RESAMPLE, stream, uniform, word
+from queuesim.model.arrivals.resampling import Log, Window, tally
+from queuesim.model.arrivals.sources import Arrived, Feed, Fill, Law, Modulation, Source, jobs_of
 from queuesim.model.types import File, Floats, Ints, Keys, Name, Settings
+from queuesim.model.units import PositiveTime, Time, current_clock
+
+
+class Frame:
+    """Holds a DataFrame, whose own `==` and `repr` would not do for a key of a scenario."""
+
+    def __init__(self, rows: Any) -> None:
+        self.rows = rows
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Frame) and bool(self.rows.equals(other.rows))
+
+    def __hash__(self) -> int:
+        return len(self.rows)
+
+    def __repr__(self) -> str:
+        return f"<DataFrame at {id(self.rows):#x}>"
+
+    def __str__(self) -> str:
+        return f"a DataFrame of {len(self.rows):,} rows"
+
+
+def _frame(data: Any) -> Frame:
+    import pandas as pd
+
+    if not isinstance(data, Frame | pd.DataFrame):
+        raise ValueError(
+            f"must be a pandas DataFrame, given from Python, not {data!r:.60}; a path goes in file"
+        )
+    return data if isinstance(data, Frame) else Frame(data)
+
+
+def _label(value: Any) -> Any:
+    """What a cell may be asked to equal, or a list of such."""
+    many = isinstance(value, list | tuple | np.ndarray)
+    values = [v.item() if isinstance(v, np.generic) else v for v in (value if many else [value])]
+    if not values or not all(isinstance(each, str | int | float) for each in values):
+        raise ValueError(f"must be text, a number or a list of some, not {value!r:.60}")
+    values = [int(v) if isinstance(v, float) and v.is_integer() else v for v in values]
+    return tuple(values) if many else values[0]
+
+
+def _form(value: Any) -> str:
+    return "<several>" if isinstance(value, list | tuple | dict) else "<one>"
+
+
+_One = Annotated[Name, Tag("<one>")]
+_Joined = Annotated[tuple[Name, ...], Field(min_length=1), Tag("<several>")]
+_Summed = Annotated[dict[Name, Time], Field(min_length=1), Tag("<several>")]
+_Data = Annotated[Any, PlainValidator(_frame), PlainSerializer(str, when_used="json")]
 
 
 class Trace(Settings):
-    """Where a queue's arrivals are in a CSV file."""
+    """Where a queue's arrivals are in a CSV file or a DataFrame."""
 
     clocks: ClassVar[tuple[str, ...]] = ("slotted", "continuous")
     kind: Literal["trace"] = "trace"
-    file: File
-    time: Name | None = None
+    file: File | None = None
+    data: _Data | None = None
+    time: Annotated[_One | _Joined, Discriminator(_form)] | None = None
     counts: Name | None = None
-    where: dict[Name, str | int] = Field(default_factory=dict)
+    interval: PositiveTime | None = None
+    size: Annotated[_One | _Summed, Discriminator(_form)] | None = None
+    where: dict[Name, Annotated[Any, PlainValidator(_label)]] = Field(default_factory=dict)
     unit: Literal["s", "ms", "us", "ns"] = "s"
+    format: Name | None = None
     dates: Literal["day_first", "month_first"] | None = None
     decimal: Literal["point", "comma"] | None = None
 
+    @property
+    def time_columns(self) -> tuple[str, ...]:
+        return (self.time,) if isinstance(self.time, str) else self.time or ()
+
+    @property
+    def factors(self) -> dict[str, float]:
+        """The columns whose weighted sum is a job's size."""
+        return {self.size: 1.0} if isinstance(self.size, str) else self.size or {}
+
     @model_validator(mode="after")
-    def _one_column(self) -> Self:
-        if (self.time is None) == (self.counts is None):
+    def _keys_agree(self) -> Self:
+        if (self.file is None) == (self.data is None):
+            raise ValueError("needs a file, or in Python a DataFrame as data, and not both")
+        if self.time is None and self.counts is None:
             raise ValueError(
-                "name one column: time for a row an arrival, or counts for a row a slot"
+                "name a column: time for a row an arrival, counts for a row a slot, or both"
             )
+        if self.interval and not (self.time and self.counts):
+            raise ValueError("interval needs both time and counts")
+        if self.size and not current_clock().continuous:
+            raise ValueError('size needs time = "continuous"; in slots, every job takes one')
+        if not self.time and (self.format or self.unit != "s" or self.dates):
+            raise ValueError("format, unit and dates describe the time column, and none is named")
+        if self.format and "%" not in self.format:
+            raise ValueError(f"format must be a pattern such as %Y%m%d %H%M, not {self.format!r}")
+        if self.format and (self.unit != "s" or self.dates):
+            raise ValueError("format says how to read the stamps, so leave out unit and dates")
         return self
 
 
 @dataclass(frozen=True, eq=False)
 class Recording(Source):
-    """`sizes[k]` arrivals at `stamps[k]`, in order, on the clock of the scenario.
-
-    A resampled replication joins blocks that start at random places and wrap around the end (the
-    circular block bootstrap). All queues take the same blocks, so they still burst together.
-    """
+    """`batches[k]` jobs at `stamps[k]`, in order, on the clock of the scenario."""
 
     stamps: Floats
-    sizes: Ints
+    batches: Ints
     length: float
-    block: float | None = None
-    replay: bool = False  # play the trace once, as is also done with no block
-    scale: float = 1.0  # arrivals are thinned or repeated by this factor
+    sizes: Floats = field(default_factory=lambda: np.zeros(0))  # one a stamp, or none
+    interval: float = 0.0  # after its stamp, over which a batch is spread at random
     slotted: bool = True
+    block: float | None = None
+    replay: bool = False  # play the log once, as is also done with no block
+    scale: float = 1.0  # of the traffic
+    reach: float = 0.0  # the furthest that a copy is shifted, or 0 for any distance
 
     def part(self, start: float, stop: float) -> Self:
-        first, last = np.searchsorted(self.stamps, [start, stop])
+        first, last = np.searchsorted(self.stamps, [start - self.interval, stop])
         return replace(
             self,
             stamps=self.stamps[first:last] - start,
+            batches=self.batches[first:last],
             sizes=self.sizes[first:last],
             length=stop - start,
             block=self.block and min(self.block, stop - start),
         )
 
+    def before(self, times: Floats, weights: Any = 1) -> Floats:
+        """The mean number of the log's jobs before each time, or the sum of their rows' weights."""
+        amounts = self.batches * weights
+        total = np.concatenate([[0.0], amounts.cumsum(dtype=np.float64)])
+        begun = self.stamps.searchsorted(times)
+        if not self.interval:
+            return total[begun]
+        ended = self.stamps.searchsorted(times - self.interval)
+        moment = np.concatenate([[0.0], (amounts * self.stamps).cumsum()])
+        under_way = times * (total[begun] - total[ended]) - (moment[begun] - moment[ended])
+        return np.asarray(total[ended] + under_way / self.interval)
+
+    @cached_property
+    def jobs(self) -> float:
+        if not self.interval:
+            return float(self.batches.sum())
+        inside = np.diff(
+            np.clip([self.stamps, self.stamps + self.interval], 0, self.length), axis=0
+        )
+        return float(inside[0] @ self.batches) / self.interval
+
+    def job_sizes(self) -> Floats:
+        single = not len(self.sizes) or self.batches.max() == 1
+        return self.sizes if single else self.sizes.repeat(self.batches)
+
     def mean_rate(self) -> float:
-        return self.scale * float(self.sizes.sum()) / self.length
+        return self.scale * self.jobs / self.length
 
     def scaled(self, factor: float) -> Self:
+        if self.scale * factor > limits.TRACE_COPIES:
+            raise InputError(
+                f"{self.scale * factor:g} times a log's traffic is over the limit of "
+                f"{limits.TRACE_COPIES:,} times"
+            )
         return replace(self, scale=self.scale * factor)
 
     def stationary(self) -> bool:
@@ -81,86 +186,26 @@ class Recording(Source):
     def law(self) -> Law:
         raise InputError("trace arrivals have no exact model")
 
+    def modulation(self) -> Modulation:
+        raise InputError("trace arrivals have no exact model")
+
     def counts(self, keys: Keys, queue: int) -> Fill:
         window = self._window(keys, queue)
-        return lambda out, start: _tally(out, start, *window(start, start + len(out)))
+        return lambda out, start: tally(out, start, *window.between(start, start + len(out))[:3])
 
     def times(self, keys: Keys, queue: int) -> Feed:
         window, reached = self._window(keys, queue), [0.0]
 
         def feed(until: float) -> Arrived:
             start, reached[0] = reached[0], math.nextafter(until, math.inf)
-            return Arrived(*_repeat(*window(start, reached[0])))
+            times, batches, ends, rows = window.in_order(start, reached[0])
+            return jobs_of(times, batches, ends, self.sizes[rows] if len(self.sizes) else None)
 
         return feed
 
-    def _window(self, keys: Keys, queue: int) -> Callable[[float, float], Any]:
+    def _window(self, keys: Keys, queue: int) -> Window:
         block = 0 if self.replay else self.block or 0
-        shape = (float(self.length), float(block), float(self.scale), self.slotted)
-        streams = stream(keys, RESAMPLE, 0), stream(keys, ARRIVAL, queue)
-        return lambda start, stop: _between(
-            float(start), float(stop), self.stamps, self.sizes, *shape, *streams
-        )
-
-
-@kernel
-def _between(
-    start: float,
-    stop: float,
-    stamps: Floats,
-    sizes: Ints,
-    length: float,
-    block: float,
-    scale: float,
-    slotted: bool,
-    places: Keys,
-    thinning: Keys,
-) -> tuple[Floats, Floats, Ints]:
-    """The times and sizes of the batches in [start, stop), and where each lane's end."""
-    times, batches, ends, n = np.empty(256), np.empty(256), np.empty(len(places), np.int64), 0
-    rows = len(stamps)
-    for lane in range(len(places)):
-        # One block early and late, so that rounding at their edges loses nothing.
-        first, last = (max(int(start / block) - 1, 0), int(stop / block) + 1) if block else (0, 0)
-        for b in range(first, last + 1):
-            place = uniform(places[lane], b) * length if block else 0.0
-            place = math.floor(place) if slotted else place
-            shift = b * block - place
-            row = _first_row(stamps, length, max(place, start - shift - 1e-9 * stop))
-            while row < (2 * rows if block else rows):
-                stamp = stamps[row] if row < rows else stamps[row - rows] + length
-                if stamp + shift >= stop or (block and stamp >= place + block):
-                    break
-                if stamp + shift >= start:
-                    if n == len(times):
-                        times, batches = doubled(times), doubled(batches)
-                    size = sizes[row if row < rows else row - rows] * scale
-                    times[n] = stamp + shift
-                    batches[n] = math.floor(size) + (
-                        uniform(word(thinning[lane], b), row) < size % 1
-                    )
-                    n += 1
-                row += 1
-        ends[lane] = n
-    return times[:n], batches[:n], ends
-
-
-@helper
-def _first_row(stamps: Floats, length: float, place: float) -> Any:
-    """The first row at or after a place in the trace played twice."""
-    if place < length:
-        return np.searchsorted(stamps, place)
-    return len(stamps) + np.searchsorted(stamps, place - length)
-
-
-@kernel
-def _tally(out: Any, start: int, times: Floats, batches: Floats, ends: Ints) -> None:
-    out[:] = 0
-    for lane in range(len(ends)):
-        for i in range(ends[lane - 1] if lane else 0, ends[lane]):
-            out[int(times[i]) - start, lane] += int(batches[i])
-
-
-def _repeat(times: Floats, batches: Floats, ends: Ints) -> tuple[Floats, Ints]:
-    each = np.repeat(np.insert(times, ends, np.inf), np.insert(batches, ends, 1).astype(np.int64))
-    return each, np.concatenate([[0], np.flatnonzero(each == np.inf) + 1])
+        numbers = map(float, (self.length, self.interval, block, self.scale, self.reach))
+        length, interval, block, scale, reach = numbers
+        log = Log(self.stamps, self.batches, length, interval, block, scale, reach, self.slotted)
+        return Window(log, keys, queue)
