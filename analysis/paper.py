@@ -1,12 +1,15 @@
 """Figure 3 of Zaki, Mohan, Gopalan and Mannor (2021), from the scenarios figure3a to figure3d."""
 
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from queuesim.analysis.figures.learning import curves
-from queuesim.analysis.figures.style import COLOURS, panels, render, styled
+from queuesim.analysis.figures.canvas import Key, Panel, compose, render
+from queuesim.analysis.figures.learning import lines
+from queuesim.analysis.figures.style import look, styled
 from queuesim.config.scenario import Scenario
 from queuesim.experiments import training
 from queuesim.experiments.setup import QueueSetup
@@ -14,7 +17,7 @@ from queuesim.experiments.workers import check_jobs, in_parallel
 from queuesim.measurement.findings import Findings, Progress, silent
 from queuesim.measurement.sampling import discounted_costs
 from queuesim.model.streams import Phase, root
-from queuesim.storage import folders
+from queuesim.storage import folders, identity
 
 
 def measure(
@@ -37,29 +40,34 @@ def measure(
 
 
 def draw(found: Findings) -> Figure:
-    rates = {p: f"({p}) rates {tuple(r)}" for p, r in found.document["rates"].items()}
+    policies = [*found.document["schedulers"], *found.tables["weights"]["scheduler"].unique()]
+
+    def weights(panel: str, ax: Axes) -> Key:
+        table = found.tables["weights"]
+        key = lines(ax, table[table["panel"] == panel], "weight", "scheduler", policies)
+        ax.set(ylim=(0, 1), ylabel="weight (share of decisions)")
+        return key
+
+    def costs(ax: Axes) -> Key:
+        key = lines(ax, found.tables["costs"], "cost", "policy", policies)
+        for name, cost in found.document["schedulers"].items():
+            key[name] = ax.axhline(cost, **look(policies, name, marker=""))
+        ax.set(ylabel="cost of a rollout (discounted total)", ylim=(0, None))
+        return key
+
+    panels = [
+        Panel(costs if p == "c" else partial(weights, p), f"({p}) rates {tuple(rates)}", 4.8, 3.4)
+        for p, rates in found.document["rates"].items()
+    ]
     with styled():
-        figure, axes = panels(list(rates.values()), width=4.6, height=3.4, across=2)
-        for panel, ax in zip(rates, axes, strict=True):
-            if panel == "c":
-                lines = curves(ax, found.tables["costs"], "cost", "policy")
-                for i, (name, cost) in enumerate(found.document["schedulers"].items(), 1):
-                    dashes = (3 * i, (3, 3))
-                    lines[name] = ax.axhline(cost, color=COLOURS[i], linestyle=dashes)
-                ax.set(ylabel="discounted cost of a rollout", ylim=(0, None))
-            else:
-                weights = found.tables["weights"].query("panel == @panel")
-                lines = curves(ax, weights, "weight", "scheduler")
-                ax.set_ylim(0, 1)
-            ax.legend(lines.values(), lines, ncols=2, loc="lower left" if panel == "c" else "best")
-    return figure
+        return compose("", panels)
 
 
 def save(
     scenarios: dict[str, Scenario], folder: Path, jobs: int | None, force: bool, progress: Progress
 ) -> list[Path]:
     check_jobs(jobs)
-    about = folders.provenance("figure3", scenarios["c"].document(), {}, {})
+    about = identity.provenance("figure3", scenarios["c"], {}, {})
     with folders.claim(folder, about, force):
         found = measure(scenarios, jobs, progress)
         figure = draw(found)

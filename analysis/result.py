@@ -53,7 +53,7 @@ class Result:
         """Draw every figure that suits this result."""
         from queuesim.analysis.figures import draw
 
-        return draw(self.name, self.document, self.tables)
+        return draw(self)
 
     @checked
     def save(self, folder: str | Path, *, force: bool = False) -> None:
@@ -76,22 +76,17 @@ class Result:
     def _repr_html_(self) -> str:
         from queuesim.analysis.reporting.report import fragment
 
-        return fragment(self.finding, self.document)
+        return fragment(self)
 
 
 def write(result: Result, folder: Path, force: bool) -> None:
     """Store a result in a folder that has been claimed for it."""
-    from queuesim.analysis.figures.style import render
-    from queuesim.analysis.reporting.report import page
+    from queuesim.analysis.reporting import report
 
     files = {f"{name}.csv": to_csv(table) for name, table in result.tables.items()}
     for name, policy in result._policies.items():
         files[f"{name}.json"] = manifest.to_json(policy, indent=None).encode()
-    figures = result.figures()
-    for name, figure in figures.items():
-        files |= {f"{name}.{form}": render(figure, form) for form in ("png", "svg")}
-    images = {name: files[f"{name}.png"] for name in figures}
-    files["report.html"] = page(result.provenance, result.document, images).encode()
+    files |= report.files(result)
     contents = {
         "document": result.document,
         "tables": {name: column_types(table) for name, table in result.tables.items()},

@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from queuesim import plot
     from queuesim.analysis.result import Result, load_results
     from queuesim.api import run, solve, study, sweep
     from queuesim.config.loading import load
@@ -32,6 +33,7 @@ __all__ = [
     "load",
     "load_policy",
     "load_results",
+    "plot",
     "run",
     "scheduler",
     "solve",
@@ -57,6 +59,8 @@ _HOMES = {
 if not TYPE_CHECKING:  # or a type checker would accept any name
 
     def __getattr__(name: str) -> Any:
+        if name == "plot":
+            return import_module("queuesim.plot")
         for module, names in _HOMES.items():
             if name in names:
                 globals()[name] = getattr(import_module(f"queuesim.{module}"), name)

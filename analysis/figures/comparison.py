@@ -1,69 +1,229 @@
-"""One row a policy."""
+"""Figures with a row for each policy."""
 
+from collections.abc import Iterator, Mapping
+from functools import partial
 from typing import Any
 
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
-from queuesim.analysis.figures.style import (
-    COLOURS,
-    Document,
-    Tables,
-    logarithmic,
-    panels,
-    short,
+from queuesim.analysis.figures.canvas import Key, Panel
+from queuesim.analysis.figures.style import LIMIT, colour, literal, rows, scaled
+from queuesim.analysis.reporting.source import (
+    Names,
+    Policies,
+    Source,
+    chosen,
+    measured,
+    part_of,
+    ranked,
+    targets_of,
 )
+from queuesim.analysis.reporting.units import Scale, rounded
 from queuesim.measurement.findings import number
+from queuesim.model import metrics
+from queuesim.storage.records.run import Interval, estimates
 
-ROWS = 30
-
-
-def scores(document: Document, tables: Tables) -> Figure | None:
-    if "summary" not in tables:
-        return None
-    policies = document["policies"]
-    score = "cost" if "cost" in next(iter(policies.values())) else "reward"
-    exact = "learning" not in document
-    values = {n: {"mean": p[score]} if exact else p[score] for n, p in policies.items()}
-    remarks = {n: p["status"] for n, p in policies.items() if p.get("status", "stable") != "stable"}
-    figure, ax = _rows(values, remarks, descending=score == "reward")
-    aim = "lower" if score == "cost" else "higher"
-    ax.set_xlabel(f"exact {score}" if exact else f"{score}, with its 95% interval")
-    ax.set_xlabel(f"{ax.get_xlabel()} ({aim} is better)")
-    means = [value["mean"] for value in values.values()]
-    if max(means) > 20 * min(means) > 0:
-        ax.set_xscale("log")
-        ax.autoscale(axis="x")
-        logarithmic(ax.xaxis, min(means), max(means))
-    return figure
+ROWS, QUEUES = 30, 4
+ABOVE: dict[str, Any] = {"xytext": (0, 6), "textcoords": "offset points", "ha": "center"}
+RANKS = {None: "o", 50: "d", 95: "s", 99: ">"}  # the mark of the mean, and of each percentile
 
 
-def headroom(document: Document, tables: Tables) -> Figure | None:
-    scales = {name: policy.get("scale", {}) for name, policy in document["policies"].items()}
-    if not (known := {name: s for name, s in scales.items() if s.get("mean") is not None}):
-        return None
-    figure, ax = _rows(known, {}, descending=True)
-    ax.axvline(1, color="0.3", linestyle="--", linewidth=1)
-    ax.set_xlabel("largest stable traffic, as a multiple of the scenario's own")
-    return figure
+def scores(
+    source: Source, policy: Names = None, queue: str | None = None, metric: str | None = None
+) -> Iterator[Panel]:
+    """A run's score, and then its paired differences; or any one metric."""
+    units, policies = source.units, _ranked(source, policy)
+    chosen(queue, source.queues, "queue")
+    parts = {name: part_of(each, queue) for name, each in policies.items()}
+    known = list(estimates(next(iter(parts.values()))))
+    usual = [units.score, *["difference"] * (len(parts) > 1)] if queue is None else ["backlog"]
+    for name in chosen(metric or usual, known, "metric"):
+        values = {policy: measured(part, name) for policy, part in parts.items()}
+        scale = units.of(name, [value["mean"] for value in values.values()])
+        remarks = {n: _remark(part, name == "difference") for n, part in parts.items()}
+        label = units.label(name) + ("" if queue is None else f" of {queue}")
+        best = source.run["best"]
+        title = f"paired difference from the best, {best}" if name == "difference" else ""
+        draw = partial(_dots, source, values, remarks, scale, label, 0 if title else None)
+        yield Panel(draw, title, height=_height(len(values), title))
 
 
-def _rows(
-    values: dict[str, dict[str, Any]], remarks: dict[str, str], descending: bool
-) -> tuple[Figure, Axes]:
-    names = sorted(values, key=lambda name: values[name]["mean"], reverse=descending)[:ROWS]
-    figure, (ax,) = panels(height=1 + 0.5 * len(names))
-    for row, name in enumerate(names):
-        value = values[name]
-        mean = value["mean"]
-        colour = COLOURS[1] if name in remarks else COLOURS[0]
-        if value.get("low") is not None:
-            ends = [value["low"], value["high"]]
-            ax.plot(ends, [row, row], color=colour, marker="|", markeredgewidth=1.5)
-        ax.plot(mean, row, "X" if name in remarks else "o", color=colour, markersize=7)
-        label = ", ".join(filter(None, [number(mean), remarks.get(name)]))
-        ax.annotate(label, (mean, row), (0, 7), textcoords="offset points", ha="center", size=9)
-    ax.set_yticks(range(len(names)), map(short, names))
-    ax.set_ylim(len(names) - 0.5, -0.75)
-    ax.margins(x=0.15)
-    return figure, ax
+def exact_scores(source: Source, policy: Names = None) -> Iterator[Panel]:
+    units, policies = source.units, source.solve["policies"]
+    solved = [name for name in policies if policies[name].get(units.score) is not None]
+    names = chosen(policy, solved, "policy")
+    names.sort(key=lambda name: policies[name][units.score], reverse=not units.queues)
+    values = {n: Interval(mean=policies[n][units.score], low=None, high=None) for n in names[:ROWS]}
+    if values:
+        draw = partial(
+            _dots, source, values, {}, units.of(units.score), f"exact {units.score}", None
+        )
+        yield Panel(draw, height=_height(len(values)))
+
+
+def headroom(source: Source, policy: Names = None) -> Iterator[Panel]:
+    policies = source.sweep["policies"]
+    scales = {name: policies[name]["scale"] for name in chosen(policy, source.policies, "policy")}
+    known = [name for name, scale in scales.items() if scale["mean"] is not None]
+    known.sort(key=lambda name: scales[name]["mean"] or 0, reverse=True)
+    if values := {name: scales[name] for name in known[:ROWS]}:
+        scale = Scale(1, "× the scenario's own")
+        draw = partial(_dots, source, values, {}, scale, "largest stable traffic", 1)
+        yield Panel(draw, height=_height(len(values)))
+
+
+def tails(
+    source: Source, policy: Names = None, queue: str | None = None, metric: str | None = None
+) -> Iterator[Panel]:
+    """Waits or delays: wherever they have targets, and for each queue if there are few."""
+    if not source.units.queues:
+        return
+    policies = _ranked(source, policy)
+    times = [time for time in ("wait", "delay") if time in next(iter(policies.values()))]
+    aimed = [(q, metrics.metric(name).top[0]) for q, name in targets_of(policies)]
+    aimed = [(q, time) for q, time in dict.fromkeys(aimed) if time in times]
+    usual = chosen(metric, times, "metric")[0] if metric else aimed[0][1] if aimed else "delay"
+    aimed = [(q, time) for q, time in aimed if metric in (None, time)]
+    if queue is not None:
+        chosen(queue, source.queues, "queue")
+        wanted = [each for each in aimed if each[0] == queue] or [(queue, usual)]
+    else:
+        few: list[str | None] = [*source.queues] if 1 < len(source.queues) <= QUEUES else [None]
+        if len(source.queues) == 1 and aimed:
+            few = []
+        elif None not in few and any(q["next"] for q in _routes(source)):
+            few.append(None)  # end to end
+        wanted = [*aimed, *((q, usual) for q in few if q not in dict(aimed))][: 2 * QUEUES]
+    for name, time in wanted:
+        title = f"queue {name}" if name is not None else "all jobs" if source.queues[1:] else ""
+        draw = partial(_tails, source, policies, name, time)
+        yield Panel(draw, title, height=_height(len(policies), title))
+
+
+def _routes(source: Source) -> list[Any]:
+    return source.run["network"]["queues"] if "network" in source.run else []
+
+
+def _ranked(source: Source, policy: Names) -> Policies:
+    policies, names = source.run["policies"], chosen(policy, source.policies, "policy")
+    return {
+        n: policies[n]
+        for n in [n for n in ranked(policies, source.run["best"]) if n in names][:ROWS]
+    }
+
+
+def _height(count: int, title: str = "") -> float:
+    return 0.95 + 0.36 * count + 0.25 * bool(title)
+
+
+def _remark(part: Mapping[str, Any], briefly: bool = False) -> str:
+    said = [part["status"]] if part.get("status", "stable") != "stable" else []
+    if not briefly and part.get("targets", "met") != "met":
+        said.append("misses a target" if part["targets"] == "missed" else "targets unclear")
+    return ", ".join(said)
+
+
+def _dots(
+    source: Source,
+    values: Mapping[str, Interval],
+    remarks: Mapping[str, str],
+    scale: Scale,
+    label: str,
+    mark: float | None,
+    ax: Axes,
+) -> Key:
+    """An unstable policy's value only tells the horizon, so it is kept off the scale."""
+    off = {name for name in values if remarks.get(name, "").startswith("unstable")}
+    off = off if len(off) < len(values) else set()
+    reach: list[float] = []
+    for row, (name, value) in enumerate(values.items()):
+        tint, mean = colour(source.policies, name), value["mean"]
+        text = "" if mean is None else number(mean * scale.factor)
+        text = ", ".join(filter(None, [text, remarks.get(name)]))
+        if name in off or mean is None:
+            _off_scale(ax, row, text or "not measured", tint)
+            continue
+        ends = [
+            scale.factor * (mean if end is None else end) for end in (value["low"], value["high"])
+        ]
+        reach.append(max(ends, key=abs) if mark == 0 else mean * scale.factor)
+        line = [ends[0], mean * scale.factor, ends[1]]
+        ax.plot(line, [row] * 3, "o-", color=tint, markevery=[1], markersize=7, linewidth=2.5)
+        ax.annotate(text, (line[1], row), size="small", in_layout=False, **ABOVE)
+    if mark is not None:
+        ax.axvline(mark, **LIMIT, zorder=1)
+    scaled(ax, "x", scale.label(label), reach)
+    rows(ax, list(values))
+    ax.set_xmargin(0.22 if any(remarks.get(name) for name in set(values) - off) else 0.1)
+    ax.autoscale(axis="x")
+    return {}
+
+
+def _off_scale(ax: Axes, row: int, text: str, tint: Any) -> None:
+    edge = ax.get_yaxis_transform()
+    ax.plot(0.985, row, "X", color=tint, transform=edge, markersize=7, scalex=False)
+    ax.text(0.965, row, text, transform=edge, ha="right", va="center", size="small", style="italic")
+
+
+def _tails(source: Source, policies: Policies, queue: str | None, time: str, ax: Axes) -> Key:
+    parts = {name: part_of(policy, queue) for name, policy in policies.items()}
+    limits = {
+        metric: next(iter(targets.values()))["limit"]
+        for (where, metric), targets in targets_of(policies).items()
+        if where == queue and metrics.metric(metric).top == (time,)
+    }
+    names = dict.fromkeys(name for part in parts.values() for name in estimates(part))
+    records = [r for name in names if (r := metrics.find(name)) and r.top == (time,)]
+    records = [r for r in records if r.rank in RANKS or r.name in limits]
+    records.sort(key=lambda record: record.rank or 0)
+    means = [measured(part, r.name)["mean"] for part in parts.values() for r in records]
+    factor, unit = source.units.time([*means, *limits.values()])
+    spare = iter("P^v<X" * len(records))
+    marks = {record: RANKS.get(record.rank) or next(spare) for record in records}  # type: ignore[arg-type]
+    for row, (name, part) in enumerate(parts.items()):
+        tint = colour(source.policies, name)
+        found = {r: each for r in records if (each := measured(part, r.name))["mean"] is not None}
+        if not found:
+            unstable = part.get("status") == "unstable"
+            _off_scale(ax, row, "unstable" if unstable else "no job was served", tint)
+            continue
+        at = {record: factor * (each["mean"] or 0) for record, each in found.items()}
+        ax.plot([min(at.values()), max(at.values())], [row, row], color=tint, linewidth=1)
+        for record, each in found.items():
+            ends = [
+                at[record] if end is None else factor * end for end in (each["low"], each["high"])
+            ]
+            style: dict[str, Any] = {"marker": marks[record], "markevery": [1], "linewidth": 3}
+            ax.plot([ends[0], at[record], ends[1]], [row] * 3, color=tint, markersize=7, **style)
+        # The number that matters most: the one with a target, or else the farthest tail.
+        told = [record for record in at if record.name in limits][-1:] or list(at)[-1:]
+        ax.annotate(
+            rounded(at[told[0]], 3), (at[told[0]], row), size="small", in_layout=False, **ABOVE
+        )
+    key: Key = {
+        record.label.removesuffix(f" {time}"): Line2D(
+            [], [], color="0.3", marker=mark, linestyle=""
+        )
+        for record, mark in marks.items()
+    }
+    for metric, limit in limits.items():
+        key["target"] = ax.axvline(limit * factor, **LIMIT, zorder=1)
+        what = metrics.metric(metric).label.removesuffix(f" {time}")
+        where: dict[str, Any] = {
+            "xycoords": ax.get_xaxis_transform(),
+            "textcoords": "offset points",
+        }
+        text = literal(f"{what} ≤ {source.units.amount(metric, limit)}")
+        ax.annotate(
+            text, (limit * factor, 1), (3, -2), va="top", size="small", weight="bold", **where
+        )
+    shown = [factor * value for value in [*means, *limits.values()] if value is not None]
+    scaled(ax, "x", f"{time} ({unit})", shown)
+    rows(ax, list(parts))
+    ax.set_ylim(top=-1.2 if limits else -0.8)
+    ax.set_xmargin(0.14 if limits else 0.06)
+    ax.autoscale(axis="x")
+    if min(shown, default=0) >= 0 and ax.get_xscale() != "log":
+        ax.set_xlim(left=-0.02 * max(shown, default=1) if ax.get_xscale() == "linear" else None)
+    return key

@@ -1,88 +1,131 @@
 """How learning went: the mean over trials, in a band that holds the middle 80% of them."""
 
-from typing import Any
+from collections.abc import Iterator, Sequence
+from functools import partial
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
-from queuesim.analysis.figures.style import (
-    COLOURS,
-    MOST,
-    PLAIN,
-    Document,
-    Tables,
-    legend,
-    logarithmic,
-    panels,
-)
-
-DASHES = ("-", "--", "-.", ":")
+from queuesim.analysis.figures.canvas import Key, Panel
+from queuesim.analysis.figures.style import MOST, foremost, logarithmic, look, scaled
+from queuesim.analysis.reporting.source import Names, Source, chosen, ranked
 
 
-def curves(ax: Axes, table: pd.DataFrame, y: str, by: str, x: str = "round") -> dict[str, Any]:
-    """One curve for each value of `by`. Gives the entries for a legend."""
-    lines = {}
-    for i, (name, rows) in enumerate(list(table.groupby(by, sort=False))[:MOST]):
-        trials = rows.groupby(x)[y]
-        mean, marker = trials.mean(), "o" if trials.ngroups == 1 else ""
-        style = {"color": COLOURS[i], "linestyle": DASHES[i % 4], "marker": marker}
-        (lines[str(name)],) = ax.plot(mean, **style)
-        if rows["trial"].nunique() > 1:
-            low, high = trials.quantile(0.1), trials.quantile(0.9)
-            ax.fill_between(mean.index, low, high, color=COLOURS[i], alpha=0.2, linewidth=0)
-    ax.set(xlabel=x, ylabel=y)
-    ax.xaxis.set_major_locator(MaxNLocator(5, integer=True))
-    ax.xaxis.set_major_formatter(PLAIN)
-    return lines
+def lines(
+    ax: Axes, table: pd.DataFrame, y: str, by: str, policies: Sequence[str], x: str = "round"
+) -> Key:
+    """One curve for each value of `by`, in the colour that it has among `policies`."""
+    key = {}
+    for name, rows in list(table.groupby(by, sort=False))[:MOST]:
+        trials = rows.pivot_table(y, x, "trial")
+        # Trials need not report at the same moments. Each stands where it last reported.
+        trials = trials.ffill().dropna()
+        style = look(policies, str(name), marker="" if len(trials) > 1 else "o")
+        (key[str(name)],) = ax.plot(trials.index, trials.to_numpy().mean(axis=1), **style)
+        if trials.shape[1] > 1 and len(trials):
+            low, high = np.quantile(trials.to_numpy(), [0.1, 0.9], axis=1)
+            ax.fill_between(trials.index, low, high, color=style["color"], alpha=0.2, linewidth=0)
+    scaled(ax, "x", "rounds of learning" if x == "round" else x, [])
+    ax.set_ylabel(y)
+    return key
 
 
-def weights(document: Document, tables: Tables) -> Figure | None:
-    if "weights" not in tables or (table := tables["weights"].query("policy == 'learned'")).empty:
-        return None
+def weights(source: Source) -> Iterator[Panel]:
+    if (table := _learned(source, "weights")).empty:
+        return
     heaviest = table.groupby("scheduler")["weight"].last().nlargest(MOST).index
-    shown = f": the {MOST} heaviest" if table["scheduler"].nunique() > MOST else ""
-    figure, (ax,) = panels([f"learning with {document['learning']['method']}{shown}"])
-    legend(figure, curves(ax, table[table["scheduler"].isin(heaviest)], "weight", "scheduler"))
-    ax.set_ylim(-0.02, 1.02)
-    if table["round"].max() > 1e4 * table["round"].min():  # all the action is at the start
-        ax.set_xscale("log")
-        logarithmic(ax.xaxis, 1, 1e4)
-    return figure
+
+    def draw(ax: Axes) -> Key:
+        shown = table[table["scheduler"].isin(heaviest)]
+        key = lines(ax, shown, "weight", "scheduler", source.policies)
+        ax.set(ylim=(-0.02, 1.02), ylabel="weight (share of decisions)")
+        if (last := table["round"].max()) > 1e4 * (first := table["round"].min()) > 0:
+            ax.set_xscale("log")  # all the action is at the start
+            logarithmic(ax.xaxis, first, last)
+        return key
+
+    some = f": the {MOST} heaviest" if table["scheduler"].nunique() > MOST else ""
+    yield Panel(draw, f"learning with {_method(source, 'learned')}{some}", height=3.4)
 
 
-def value(document: Document, tables: Tables) -> Figure | None:
-    if "history" not in tables or document["learning"]["method"] == "spsa":
-        return None  # its rollouts grow longer, so its values do not compare across rounds
-    table = tables["history"].query("policy == 'learned'").dropna(subset="value")
-    if table.empty:
-        return None
-    score = "cost" if "cost" in document["policies"]["learned"] else "reward"
-    table = table.assign(**{score: table["value"] * (-1 if score == "cost" else 1)})
-    figure, (ax,) = panels([f"learning with {document['learning']['method']}"])
-    curves(ax, table, score, "policy")
-    return figure
+def value(source: Source) -> Iterator[Panel]:
+    table, units = _learned(source, "history"), source.units
+    # spsa's rollouts grow longer, so its values do not compare across rounds.
+    if table.empty or _method(source, "learned") == "spsa" or table["value"].isna().all():
+        return
+
+    def draw(ax: Axes) -> Key:
+        scores = table.assign(value=table["value"] * (-1 if units.queues else 1))
+        lines(ax, scores, "value", "policy", source.policies)
+        ax.set_ylabel(units.of(units.score).label(f"estimated {units.score}"))
+        return {}
+
+    yield Panel(draw, f"learning with {_method(source, 'learned')}", height=3.4)
 
 
-def regret(document: Document, tables: Tables) -> Figure | None:
-    history = tables.get("history", pd.DataFrame(columns=["regret", "gap_regret"]))
+def regret(source: Source, policy: Names = None, metric: str | None = None) -> Iterator[Panel]:
+    if "history" not in source.tables:
+        return
+    history = source.tables["history"]
     titles = {"regret": "realised", "gap_regret": "by the gaps of the actions taken"}
-    if not (kinds := [kind for kind in titles if history[kind].notna().any()]):
-        return None
-    own = f"{document['learning']['method']} (learned)"
-    history = history.assign(policy=history["policy"].replace({"learned": own}))
-    history = history[history[kinds].notna().any(axis=1)]
-    figure, axes = panels([titles[k] if len(kinds) > 1 else "" for k in kinds], width=5.2)
-    for ax, kind in zip(axes, kinds, strict=True):
-        lines = curves(ax, history, kind, "policy")
-        ax.set_ylabel("regret")
-        ax.yaxis.set_major_formatter(PLAIN)
-        ends = history.groupby(["policy", "round"])[kind].mean().groupby("policy").last().abs()
-        if ends.max() > 30 * ends.min() and ends.max() > 100:
-            # Luck can make realised regret negative, so the scale is linear near 0.
-            ax.set_yscale("symlog", linthresh=10 ** round(np.log10(max(ends.min(), 10)) + 0.5))
-            ax.yaxis.set_major_formatter(PLAIN)
-    legend(figure, lines)
-    return figure
+    kinds = [kind for kind in titles if history[kind].notna().any()]
+
+    def draw(kind: str, ax: Axes) -> Key:
+        table = history.dropna(subset=kind)
+        table = table[
+            table["policy"].isin(chosen(policy, list(table["policy"].unique()), "policy"))
+        ]
+        key = lines(ax, table, kind, "policy", source.policies)
+        ends = table.groupby(["policy", "trial"])[kind].last().groupby("policy").mean()
+        scaled(ax, "y", "regret (total reward)", [0, *ends.abs().clip(lower=10)])
+        ax.autoscale(axis="y")
+        return {_label(source, name): line for name, line in key.items()}
+
+    for kind in chosen(metric, kinds, "metric"):
+        yield Panel(partial(draw, kind), titles[kind] if len(kinds) > 1 else "", height=3.3)
+
+
+def curves(source: Source, policy: Names = None) -> Iterator[Panel]:
+    """Every learner's cost against the slots that it has simulated."""
+    table, units, run = source.tables.get("curves", pd.DataFrame()), source.units, source.run
+    if table.empty or table["slots"].nunique() < 2:
+        return
+    learners = list(table["policy"].unique())
+    table = table[table["policy"].isin(foremost(chosen(policy, learners, "policy")))]
+
+    def draw(ax: Axes) -> Key:
+        drawn = lines(ax, table, units.score, "policy", source.policies, "slots")
+        key = {_label(source, name): line for name, line in drawn.items()}
+        fixed = [n for n in ranked(run["policies"], run["best"]) if n not in learners]
+        scores = [line.get_ydata() for line in drawn.values()]
+        if fixed and (rival := run["policies"][fixed[0]]).get("status") != "unstable":
+            level = rival["cost" if units.queues else "reward"]["mean"] or 0
+            style = look(source.policies, fixed[0], marker="", linestyle=":", linewidth=1.8)
+            key[f"{fixed[0]}, the best unlearned"] = ax.axhline(level, **style)
+            scores.append([level])
+        slots = "slots simulated" if units.queues else "steps taken"
+        spent = table["slots"]
+        scaled(ax, "x", slots, [spent.min(), spent[spent > 0].min(), spent.max()])
+        scaled(ax, "y", units.of(units.score).label(units.score), np.concatenate(scores))
+        ax.autoscale()
+        if ax.get_xscale() == "symlog":
+            ax.set_xlim(left=0)
+        return key
+
+    yield Panel(draw)
+
+
+def _learned(source: Source, name: str) -> pd.DataFrame:
+    table = source.tables.get(name, pd.DataFrame(columns=["policy"]))
+    return table[table["policy"] == "learned"]
+
+
+def _method(source: Source, name: str) -> str:
+    run = source.run
+    learning = run["learning"] if name == "learned" else run.get("compared", {}).get(name)
+    return learning["method"] if learning else name
+
+
+def _label(source: Source, name: str) -> str:
+    return f"{_method(source, name)} (learned)" if name == "learned" else name

@@ -1,97 +1,105 @@
-"""Stability regions of two queues."""
+"""Stability regions, where two queues have arrivals."""
 
+from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from queuesim.analysis.figures.style import (
-    COLOURS,
-    Document,
-    Tables,
-    foremost,
-    legend,
-    panels,
-    short,
-)
+from queuesim.analysis.figures.canvas import Key, Panel
+from queuesim.analysis.figures.style import BAD, GOOD, UNSURE, colour, foremost, literal
+from queuesim.analysis.reporting.source import Names, Source, chosen
 
-MARKS = {"stable": ("o", COLOURS[0]), "undecided": ("D", "0.45"), "unstable": ("X", COLOURS[1])}
+MARKS = {"stable": ("o", GOOD), "undecided": ("D", UNSURE), "unstable": ("X", BAD)}
 CAPACITY: dict[str, Any] = {"color": "0.1", "linestyle": ":", "linewidth": 1.3}
 THEORY: dict[str, Any] = {"color": "0.1", "linestyle": "--", "linewidth": 1}
 HATCHES = ("", "//", "\\\\", "..", "xx")
 
 
-def rate_columns(document: Document) -> list[str]:
-    return [f"rate_{name}" for name in document["queues"]]
+def rate_columns(source: Source) -> list[str]:
+    return [f"rate_{name}" for name in source.sweep["queues"]]
 
 
-def frame(ax: Axes, document: Document) -> None:
-    first, second = (short(f"arrival rate of {name}") for name in document["queues"])
+def frame(ax: Axes, source: Source) -> None:
+    unit = f"jobs per {source.units.step}"
+    first, second = (literal(f"arrivals at {name} ({unit})", 38) for name in source.sweep["queues"])
     ax.set(xlabel=first, ylabel=second)
     ax.set_box_aspect(1)
 
 
-def overview(document: Document, tables: Tables) -> Figure | None:
+def overview(source: Source, policy: Names = None) -> Iterator[Panel]:
     """The traced regions on one pair of axes, with the smallest in front."""
+    tables, columns = source.tables, rate_columns(source)
     if "rays" not in tables or "capacity" not in tables:
-        return None
-    columns, rays, policies = rate_columns(document), tables["rays"], document["policies"]
-    if len(rays.drop_duplicates(columns)) < 3:
-        return None
-    figure, (ax,) = panels(width=5.6, height=6.2)
-    names, entries = foremost(list(rays["policy"].unique())), {}
-    for i, name in enumerate(names):
-        mine, area = rays[rays["policy"] == name], policies[name]["area"]["mean"]
-        full = mine[columns].to_numpy()
-        corners = (full * mine[["load"]].to_numpy())[np.argsort(np.arctan2(*full.T[::-1]))]
-        x, y = np.vstack([[0, 0], corners]).T
-        colour, depth = COLOURS[i], 2 - mine["load"].mean() + 0.05 * (name == "learned")
-        tint = (*(0.7 + 0.3 * np.array(colour)), 0.85)
-        label = name if area is None else f"{name} (area {area:.3g})"
-        look = {"facecolor": tint, "edgecolor": colour, "hatch": HATCHES[(len(names) - 1 - i) % 5]}
-        (entries[label],) = ax.fill(x, y, **look, linewidth=1.5, zorder=depth)
-        ax.plot(*corners.T, "o", color=colour, markersize=3, zorder=2.5)
-    entries |= _boundaries(ax, tables, columns, names)
-    top = 1.04 * tables["capacity"].max()
-    ax.set(xlim=(0, top.iloc[0]), ylim=(0, top.iloc[1]))
-    frame(ax, document)
-    legend(figure, entries)
-    return figure
+        return
+    rays = tables["rays"]
+    names = foremost(chosen(policy, list(rays["policy"].unique()), "policy"))
+
+    def draw(ax: Axes) -> Key:
+        key = {}
+        for i, name in enumerate(names):
+            mine, area = (
+                rays[rays["policy"] == name],
+                source.sweep["policies"][name]["area"]["mean"],
+            )
+            full = mine[columns].to_numpy()
+            corners = (full * mine[["load"]].to_numpy())[np.argsort(np.arctan2(*full.T[::-1]))]
+            x, y = np.vstack([[0, 0], corners]).T
+            edge = colour(source.policies, name)
+            depth = 2 - mine["load"].mean() + 0.05 * (name == "learned")
+            tint = (*(0.7 + 0.3 * np.array(edge)), 0.85)
+            label = name if area is None else f"{name} (area {area:.3g})"
+            style: dict[str, Any] = {
+                "facecolor": tint,
+                "edgecolor": edge,
+                "hatch": HATCHES[(len(names) - 1 - i) % 5],
+            }
+            (key[label],) = ax.fill(x, y, **style, linewidth=1.5, zorder=depth)
+            ax.plot(*corners.T, "o", color=edge, markersize=3, zorder=2.5)
+        top = 1.04 * tables["capacity"].max()
+        ax.set(xlim=(0, top.iloc[0]), ylim=(0, top.iloc[1]))
+        frame(ax, source)
+        return key | _boundaries(ax, source, names)
+
+    if len(rays.drop_duplicates(columns)) >= 3:
+        yield Panel(draw, width=6.2, height=5.6)
 
 
-def verdicts(document: Document, tables: Tables) -> Figure | None:
-    if "sweep" not in tables or len(columns := rate_columns(document)) != 2:
-        return None
-    if "rays" in tables and np.linalg.matrix_rank(tables["sweep"][columns], 1e-6) < 2:
-        return None  # one line of points adds nothing to the rays
-    table, names = tables["sweep"], foremost(list(document["policies"]))
-    figure, axes = panels(names, width=3.6, height=3.9)
-    size = float(np.clip(9000 / max(document["points"], 1), 1, 60))
-    entries: dict[str, Any] = {
-        verdict: Line2D([], [], marker=marker, color=colour, linestyle="")
-        for verdict, (marker, colour) in MARKS.items()
-    }
-    for ax, name in zip(axes, names, strict=True):
-        for verdict, (marker, colour) in MARKS.items():
+def verdicts(source: Source, policy: Names = None) -> Iterator[Panel]:
+    table, columns = source.tables["sweep"], rate_columns(source)
+    if len(columns) != 2:
+        return
+    if "rays" in source.tables and np.linalg.matrix_rank(table[columns], 1e-6) < 2:
+        return  # one line of points adds nothing to the rays
+    size = float(np.clip(9000 / max(source.sweep["points"], 1), 1, 60))
+
+    def draw(name: str, ax: Axes) -> Key:
+        key: Key = {}
+        for verdict, (marker, tint) in MARKS.items():
             rows = table[(table["policy"] == name) & (table["verdict"] == verdict)]
-            look = {"s": size, "color": colour, "linewidth": 0, "rasterized": len(rows) > 2000}
-            ax.scatter(*rows[columns].to_numpy().T, marker=marker, **look)
-        entries |= _boundaries(ax, tables, columns, [name])
-        frame(ax, document)
-    legend(figure, entries)
-    return figure
+            style: dict[str, Any] = {
+                "s": size,
+                "color": tint,
+                "linewidth": 0,
+                "rasterized": len(rows) > 2000,
+            }
+            ax.scatter(*rows[columns].to_numpy().T, marker=marker, **style)
+            key[verdict] = Line2D([], [], marker=marker, color=tint, linestyle="")
+        frame(ax, source)
+        return key | _boundaries(ax, source, [name])
+
+    for name in foremost(chosen(policy, source.policies, "policy")):
+        yield Panel(partial(draw, name), name, 3.8, 3.9)
 
 
-def _boundaries(ax: Axes, tables: Tables, columns: list[str], names: list[str]) -> dict[str, Any]:
-    entries: dict[str, Any] = {}
+def _boundaries(ax: Axes, source: Source, names: list[str]) -> Key:
+    key, tables, columns = {}, source.tables, rate_columns(source)
     theory = tables.get("theory", pd.DataFrame(columns=["policy", *columns]))
     for _, outline in theory[theory["policy"].isin(names)].groupby("policy"):
-        (entries["boundary in theory"],) = ax.plot(
-            *outline[columns].to_numpy().T, **THEORY, zorder=3
-        )
+        (key["boundary in theory"],) = ax.plot(*outline[columns].to_numpy().T, **THEORY, zorder=3)
     if "capacity" in tables:
-        (entries["capacity"],) = ax.plot(*tables["capacity"].to_numpy().T, **CAPACITY, zorder=3)
-    return entries
+        (key["capacity"],) = ax.plot(*tables["capacity"].to_numpy().T, **CAPACITY, zorder=3)
+    return key

@@ -1,28 +1,29 @@
-"""The look that all figures share. Users' text is never read as mathematics."""
+"""The look that all figures share: colours, scales and text."""
 
-import io
 import math
 import textwrap
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, Literal
 
 import matplotlib
-import pandas as pd
+import numpy as np
 import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
-from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+from matplotlib.colors import to_rgb
+from matplotlib.ticker import FixedLocator, FuncFormatter, MaxNLocator, NullLocator
 
-Document = dict[str, Any]
-Tables = dict[str, pd.DataFrame]
+Colour = tuple[float, float, float]
 
 PALETTE = sns.color_palette("colorblind")
-COLOURS = [PALETTE[i] for i in (0, 1, 2, 4, 9, 3, 5, 7, 6, 8)]  # the most distinct first
-MARKERS = "osD^vP*X<>"
+COLOURS: list[Colour] = [PALETTE[i] for i in (0, 1, 2, 9, 4, 3, 7, 5, 8)]  # most distinct first
+OWN_COLOURS = {"learned": to_rgb("#882255"), "optimal": to_rgb("0.1")}  # in every result
+MARKERS, DASHES = "osD^vPX<>", ("-", "--", "-.", ":")
 MOST = len(COLOURS)  # lines or panels; more could not be told apart
+GOOD, UNSURE, BAD = to_rgb("#4477aa"), to_rgb("0.6"), to_rgb("#ee7733")
+LIMIT: dict[str, Any] = {"color": "0.1", "linestyle": "--", "linewidth": 1.2}
 PLAIN = FuncFormatter(lambda value, _: f"{value:,.0f}" if 1e3 <= abs(value) < 1e9 else f"{value:g}")
 
 
@@ -30,7 +31,8 @@ PLAIN = FuncFormatter(lambda value, _: f"{value:,.0f}" if 1e3 <= abs(value) < 1e
 def styled() -> Iterator[None]:
     settings = {"text.parse_math": False, "text.usetex": False, "svg.fonttype": "none"}
     settings |= {"svg.hashsalt": "queuesim", "legend.frameon": False, "grid.color": "0.92"}
-    settings |= {f"figure.constrained_layout.{side}_pad": 0.08 for side in "hw"}
+    # A title at a fixed height spares measuring every tick again, each time that it is drawn.
+    settings |= {"axes.titley": 1.0, "font.sans-serif": ["DejaVu Sans", "Verdana"]}
     theme = sns.axes_style("whitegrid") | sns.plotting_context("notebook", 0.9)
     with matplotlib.rc_context(theme | settings), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the SVG has the text itself
@@ -38,54 +40,71 @@ def styled() -> Iterator[None]:
         yield
 
 
-class Picture(Figure):
-    """A figure that a notebook shows without pyplot."""
-
-    def _repr_png_(self) -> bytes:
-        return render(self, "png", dpi=90)
-
-
-def render(figure: Figure, form: str, dpi: int = 150) -> bytes:
-    out, undated = io.BytesIO(), {"Date": None} if form == "svg" else None
-    with styled():
-        figure.savefig(out, format=form, dpi=dpi, metadata=undated)
-    figure.set_layout_engine("none")  # it is laid out now, which took half the time
-    return out.getvalue()
-
-
-def panels(
-    titles: Sequence[str] = ("",), width: float = 6.4, height: float = 4, across: int = 3
-) -> tuple[Figure, list[Axes]]:
-    rows = math.ceil(len(titles) / across)
-    across = math.ceil(len(titles) / rows)
-    figure = Picture((max(width * across + 0.8, 5.5), height * rows + 0.4), layout="constrained")
-    axes = [figure.add_subplot(rows, across, i + 1) for i in range(len(titles))]
-    for ax, title in zip(axes, titles, strict=True):
-        ax.set_title(textwrap.fill(title, int(11 * width)))
-    return figure, axes
+def look(policies: Sequence[str], name: str, **changes: Any) -> dict[str, Any]:
+    """A policy's colour, dashes and marker, from its place among all those of its result."""
+    if name in OWN_COLOURS:
+        return {"color": OWN_COLOURS[name], "linestyle": "-", "marker": "*", **changes}
+    i = [other for other in dict.fromkeys([*policies, name]) if other not in OWN_COLOURS].index(
+        name
+    )
+    return {
+        "color": COLOURS[i % MOST],
+        "linestyle": DASHES[i % 4],
+        "marker": MARKERS[i % MOST],
+    } | changes
 
 
-def legend(figure: Figure, entries: dict[str, Any]) -> None:
-    """Under the panels. Given by hand, as matplotlib would hide a name that begins with _."""
-    across = max(int(10 * figure.get_figwidth() / (max(map(len, entries)) + 6)), 1)
-    where: dict[str, Any] = {"loc": "outside lower center", "ncols": min(across, len(entries))}
-    box = figure.legend(list(entries.values()), ["x"] * len(entries), **where)
-    for text, name in zip(box.get_texts(), entries, strict=True):
-        text.set_text(short(name))
+def colour(policies: Sequence[str], name: str) -> Colour:
+    found: Colour = look(policies, name)["color"]
+    return found
 
 
-def short(name: str) -> str:
-    return textwrap.fill(name, 45)
+def literal(text: str, width: int = 45) -> str:
+    """Wrapped, and never read as mathematics, even on a user's own axes."""
+    text = textwrap.fill(text, width, max_lines=4, placeholder="…")
+    return text.replace("$", r"\$") if matplotlib.rcParams["text.parse_math"] else text
+
+
+def scaled(ax: Axes, which: Literal["x", "y"], label: str, values: Iterable[float | None]) -> None:
+    """Label an axis, and give it a log scale if the largest values would flatten the others."""
+    axis, set_scale = (ax.xaxis, ax.set_xscale) if which == "x" else (ax.yaxis, ax.set_yscale)
+    known = np.array([v for v in values if v is not None and math.isfinite(v)])
+    sizes = np.abs(known[known != 0])
+    if len(sizes) and (high := sizes.max()) > 30 * (low := sizes.min()):
+        label += ", log scale"
+        if (known > 0).all():
+            set_scale("log")
+            logarithmic(axis, low, high)
+        else:  # linear close to 0
+            low = 10 ** math.floor(math.log10(max(low, high / 1e5)))
+            set_scale("symlog", linthresh=low, linscale=0.6)
+            powers = low * 10.0 ** np.arange(math.log10(high / low) + 1)
+            logarithmic(axis, low, high)
+            axis.set_major_locator(FixedLocator([*-powers[::-1], 0, *powers]))
+    else:
+        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
+        axis.set_major_formatter(PLAIN)
+    axis.set_label_text(literal(label, 70 if which == "x" else 30))
 
 
 def logarithmic(axis: Axis, low: float, high: float) -> None:
     """Plain numbers on an axis that has a log scale."""
-    axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 300 * low else (1,)))
+    decades = math.log10(high / low)
+    steps = (1, 2, 5) if decades < 2 else (1, 3) if decades < 3 else (1,)
+    powers = range(math.floor(math.log10(low)) - 1, math.ceil(math.log10(high)) + 2)
+    ticks = [step * 10.0**power for power in powers[:: 1 + int(decades / 7)] for step in steps]
+    axis.set_major_locator(FixedLocator([t for t in ticks if low / 4 <= t <= high * 4]))
     axis.set_major_formatter(PLAIN)
-    axis.set_minor_formatter(NullFormatter())
+    axis.set_minor_locator(NullLocator())
 
 
-def foremost(names: Sequence[str]) -> list[str]:
+def rows(ax: Axes, names: Sequence[str]) -> None:
+    """A row for each policy, from the top down."""
+    ax.set_yticks(range(len(names)), [literal(name, 24) for name in names])
+    ax.set(ylim=(len(names) - 0.5, -0.8), ylabel="policy")
+
+
+def foremost(names: Sequence[str], most: int = MOST) -> list[str]:
     """As many as a figure can hold, with the learned policy among them."""
-    kept = sorted(names, key=lambda name: name != "learned")[:MOST]
+    kept = sorted(names, key=lambda name: name != "learned")[:most]
     return [name for name in names if name in kept]

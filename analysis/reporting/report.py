@@ -1,51 +1,44 @@
-"""One self-contained page for a result, with the finding first."""
+"""One self-contained page for a result, with the answer first."""
 
 import json
 from base64 import b64encode
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING
 
 import jinja2
 
+from queuesim.analysis.reporting.source import Source
 from queuesim.analysis.reporting.views import views
 
-CAPTIONS = {
-    "regions": "The arrival rates that each policy sustains.",
-    "headroom": "The largest multiple of the scenario's own rates that each policy sustains.",
-    "verdicts": "Each point is judged with the buffers lifted.",
-    "backlog": "Mean backlog at the scenario's own buffers and horizon.",
-    "loss": "The share of arrivals that is dropped.",
-    "learned_weights": "The weight that learning gives each scheduler.",
-    "delay": "Mean delay where the policy is stable, as the rates grow in proportion.",
-    "comparison": "Every policy, with the best at the top.",
-    "weights": "The mixture's weights as it learns; bands hold the middle 80% of the trials.",
-    "value": "The learner's own estimate as it learns, which includes its exploration.",
-    "regret": "Reward lost against the optimum; bands hold the middle 80% of the trials.",
-    "map": "What the policy chooses in each state.",
-    "gate": "What each feature adds to a scheduler's logit.",
-    "actions": "The chance of each action in each state.",
-}
+if TYPE_CHECKING:
+    from queuesim.analysis.result import Result
 
 
-def page(provenance: dict[str, Any], document: dict[str, Any], images: dict[str, bytes]) -> str:
-    figures = [(b64encode(png).decode(), CAPTIONS[name]) for name, png in images.items()]
-    return (
-        _templates()
-        .get_template("report.html")
-        .render(
-            about=provenance,
-            document=document,
-            views=views(document),
-            figures=figures,
-            scenario=json.dumps(provenance["scenario"], indent=2, ensure_ascii=False),
-        )
-    )
+def files(result: "Result") -> dict[str, bytes]:
+    """Every figure in both forms, and the page."""
+    from queuesim.analysis.figures import pictures
+    from queuesim.analysis.figures.canvas import render
+
+    source, found, shown = Source(result), dict[str, bytes](), []
+    for chart, figure in pictures(source):
+        found |= {f"{chart.name}.{form}": render(figure, form) for form in ("png", "svg")}
+        image = b64encode(found[f"{chart.name}.png"]).decode()
+        shown.append((chart, image, figure.get_figwidth()))
+    page = _templates().get_template("report.html")
+    found["report.html"] = page.render(
+        about=result.provenance,
+        document=result.document,
+        views=views(source),
+        figures=shown,
+        scenario=json.dumps(source.scenario, indent=2, ensure_ascii=False),
+    ).encode()
+    return found
 
 
-def fragment(finding: str, document: dict[str, Any]) -> str:
+def fragment(result: "Result") -> str:
     """The finding and the tables alone, for a notebook."""
     template = _templates().get_template("tables.html")
-    return template.render(finding=finding, views=views(document, brief=True))
+    return template.render(finding=result.finding, views=views(Source(result), brief=True))
 
 
 @cache

@@ -1,6 +1,8 @@
 """The commands: parse, call, print. Each imports what it needs, so that start-up stays quick."""
 
+import shutil
 import sys
+import textwrap
 from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -254,6 +256,8 @@ def _storing(out: Path | None, json: bool, force: bool) -> dict[str, Any]:
 
 
 def _show(result: "Result", json: bool) -> None:
+    from queuesim.analysis.reporting.cells import fitted
+    from queuesim.analysis.reporting.source import Source
     from queuesim.analysis.reporting.views import views
     from queuesim.storage.tables import records
 
@@ -263,11 +267,14 @@ def _show(result: "Result", json: bool) -> None:
         terminal.dump(result.document | {name: records(table) for name, table in tables.items()})
     else:
         terminal.say(f"{result.name}\n", "bold")
-        for view in views(result.document, brief=True):
-            terminal.table(*view)
+        width = shutil.get_terminal_size().columns
+        # A terminal would break the answer in the middle of a word. A program wants it whole.
+        answer = textwrap.fill(result.finding, width) if sys.stdout.isatty() else result.finding
+        terminal.say(f"{answer}\n", "bold")
+        for view in views(Source(result), brief=True):
+            for piece in fitted(view, width):
+                terminal.table(textwrap.fill(piece.title, width), piece.columns, piece.rows)
     for note in result.notes:
         terminal.say(note, "yellow", error=True)
     if result.folder:
         terminal.say(f"Stored in {result.folder}; open report.html there.", "dim", error=True)
-    if not json:
-        terminal.say(f"\n{result.finding}", "bold")

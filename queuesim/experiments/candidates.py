@@ -57,7 +57,16 @@ class OnQueues:
         return QueuePolicy(self.policies[name], self.system.names).document()
 
     def pictures(self, name: str) -> dict[str, pd.DataFrame]:
-        return policy_tables.of_mixture(self.policies[name], self.system)
+        policy, setup = self.policies[name], self.setup
+        tables = policy_tables.of_mixture(policy, self.system)
+        # The optimum's states come from the solver. A fixed mixture's matter only beside them.
+        if name == "optimal" or (policy_tables.is_fixed(policy) and not self.cheap()):
+            return tables
+        engine, key = setup.open(self.system, policy), root(setup.scenario.seed, Phase.EVALUATE)
+        slow = setup.engine_used == "simpy"
+        return tables | policy_tables.watch(
+            name, policy, self.system, engine, key, setup.horizon, slow
+        )
 
     def cheap(self) -> bool:
         if any(queue.buffer is None for queue in self.system.queues) or self.system.continuous:

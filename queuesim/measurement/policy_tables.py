@@ -1,16 +1,25 @@
 """Policies that depend on the state, as tables that can be read and drawn."""
 
 import itertools
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
 from queuesim.model.scheduling.hook import Scheduler
 from queuesim.model.scheduling.policy import Mixture, Policy, features
+from queuesim.model.streams import children
 from queuesim.model.system import System
-from queuesim.model.types import Bools, Floats
+from queuesim.model.totals import Engine
+from queuesim.model.types import Bools, Floats, Ints, Keys
 
 LONGEST = 40  # packets; a map shows the corner in which a stable system lives
+STATES = 5000  # the most visited are kept
+LOOKS = 300  # at each replication that is watched
+
+
+def is_fixed(policy: Policy) -> bool:
+    return isinstance(policy, Mixture) and policy.kind == "fixed"
 
 
 def of_mixture(policy: Policy, system: System) -> dict[str, pd.DataFrame]:
@@ -24,6 +33,89 @@ def of_table(table: Floats, allowed: Bools) -> dict[str, pd.DataFrame]:
     states, actions = allowed.nonzero()
     columns = {"state": states, "action": actions, "probability": table[allowed]}
     return {"actions": pd.DataFrame(columns)}
+
+
+def visits(
+    policy: str, queues: Sequence[str], backlogs: Ints, serving: Floats, occupancy: Floats
+) -> pd.DataFrame:
+    """The share of time spent at each backlog, and the mean servers at work on each queue there.
+
+    `backlogs` and `serving` are [state, queue], and states may repeat. Empty unless there are two
+    or three queues, as no more can be drawn.
+    """
+    if len(queues) not in (2, 3):
+        return pd.DataFrame()
+    states, rows = np.unique(backlogs, axis=0, return_inverse=True)
+    time = np.bincount(rows.ravel(), occupancy)
+    kept = np.sort(np.argsort(-time, kind="stable")[:STATES])
+    kept = kept[time[kept] > 1e-7 * time.sum()]
+    columns = {f"backlog_{name}": states[kept, q].astype(np.int64) for q, name in enumerate(queues)}
+    for q, name in enumerate(queues):
+        work = np.bincount(rows.ravel(), occupancy * serving[:, q])
+        columns[f"serving_{name}"] = (work[kept] / time[kept]).round(4)
+    return pd.DataFrame({"policy": policy, **columns, "share": time[kept] / time.sum()})
+
+
+def watch(
+    name: str, policy: Policy, system: System, engine: Engine, key: Keys, horizon: float, slow: bool
+) -> dict[str, pd.DataFrame]:
+    """What any policy does in the states that a short simulation visits. `slow` shortens it."""
+    gated = isinstance(policy, Mixture) and policy.kind == "gated"
+    if len(system.queues) not in (2, 3) and not gated:
+        return {}
+    lanes, slots = (2, 2000) if slow else (min(system.lanes, 100), 20_000)
+    backlogs, serving, positions = _looks(
+        system, engine, key, lanes, min(horizon, slots * system.tick)
+    )
+    tables = {"visits": visits(name, system.names, backlogs, serving, np.ones(len(backlogs)))}
+    if gated and isinstance(policy, Mixture):
+        tables["draws"] = _draws(policy, system, backlogs, positions)
+    return {name: table for name, table in tables.items() if len(table)}
+
+
+def _looks(
+    system: System, engine: Engine, key: Keys, lanes: int, span: float
+) -> tuple[Ints, Floats, Ints]:
+    """Backlogs, the servers at work on each queue, and the queue last served, a row a look.
+
+    The busy time that a queue gains in a moment shows who serves it, whatever the engine or policy.
+    """
+    simulation = engine.start(children(key, np.arange(lanes)), detail=span)
+    moment = 1e-4 * system.tick if system.continuous else 1
+    # The golden ratio spreads the looks evenly, and out of step with any period.
+    times = np.sort(np.arange(1, LOOKS + 1) * (5**0.5 - 1) / 2 % 1) * (span - moment)
+    backlogs, serving, positions = [], [], []
+    for time in times if system.continuous else np.unique(times.astype(int)):
+        simulation.advance(max(time - moment, 0))
+        earlier = simulation.totals.busy.copy()
+        simulation.advance(time)
+        busy = simulation.totals.busy.copy()
+        backlogs.append(simulation.totals.lengths.copy())
+        simulation.advance(time + moment)
+        serving.append((simulation.totals.busy - busy) / moment)
+        positions.append(
+            np.where((busy > earlier).any(axis=0), (busy - earlier).argmax(axis=0), -1)
+        )
+    return np.hstack(backlogs).T, np.hstack(serving).T, np.hstack(positions)
+
+
+def _draws(policy: Mixture, system: System, backlogs: Ints, positions: Ints) -> pd.DataFrame:
+    """A gate's mean weights at each backlog of each queue, over the states in which it decided."""
+    if len(policy.numbers) > 1:  # it reads the position, which is known just after a service
+        backlogs, positions = backlogs[positions >= 0], positions[positions >= 0]
+    chances = [queue.connected for queue in system.queues]
+    connected = np.random.default_rng(0).random(backlogs.shape) < chances
+    weights = policy.weights(backlogs, connected, positions.clip(0))
+    table = pd.DataFrame(
+        weights, columns=pd.Index([p.name for p in policy.parts], name="scheduler")
+    )
+    frames = []
+    for name, lengths in zip(system.names, backlogs.T, strict=True):
+        step = 1 + lengths.max(initial=0) // (2 * LONGEST)
+        groups = table.groupby(pd.Series(lengths // step * step, name="backlog"))
+        often = groups.mean()[groups.size() >= 1e-3 * len(table)]
+        frames.append(often.melt(value_name="probability", ignore_index=False).assign(queue=name))
+    return pd.concat(frames).reset_index()[["queue", "backlog", "scheduler", "probability"]]
 
 
 def _gate(policy: Mixture, system: System) -> pd.DataFrame:

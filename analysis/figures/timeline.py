@@ -1,0 +1,91 @@
+"""The backlog through a run, under the arrival rate."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from queuesim.analysis.figures.canvas import Key, Panel
+from queuesim.analysis.figures.style import foremost, look, scaled
+from queuesim.analysis.reporting.source import Names, Source, chosen, ranked
+
+QUEUES = 3  # more are drawn together
+POINTS = 256  # on a line; neighbouring stretches are averaged down to this
+
+
+def timeline(
+    source: Source, policy: Names = None, queue: str | None = None, metric: str | None = None
+) -> Iterator[Panel]:
+    if "timeline" not in source.tables or source.tables["timeline"]["time"].nunique() < 2:
+        return
+    table, run = source.tables["timeline"], source.run
+    names = foremost(chosen(policy, ranked(run["policies"], run["best"]), "policy"))
+    queues: list[str | None] = [*chosen(queue, source.queues, "queue")]
+    queues = queues if len(queues) <= QUEUES else [None]
+    wanted = chosen(metric, ["arrivals", "backlog"], "metric")
+    if "arrivals" in wanted:
+        yield Panel(partial(_arrivals, source, table, names[0], queues), height=1.9)
+    for each in queues if "backlog" in wanted else ():
+        title = "" if len(source.queues) == 1 else "all queues" if each is None else f"queue {each}"
+        yield Panel(partial(_backlog, source, table, names, each), title, height=2.4)
+
+
+def _arrivals(
+    source: Source, table: pd.DataFrame, policy: str, queues: list[str | None], ax: Axes
+) -> Key:
+    series = {queue: _series(table, policy, queue) for queue in queues}
+    scale = source.units.rate(rows["arrivals"].max() for rows in series.values())
+    factor, key = _time(source, table, ax), {}
+    for i, (queue, rows) in enumerate(series.items()):
+        grey, dashes = ("0.15", "0.55", "0.35")[i], "--:"[i]
+        (line,) = ax.plot(
+            rows["time"] * factor, rows["arrivals"] * scale.factor, dashes, color=grey, lw=1.1
+        )
+        if len(series) > 1:
+            key[f"arrivals at {queue}"] = line
+    scaled(ax, "y", "", [])
+    ax.set_ylabel(f"arrivals\n({scale.unit})")
+    ax.set_ylim(0, 1.15 * ax.get_ylim()[1])
+    return key
+
+
+def _backlog(
+    source: Source, table: pd.DataFrame, names: list[str], queue: str | None, ax: Axes
+) -> Key:
+    factor, key, peaks = _time(source, table, ax), Key(), []
+    for depth, name in enumerate(names):
+        rows, style = _series(table, name, queue), look(source.policies, name)
+        time = rows["time"] * factor
+        (key[name],) = ax.plot(
+            time, rows["backlog"], color=style["color"], lw=1.2, zorder=3 - depth / 20
+        )
+        if rows["low"].notna().any():
+            ax.fill_between(time, rows["low"], rows["high"], color=style["color"], alpha=0.2, lw=0)
+        peaks.append(rows["backlog"].max())
+    if warmup := source.run["policies"][names[0]].get("warmup"):
+        key[f"warm-up of {names[0]}"] = ax.axvspan(0, warmup * factor, color="0.9", zorder=0, lw=0)
+    scaled(ax, "y", "backlog (jobs)", [0, *peaks])
+    ax.autoscale(axis="y")
+    ax.set_ylim(bottom=0)
+    return key
+
+
+def _time(source: Source, table: pd.DataFrame, ax: Axes) -> float:
+    factor, unit = source.units.time([end := table["time"].max()])
+    scaled(ax, "x", f"time ({unit})", [])
+    ax.set_xlim(0, end * factor)
+    return factor
+
+
+def _series(table: pd.DataFrame, policy: str, queue: str | None) -> pd.DataFrame:
+    rows, columns = table[table["policy"] == policy], ["time", "backlog", "arrivals", "low", "high"]
+    if queue is not None:
+        rows = rows[rows["queue"] == queue]
+    elif rows["queue"].isna().any():
+        rows = rows[rows["queue"].isna()]
+    else:  # the queues' intervals do not add up to one for their sum
+        rows = rows.groupby("time", as_index=False)[["backlog", "arrivals"]].sum()
+    rows = rows.reindex(columns=columns)
+    return rows.groupby(np.arange(len(rows)) // -(-len(rows) // POINTS)).mean()
