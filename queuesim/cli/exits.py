@@ -38,7 +38,7 @@ def guarded() -> Iterator[None]:
     except MemoryError:
         _fail("out of memory; set buffers, or lower the horizon or the replications", 1)
     except (BrokenExecutor, CancelledError):
-        _fail("a worker was lost, perhaps for want of memory. A stored sweep can be resumed", 1)
+        _fail("a worker was lost, perhaps for want of memory. A stored sweep or study resumes", 1)
     except OSError as error:
         _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error), 1)
 

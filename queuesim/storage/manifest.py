@@ -49,7 +49,7 @@ class _Result(TypedDict):
     inputs: dict[str, str]
     versions: dict[str, str]
     document: dict[str, Any]
-    tables: dict[str, dict[str, Literal["float64", "int64", "bool", "str"]]]
+    tables: dict[str, dict[str, Literal["float64", "int64", "Int64", "bool", "str"]]]
     policies: list[str]
 
 

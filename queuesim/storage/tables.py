@@ -21,7 +21,10 @@ def records(table: pd.DataFrame) -> list[dict[Any, Any]]:
 
 def column_types(table: pd.DataFrame) -> dict[str, str]:
     kinds = {"f": "float64", "i": "int64", "b": "bool"}
-    return {str(name): kinds.get(dtype.kind, "str") for name, dtype in table.dtypes.items()}
+    return {
+        str(name): "Int64" if dtype == "Int64" else kinds.get(dtype.kind, "str")  # it may have gaps
+        for name, dtype in table.dtypes.items()
+    }
 
 
 def to_csv(table: pd.DataFrame) -> bytes:

@@ -1,4 +1,5 @@
 import io
+import json
 
 import numpy as np
 import pandas as pd
@@ -33,3 +34,10 @@ def test_what_is_missing_stays_missing():
     assert records(round_trip(table)) == [
         {"queue": None, "some": some, "x": None} for some in ("a", None)
     ]
+
+
+def test_whole_numbers_with_gaps_stay_whole():
+    table = pd.DataFrame({"least": pd.array([38, None], "Int64"), "x": 0.5})
+    assert to_csv(table) == b"least,x\n38,0.5\n,0.5\n"
+    assert round_trip(table).equals(table)
+    assert json.dumps([row["least"] for row in records(table)]) == "[38, null]"
