@@ -150,7 +150,8 @@ def _dots(
         reach.append(max(ends, key=abs) if mark == 0 else mean * scale.factor)
         line = [ends[0], mean * scale.factor, ends[1]]
         ax.plot(line, [row] * 3, "o-", color=tint, markevery=[1], markersize=7, linewidth=2.5)
-        ax.annotate(text, (line[1], row), size="small", in_layout=False, **ABOVE)
+        if mean or mark != 0:
+            ax.annotate(text, (line[1], row), size="small", in_layout=False, **ABOVE)
     if mark is not None:
         ax.axvline(mark, **LIMIT, zorder=1)
     scaled(ax, "x", scale.label(label), reach)

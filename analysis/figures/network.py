@@ -1,6 +1,7 @@
 """A drawing of the network: its queues, pools, routes, conflicts and loads."""
 
 import itertools
+import textwrap
 from collections.abc import Iterator
 from typing import Any
 
@@ -30,7 +31,7 @@ from queuesim.storage.records.run import Network, NetworkPool
 NODES, LINKS = 30, 90  # more queues or pools, or more lines between them, could not be read
 UP = np.array([0, 1])
 ROUTE: dict[str, Any] = {"color": "0.15", "linewidth": 1.1}
-OUTSIDE: dict[str, Any] = {"color": "#117733", "linewidth": 1.3}
+OUTSIDE: dict[str, Any] = {"color": "#007766", "linewidth": 1.3}
 SERVES: dict[str, Any] = {"color": GOOD, "linewidth": 1.2}
 CONFLICT: dict[str, Any] = {"color": "#cc3311", "linewidth": 1.5, "linestyle": (0, (2, 1.5))}
 BOXES: dict[str, Any] = {
@@ -81,6 +82,7 @@ class _Drawing:
         self.labels: list[tuple[Floats, str, Any]] = []
         self._services()
         self._routes()
+        self._conflicts()
         self._ends(source)
         boxes = [at + side * QUEUE for at in self.layout.queues.values() for side in (-0.9, 0.9)]
         boxes += [at + side * POOL for at in self.layout.pools.values() for side in (-0.65, 0.65)]
@@ -112,6 +114,8 @@ class _Drawing:
             # Of a few places along it, the one farthest from the other labels.
             places = [points[int(share * (len(points) - 1))] for share in (0.45, 0.3, 0.6, 0.2)]
             taken = np.array([[np.inf, np.inf], *(at for at, _, _ in self.labels)])
+            pools = np.array(list(self.layout.pools.values()))
+            places = [at for at in places if not covered(at[None], pools, POOL + 0.2)] or places
             best = max(places, key=lambda at: min(np.hypot(*(taken - at).T).min(), 0.35))
             self.labels.append((best, label, style["color"]))
 
@@ -126,7 +130,7 @@ class _Drawing:
                 if layout.stations:
                     points = route(layout, start, end, [line[2] for line in self.lines])
                 else:
-                    points = arc(start, end - [0, QUEUE[1] / 2], 0)
+                    points = arc(start, end - layout.outward * QUEUE / 2, 0)
                 points = points[covered(points, start[None], POOL) == 0]
                 label = f"× {rounded(speed, 3)}" if speed != 1 else ""
                 self._line("serves (× speed)", SERVES, points, False, label)
@@ -139,28 +143,40 @@ class _Drawing:
             for to, chance in q["next"].items()
         ]
         # Short routes choose first, and keep the straight lines.
-        for start, end, chance in sorted(moves, key=lambda m: np.hypot(*(at[m[0]] - at[m[1]]))):
-            if start == end:
+        for origin, to, chance in sorted(moves, key=lambda m: np.hypot(*(at[m[0]] - at[m[1]]))):
+            if origin == to:
                 turn = np.linspace(0.75, -0.55, 30)[:, None] * np.pi
-                loop = np.hstack([0.17 * np.cos(turn), 0.13 * np.sin(turn)])
-                points = at[start] + QUEUE * [0.56, 0.55] + loop
-                points = points[covered(points, at[start][None], QUEUE) == 0]
+                loop = np.hstack([0.17 * np.cos(turn), -0.13 * np.sin(turn)])
+                points = at[origin] + QUEUE * [0.56, -0.55] + loop
+                points = points[covered(points, at[origin][None], QUEUE) == 0]
                 self.labels.append(
-                    (at[start] + QUEUE * [0.56, 0.55] + [0.2, 0.2], percent(chance), "0.15")
+                    (at[origin] + QUEUE * [0.56, -0.55] + [0.25, -0.2], percent(chance), "0.15")
                 )
                 self._line("route (share of jobs)", ROUTE, points, True)
             elif chance:
-                points = route(self.layout, at[start], at[end], [line[2] for line in self.lines])
+                points = route(self.layout, at[origin], at[to], [line[2] for line in self.lines])
                 self._line(
                     "route (share of jobs)", ROUTE, points, True, percent(chance) * (chance < 1)
                 )
+
+    def _conflicts(self) -> None:
+        at = self.layout.queues
         for first, second in _conflicts(self.network):
-            if self.layout.stations or abs(at[first][0] - at[second][0]) < 1.3:
+            outward = self.layout.outward
+            if self.layout.stations or (outward[1] and abs(at[first][0] - at[second][0]) < 1.3):
                 points = route(self.layout, at[first], at[second], [line[2] for line in self.lines])
-            else:  # over the row, as the lines to the pools are under it
-                left, right = sorted((at[first], at[second]), key=lambda each: each[0])
-                points = arc(left + QUEUE * [0.3, 0.5], right + QUEUE * [-0.3, 0.5], -0.3)
-            self._line("conflict: never served together", CONFLICT, points, False)
+            else:  # on the side that the lines to the pools leave free
+                start, end = at[first], at[second]
+                inward = 0.3 * np.sign(end - start)
+                start, end = (
+                    start + QUEUE * (outward / 2 + inward),
+                    end + QUEUE * (outward / 2 - inward),
+                )
+                bend = 0.3 + 0.3 / np.hypot(*(end - start)) ** 0.5
+                points = max(
+                    (arc(start, end, b) for b in (bend, -bend)), key=lambda p: p[30] @ outward
+                )
+            self._line("conflict", CONFLICT, points, False)
 
     def _ends(self, source: Source) -> None:
         """Arrivals and departures, each on the side of its queue that has most room."""
@@ -169,13 +185,15 @@ class _Drawing:
         for queue in queues:
             at = self.layout.queues[queue["name"]]
             if queue["rate"]:
-                sides = [(-1, 0), (-1, 0.7), (-1, -0.7), (1, 0), (0, -1), (1, -0.7)]
-                points, beyond = self._stub(at, sides if self.layout.stations else [(0, 1)])
+                sides = [(-1, 0), (1, 0), (0, -1), (-1, -0.7), (1, -0.7), (-1, 0.7)]
+                points, beyond = self._stub(
+                    at, sides if self.layout.stations else [self.layout.outward]
+                )
                 self._line(f"arrivals ({unit})", OUTSIDE, points[::-1], True)
                 self.labels.append((beyond, rounded(queue["rate"] * factor, 3), OUTSIDE["color"]))
             if self.layout.stations and 1 - sum(queue["next"].values()) > 1e-9:
                 points, _ = self._stub(
-                    at, [(1, 0), (1, -0.7), (0, -1), (-1, 0), (-1, -0.7), (1, 0.7)]
+                    at, [(1, 0), (-1, 0), (0, -1), (1, -0.7), (-1, -0.7), (1, 0.7)]
                 )
                 self._line("leaves", ROUTE | {"color": "0.55"}, points, True)
 
@@ -195,7 +213,7 @@ class _Drawing:
             return float(near.sum() + 3 * covered(line(side)[1:], boxes, QUEUE).sum())
 
         points = line(min(sides, key=crowding))
-        return points[:7], points[-1] if points[0, 0] != points[-1, 0] else points[-3]
+        return points[:7], points[-1] + (points[-1] - points[-2]) * [1, -2]
 
 
 def _boxes(ax: Axes, found: Network, layout: Layout) -> Key:
@@ -239,9 +257,11 @@ def _text(ax: Axes, at: Floats, text: str, room: float | None = None, **style: A
     if room:
         most = int(room * 18)
         style["size"] = float(np.clip(110 * room / max(len(text), 1), 6.5, 9.5))
-        lines = 2 if room == QUEUE[0] else 1
-        text = text if len(text) <= lines * most else f"{text[: lines * most - 1]}…"
-        text = "\n".join(literal(text[i : i + most]) for i in range(0, len(text), most))
+        lines = textwrap.wrap(text, most)
+        lines = lines if len(lines) <= 2 else [lines[0], f"…{text[1 - most :]}"]
+        if room > QUEUE[0] and len(text) > most:  # a pool's second line is its load
+            lines = [f"{text[: most - 8]}…{text[-7:]}"]
+        text = "\n".join(map(literal, lines))
     ax.text(at[0], at[1], text, ha="center", va="center", zorder=5, in_layout=False, **style)
 
 

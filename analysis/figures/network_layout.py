@@ -1,5 +1,7 @@
 """Where a network's queues and pools go, and how its routes bend. Distances are in inches."""
 
+import itertools
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -9,15 +11,16 @@ from queuesim.storage.records.run import Network
 
 QUEUE = np.array([0.62, 0.3])  # the size of a queue's box
 POOL = np.array([1.0, 0.42])  # and of a pool's
-ACROSS, DOWN = 1.5, 0.62  # between the centres of columns, and of the rows within a station
-COLUMNS = 7
-BENDS = (0, 0.15, -0.15, 0.3, -0.3, 0.45, -0.45, 0.7, -0.7, 1.0, -1.0)
+DOWN = 0.62  # between the rows of a station
+WIDTH = 11
+BENDS = (0, 0.15, -0.15, 0.3, -0.3, 0.45, -0.45, 0.7, -0.7)
 
 
 class Layout(NamedTuple):
     queues: dict[str, Floats]
     pools: dict[str, Floats]
     stations: dict[str, list[str]]  # the queues that are drawn inside each pool's outline
+    outward: Floats = np.zeros(2)  # without stations: the side of the queues away from the pools
 
 
 def arrange(network: Network) -> Layout:
@@ -38,45 +41,58 @@ def covered(points: Floats, centres: Floats, size: Floats) -> Floats:
 
 
 def route(layout: Layout, start: Floats, end: Floats, taken: list[Floats]) -> Floats:
-    """The straightest arc that keeps clear of the boxes and of the arcs already `taken`."""
+    """The shortest of a few paths, counting extra for what crosses a box or follows another."""
     queues, pools = (np.array(list(each.values())) for each in (layout.queues, layout.pools))
-    earlier = np.concatenate([np.empty((0, 2)), *(each[::2] for each in taken)])
     ends = np.array([start, end])
+    others = queues[covered(queues, ends, QUEUE) == 0]
+    earlier = np.concatenate([np.empty((0, 2)), *(each[::3] for each in taken)])
+    near = np.abs(earlier - ends.mean(axis=0)) < np.abs(end - start) / 2 + 1.2
+    earlier = earlier[near.all(axis=1)]
 
-    def clipped(bend: float) -> Floats:
-        points = arc(start, end, bend)
-        return np.asarray(points[covered(points, ends, QUEUE + 0.05) == 0])
-
-    def trouble(bend: float) -> float:
-        points = clipped(bend)
-        if len(points) < 2:
-            return np.inf
+    def trouble(points: Floats) -> float:
         length = float(np.hypot(*np.diff(points, axis=0).T).sum())
-        boxes = covered(points, queues, QUEUE + 0.14) * (covered(points, ends, QUEUE + 0.14) == 0)
-        boxes += covered(points, pools, POOL + 0.05)
-        shared = covered(points, earlier, np.array([0.16, 0.16])) > 0
-        return float(length * (1 + 25 * boxes.mean() + 4 * shared.mean()))
+        boxes = covered(points, others, QUEUE + 0.14) + covered(points, pools, POOL + 0.08)
+        shared = covered(points[::2], earlier, np.array([0.2, 0.14])) > 0
+        return float(length * (1 + 40 * boxes.mean() + 4 * shared.mean()))
 
-    return clipped(min(BENDS, key=trouble))
+    paths = [*(arc(start, end, bend) for bend in BENDS), *_lanes(start, end)]
+    paths = [points[covered(points, ends, QUEUE + 0.05) == 0] for points in paths]
+    return min((points for points in paths if len(points) > 1), key=trouble)
+
+
+def _lanes(start: Floats, end: Floats) -> Iterator[Floats]:
+    """Paths that step aside, run along the gap between two rows or columns, and step back."""
+    for axis, gap in enumerate([DOWN / 2, 0.72]):
+        if abs(end - start)[axis] < 1:
+            continue
+        ahead = 0.5 * np.sign(end - start) * np.eye(2)[axis] * (1 - axis)
+        for beside, side in itertools.product((start, end), (1, -1)):
+            corners = np.array([start, start + ahead, end - ahead, end])
+            corners[1:3, 1 - axis] = beside[1 - axis] + side * gap
+            along = np.cumsum([0, *np.hypot(*np.diff(corners, axis=0).T)])
+            at = np.linspace(0, along[-1], 121)
+            # Each point is the mean of its neighbours, which rounds the corners.
+            near = at[:, None] + np.linspace(-0.15, 0.15, 5)
+            yield np.column_stack([np.interp(near, along, each).mean(axis=1) for each in corners.T])
 
 
 def _two_rows(network: Network) -> Layout:
-    """Without routes: the queues side by side, over the pools that serve them."""
+    """Without routes: a row of queues over the pools, or if they are many, a column beside them."""
     names = [queue["name"] for queue in network["queues"]]
-    step = 1.2 if len(names) <= 8 else 0.78
-    queues = {name: np.array([step * i, 0.0]) for i, name in enumerate(names)}
+    row = max(len(names), len(network["pools"])) <= 8
+    along, outward = np.array([(1, 0), (0, 1)] if row else [(0, -1), (-1, 0)], float)
+    step, least = (1.2, POOL[0] + 0.2) if row else (0.42, POOL[1] + 0.12)
     middles = {
-        pool["name"]: float(np.mean([queues[name][0] for name in pool["serves"]] or [0]))
+        pool["name"]: float(np.mean([names.index(name) for name in pool["serves"]] or [0]))
         for pool in network["pools"]
     }
-    width = step * (len(names) - 1)
-    apart = max(width / max(len(middles) - 1, 1), POOL[0] + 0.2)
-    depth = -max(1.2, width / 6)
+    span = step * (len(names) - 1)
+    apart, depth = max(span / len(middles), least), 1.25 if row else 3.5
     pools = {
-        name: np.array([width / 2 + apart * (i - (len(middles) - 1) / 2), depth])
+        name: along * (span / 2 + apart * (i - (len(middles) - 1) / 2)) - depth * outward
         for i, name in enumerate(sorted(middles, key=middles.__getitem__))
     }
-    return Layout(queues, pools, {})
+    return Layout({name: step * i * along for i, name in enumerate(names)}, pools, {}, outward)
 
 
 def _stations(network: Network) -> Layout:
@@ -94,10 +110,10 @@ def _stations(network: Network) -> Layout:
     for queue in network["queues"]:
         leads[home[queue["name"]]] += [home[name] for name in queue["next"]]
     fed = [home[queue["name"]] for queue in network["queues"] if queue["rate"]]
-    heights = {name: DOWN * len(queues) + 1.0 for name, queues in stations.items()}
-    pools = _placed(_columns(leads, fed), heights)
+    heights = {name: DOWN * len(queues) + 0.85 for name, queues in stations.items()}
+    pools = _placed(network, _columns(leads, fed), heights)
     queues = {
-        name: pools[pool] - [0, DOWN * row]
+        name: pools[pool] - [0, DOWN * row - 0.1]
         for pool, names in stations.items()
         for row, name in enumerate(names, 1)
     }
@@ -108,7 +124,7 @@ def _one_pool(network: Network) -> Layout:
     """It serves them all, so its outline holds the whole network."""
     leads = {queue["name"]: list(queue["next"]) for queue in network["queues"]}
     fed = [queue["name"] for queue in network["queues"] if queue["rate"]]
-    queues = _placed(_columns(leads, fed), dict.fromkeys(leads, 1.0))
+    queues = _placed(network, _columns(leads, fed), dict.fromkeys(leads, 1.0))
     x, y = np.array(list(queues.values())).T
     name = network["pools"][0]["name"]
     return Layout(queues, {name: np.array([x.max() / 2, y.max() + 0.8])}, {name: list(queues)})
@@ -134,9 +150,13 @@ def _columns(leads: dict[str, list[str]], fed: list[str]) -> list[list[str]]:
     return columns
 
 
-def _placed(columns: list[list[str]], heights: dict[str, float]) -> dict[str, Floats]:
+def _placed(
+    network: Network, columns: list[list[str]], heights: dict[str, float]
+) -> dict[str, Floats]:
     """Too many columns for one line wind back and forth down the page."""
-    lines = -(-len(columns) // COLUMNS)
+    split = any(chance < 1 for queue in network["queues"] for chance in queue["next"].values())
+    apart = 2.0 if split else 1.5  # room for the routes' shares
+    lines = -(-len(columns) // round(WIDTH / apart))
     across, top, found = -(-len(columns) // lines), 0.0, {}
     for line in range(lines):
         band = columns[line * across : (line + 1) * across]
@@ -144,7 +164,7 @@ def _placed(columns: list[list[str]], heights: dict[str, float]) -> dict[str, Fl
         for i, column in enumerate(band):
             y = top - (tallest - sum(heights[name] for name in column)) / 2
             for name in column:
-                found[name] = np.array([ACROSS * (across - 1 - i if line % 2 else i), y])
+                found[name] = np.array([apart * (across - 1 - i if line % 2 else i), y])
                 y -= heights[name]
         top -= tallest
     return found
