@@ -45,17 +45,19 @@ class Cluster:
 
     def threads(self) -> int:
         """How many tasks can run at once. It raises once there have long been no workers."""
+        if self._client.status != "running":
+            raise self.lost()
         if (now := time.monotonic()) > self._asked + 1:
-            try:
-                threads = sum(self._client.nthreads(callback_timeout=RETURN).values())
-            except (OSError, AttributeError, RuntimeError):  # a closed client raises the last two
-                raise self.lost() from None
-            self._asked = now
+            self._asked, threads = now, None
+            # A busy scheduler may answer next time. A closed client raises the last two.
+            with suppress(OSError, AttributeError, RuntimeError):
+                threads = sum(self._client.nthreads(callback_timeout=3).values())
             if threads:
                 self._threads, self._deadline = threads, time.monotonic() + RETURN
             elif now > self._deadline:
                 cause = "has lost all its workers" if self._threads else "has no workers"
-                raise ChildProcessError(f"the Dask cluster at {self.address} {cause}")
+                empty = ChildProcessError(f"the Dask cluster at {self.address} {cause}")
+                raise self.lost() if threads is None else empty
         return max(self._threads, 1)  # an adaptive cluster starts workers only for a task
 
     def check_workers(self) -> None:

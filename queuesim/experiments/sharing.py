@@ -27,6 +27,7 @@ Batch = dict[int, Work]  # tasks that travel together, by their numbers
 Outcomes = dict[int, Row | str]  # a result, or why there is none
 
 HEAD_START = 1.0  # seconds of work here before workers are started
+AHEAD = 2  # batches under way for each worker, so that none waits for its next
 DEADLY = 3  # batches that may kill their Dask workers before the whole is given up
 
 
@@ -112,10 +113,10 @@ def _here_then_on_workers(agenda: _Agenda, count: int) -> None:
         relieved.set()
         return future.result()
 
-    def threads() -> int:
+    def room() -> int:
         if abandoned.is_set():
             raise InterruptedError  # which ends the workers; nobody reads it
-        return count
+        return AHEAD * count
 
     def delegate() -> None:
         if finished.wait(HEAD_START) or not (left := len(agenda.waiting)):
@@ -125,7 +126,7 @@ def _here_then_on_workers(agenda: _Agenda, count: int) -> None:
             while not ready.done():
                 if finished.wait(0.02):
                     return
-            _hand_out(agenda, lambda sent: pool.submit(_unpickled, sent), collect, threads)
+            _hand_out(agenda, lambda sent: pool.submit(_unpickled, sent), collect, room)
 
     with ThreadPoolExecutor(1) as thread:
         helper = thread.submit(delegate)
@@ -140,32 +141,44 @@ def _here_then_on_workers(agenda: _Agenda, count: int) -> None:
 
 
 def _on_cluster(agenda: _Agenda, address: str) -> None:
+    """Dask blames all that a dead worker held, so each of those batches is tried again alone."""
+    suspects: set[int] = set()  # by their first numbers
+
     def collect(future: Future[Outcomes], numbers: list[int]) -> Outcomes:
+        alone = numbers[0] in suspects
+        suspects.discard(numbers[0])
         try:
             outcomes: Outcomes = cluster.result(future)
         except WorkersKilled as error:
+            if not alone:
+                suspects.add(numbers[0])
+                agenda.waiting.appendleft(numbers)
+                return {}
             agenda.deadly += 1
             if agenda.deadly == DEADLY:
-                raise ChildProcessError(
-                    f"gave up after {DEADLY} points; at each, {error}"
-                ) from None
+                raise WorkersKilled(f"gave up after {DEADLY} points; at each, {error}") from None
             outcomes = dict.fromkeys(numbers, str(error))
         return outcomes
 
+    def room() -> int:
+        threads = cluster.threads()
+        return 1 if suspects else AHEAD * threads
+
     with connect(address) as cluster:
-        _hand_out(agenda, cluster.submit, collect, cluster.threads)
+        _hand_out(agenda, cluster.submit, collect, room)
 
 
 def _hand_out(
     agenda: _Agenda,
     submit: Callable[[bytes], Future[Outcomes]],
     collect: Callable[[Future[Outcomes], list[int]], Outcomes],
-    threads: Callable[[], int],
+    room: Callable[[], int],
 ) -> None:
-    """Keep two batches a thread under way, so that none waits for its next."""
+    """Keep as many batches under way as there is `room` for, which raises to give up."""
     under_way: dict[Future[Outcomes], list[int]] = {}
     while True:
-        while len(under_way) < 2 * threads() and (taken := agenda.take(_pickled)):
+        most = room()
+        while len(under_way) < most and (taken := agenda.take(_pickled)):
             numbers, pickled = taken
             under_way[submit(pickled)] = numbers
         if not under_way:

@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 import pytest
-from distributed import LocalCluster
+from clusters import local_cluster
 
 import queuesim
 
@@ -87,9 +87,7 @@ def test_two_workers_killed_and_resumed(alone, tmp_path, command):
 
 def test_dask_with_a_worker_lost(alone, tmp_path):
     prepare(tmp_path)
-    local = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
-    local["scheduler_kwargs"] = {"dashboard_address": "127.0.0.1:0", "dashboard": False}
-    with LocalCluster(n_workers=2, threads_per_worker=1, **local) as cluster:
+    with local_cluster(2) as cluster:
         process = start(tmp_path, "--cluster", cluster.scheduler_address)
         pause_midway(tmp_path, process)
         cluster.sync(cluster.workers[0].process.process.kill)
