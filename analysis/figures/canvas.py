@@ -75,7 +75,9 @@ def place(panel: Panel, ax: Axes) -> None:
 
 def render(figure: Figure, form: str, dpi: int = DPI) -> bytes:
     out = io.BytesIO()
-    options: dict[str, Any] = {"metadata": {"Date": None}} if form == "svg" else {}
+    options: dict[str, Any] = {"metadata": {"Date": None}}
+    if form == "png":
+        options = {"pil_kwargs": {"compress_level": 3}}  # quicker, and little larger
     with styled():
         # Left to `savefig`, the layout would cost a second drawing for each form.
         if engine := figure.get_layout_engine():

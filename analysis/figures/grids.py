@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import LogNorm, Normalize
@@ -90,6 +89,8 @@ def _by_policy(
 
 
 def _heat(source: Source, values: "pd.Series[float]", label: str, norm: Normalize, ax: Axes) -> Key:
+    import seaborn as sns
+
     first, second = rate_columns(source)
     rows = source.tables["sweep"].loc[values.index, [first, second]].assign(value=values)
     grid = rows.pivot_table("value", second, first, dropna=False)

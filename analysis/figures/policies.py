@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.colors import to_rgb
@@ -107,6 +106,8 @@ def actions(source: Source) -> Iterator[Panel]:
     grid = grid.iloc[:LARGEST, :LARGEST]
 
     def draw(ax: Axes) -> Key:
+        import seaborn as sns
+
         style: dict[str, Any] = {"cmap": "Blues", "vmin": 0, "vmax": 1, "linewidths": 1}
         bar = {"label": "chance of the action"}
         sns.heatmap(grid, ax=ax, annot=True, fmt=".2f", cbar_kws=bar, **style)

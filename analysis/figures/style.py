@@ -7,9 +7,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, Literal
 
-import matplotlib
+import matplotlib.style
 import numpy as np
-import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.colors import to_rgb
@@ -17,24 +16,38 @@ from matplotlib.ticker import FixedLocator, FuncFormatter, MaxNLocator, NullLoca
 
 Colour = tuple[float, float, float]
 
-PALETTE = sns.color_palette("colorblind")
-COLOURS: list[Colour] = [PALETTE[i] for i in (0, 1, 2, 9, 4, 3, 7, 5, 8)]  # most distinct first
+# Seaborn's "colorblind" palette, with the most distinct first.
+_PALETTE = "0173b2 de8f05 029e73 56b4e9 cc78bc d55e00 949494 ca9161 ece133"
+COLOURS: list[Colour] = [to_rgb(f"#{code}") for code in _PALETTE.split()]
 OWN_COLOURS = {"learned": to_rgb("#882255"), "optimal": to_rgb("0.1")}  # in every result
 MARKERS, DASHES = "osD^vPX<>", ("-", "--", "-.", ":")
 MOST = len(COLOURS)  # lines or panels; more could not be told apart
 GOOD, UNSURE, BAD = to_rgb("#4477aa"), to_rgb("0.6"), to_rgb("#ee7733")
 LIMIT: dict[str, Any] = {"color": "0.1", "linestyle": "--", "linewidth": 1.2}
 PLAIN = FuncFormatter(lambda value, _: f"{value:,.0f}" if 1e3 <= abs(value) < 1e9 else f"{value:g}")
+_SETTINGS = {
+    "text.parse_math": False,
+    "text.usetex": False,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "queuesim",
+    "font.sans-serif": ["DejaVu Sans", "Verdana"],
+    "font.size": 10.5,
+    "axes.titlesize": 11,
+    "axes.titley": 1.0,  # which spares measuring every tick again, each time that it is drawn
+    "axes.linewidth": 1.1,
+    "grid.color": "0.92",
+    "xtick.major.pad": 6,
+    "ytick.major.pad": 6,
+}
 
 
 @contextmanager
 def styled() -> Iterator[None]:
-    settings = {"text.parse_math": False, "text.usetex": False, "svg.fonttype": "none"}
-    settings |= {"svg.hashsalt": "queuesim", "legend.frameon": False, "grid.color": "0.92"}
-    # A title at a fixed height spares measuring every tick again, each time that it is drawn.
-    settings |= {"axes.titley": 1.0, "font.sans-serif": ["DejaVu Sans", "Verdana"]}
-    theme = sns.axes_style("whitegrid") | sns.plotting_context("notebook", 0.9)
-    with matplotlib.rc_context(theme | settings), warnings.catch_warnings():
+    """Seaborn's white grid, from the copy in matplotlib.
+
+    Importing seaborn takes longer than a small run, so only its heat maps do that.
+    """
+    with matplotlib.style.context(["seaborn-v0_8-whitegrid", _SETTINGS]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the SVG has the text itself
         warnings.filterwarnings("ignore", "constrained_layout not applied")
         yield
