@@ -40,7 +40,9 @@ def compose(title: str, panels: Sequence[Panel]) -> Figure:
     across = math.ceil(len(panels) / down)
     heights = [max(p.height for p in panels[i * across : (i + 1) * across]) for i in range(down)]
     width = max(across * max(panel.width for panel in panels), 5.5)
-    figure = Picture((width, sum(heights)), dpi=DPI)
+    figure = Picture(
+        (width, sum(heights)), dpi=DPI, layout=ConstrainedLayoutEngine(h_pad=0.08, w_pad=0.08)
+    )
     grid = figure.add_gridspec(down, across, height_ratios=[max(h - 0.7, 0.3) for h in heights])
     axes, key = [figure.add_subplot(grid[i]) for i in range(len(panels))], Key()
     for ax, panel in zip(axes, panels, strict=True):
@@ -58,7 +60,6 @@ def compose(title: str, panels: Sequence[Panel]) -> Figure:
         title = textwrap.fill(title, int(9 * width), max_lines=3)
         figure.suptitle(title, fontweight="bold")
     figure.set_figheight(sum(heights) + 0.25 * (lines + len(title.splitlines())) + 0.1)
-    figure.set_layout_engine(ConstrainedLayoutEngine(h_pad=0.08, w_pad=0.08))
     return figure
 
 
