@@ -120,3 +120,10 @@ def test_a_learner_may_be_given_in_place_of_its_name(learn, share):
     assert (learning["method"], learning["weights"]["serve_q1"]) == ("fixed", share)
     assert case.replace({"learn.budget": 9}).learn.learner().share == share
     assert case.replace({"learn.method": "spge"}).learn.method == "spge"
+
+
+@pytest.mark.parametrize("arguments", [["list"], ["check", "two_queues", "--engine", "SimPy"]])
+def test_a_files_own_printing_does_not_spoil_the_json(command, arguments):
+    Path("mine.py").write_text(PLUGIN)
+    outcome = command(*arguments, "--plugin", "mine.py", "--json")
+    assert (outcome.json["format"], outcome.err) == (1, "loading\n")
