@@ -12,7 +12,7 @@ from queuesim import limits
 from queuesim.errors import InputError
 from queuesim.model.arrivals.resampling import Log, Window, tally
 from queuesim.model.arrivals.sources import Arrived, Feed, Fill, Law, Modulation, Source, jobs_of
-from queuesim.model.types import File, Floats, Ints, Keys, Name, Settings
+from queuesim.model.types import Bools, File, Floats, Ints, Keys, Name, Settings
 from queuesim.model.units import PositiveTime, Time, current_clock
 
 
@@ -123,6 +123,7 @@ class Recording(Source):
     interval: float = 0.0  # after its stamp, over which a batch is spread at random
     slotted: bool = True
     block: float | None = None
+    kept: Bools = field(default_factory=lambda: np.zeros(0, np.bool_))  # blocks left in place
     replay: bool = False  # play the log once, as is also done with no block
     scale: float = 1.0  # of the traffic
     reach: float = 0.0  # the furthest that a copy is shifted, or 0 for any distance
@@ -175,10 +176,10 @@ class Recording(Source):
         return replace(self, scale=self.scale * factor)
 
     def stationary(self) -> bool:
-        return not self.replay
+        return not (self.replay or self.kept.any())
 
     def endless(self) -> Self:
-        return replace(self, replay=False)
+        return replace(self, replay=False, kept=self.kept[:0])
 
     def time_scale(self) -> float:
         return self.block or self.length
@@ -204,8 +205,16 @@ class Recording(Source):
         return feed
 
     def _window(self, keys: Keys, queue: int) -> Window:
-        block = 0 if self.replay else self.block or 0
-        numbers = map(float, (self.length, self.interval, block, self.scale, self.reach))
-        length, interval, block, scale, reach = numbers
-        log = Log(self.stamps, self.batches, length, interval, block, scale, reach, self.slotted)
+        log = Log(
+            self.stamps,
+            self.batches,
+            float(self.length),
+            float(self.interval),
+            float(0 if self.replay else self.block or 0),
+            self.kept,
+            np.flatnonzero(~self.kept),
+            float(self.scale),
+            float(self.reach),
+            self.slotted,
+        )
         return Window(log, keys, queue)

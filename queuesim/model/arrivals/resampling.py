@@ -1,7 +1,10 @@
 """The jobs that a log gives in any window of time, whichever windows were asked for before.
 
 A resampled replication joins blocks that start at random places and wrap around the end: the
-circular block bootstrap. A replay is one block that starts at 0. More traffic adds copies of each
+circular block bootstrap. Where some blocks of the log are `kept`, those stay in their places, and
+the others are drawn from among themselves. A replay is one block that starts at 0.
+
+More traffic adds copies of each
 block from other places, the last of them thinned. Places are shared by all queues, so that they
 still burst together.
 """
@@ -14,7 +17,7 @@ import numpy as np
 from queuesim.jit import helper, kernel
 from queuesim.model.durations import gamma
 from queuesim.model.streams import ARRIVAL, RESAMPLE, stream, uniform, word
-from queuesim.model.types import Floats, Ints, Keys
+from queuesim.model.types import Bools, Floats, Ints, Keys
 
 _FEW = 32  # jobs of an interval that are placed without halving it again
 
@@ -27,6 +30,8 @@ class Log(NamedTuple):
     length: float
     interval: float
     block: float
+    kept: Bools
+    calm: Ints  # the numbers of the blocks that are not kept
     scale: float
     reach: float
     slotted: bool
@@ -40,7 +45,7 @@ class _Cut(NamedTuple):
     shift: float
     start: float  # of the window
     stop: float
-    kept: float  # the share of its jobs
+    share: float  # of its jobs that stay
 
 
 class Window:
@@ -81,22 +86,44 @@ def _between(
     log: Log, start: float, stop: float, places: Keys, shifts: Keys, own: Keys, found: Floats
 ) -> Ints:
     """Counts on when `found` is full, so that the caller can make room."""
-    ends, n, block = np.empty(len(places), np.int64), 0, log.block
+    ends, n = np.empty(len(places), np.int64), 0
     halves, slack = np.empty((64, 4)), 1e-9 * (stop + log.length)  # so that rounding loses nothing
-    first = int(max(start - slack, 0) / block) if block else 0
     for lane in range(len(places)):
-        for b in range(first, int((stop + slack) / block) + 1 if block else 1):
-            base = uniform(places[lane], b) * log.length if block else 0.0
-            base = math.floor(base) if log.slotted else base
+        for b in range(_block_at(log, max(start - slack, 0)), _block_at(log, stop + slack) + 1):
+            time, base, length = _block(log, b, uniform(places[lane], b))
             for copy in range(math.ceil(log.scale)):
                 place = _moved(log, base, uniform(word(shifts[lane], b), copy)) if copy else base
-                last, kept = place + (block or log.length), min(log.scale - copy, 1.0)
-                cut = _Cut(place, last, b * block - place, start, stop, kept)
+                share = min(log.scale - copy, 1.0)
+                cut = _Cut(place, place + length, time - place, start, stop, share)
                 key = word(word(own[lane], b), copy)
                 for lap in range(2):
                     n = _take(log, cut, lap * log.length, slack, word(key, lap), halves, found, n)
         ends[lane] = n
     return ends
+
+
+@helper
+def _block_at(log: Log, time: float) -> int:
+    if not log.block:
+        return 0
+    if not len(log.kept):
+        return int(time / log.block)
+    laps, within = divmod(time, log.length)
+    return int(laps) * len(log.kept) + min(int(within / log.block), len(log.kept) - 1)
+
+
+@helper
+def _block(log: Log, number: int, u: float) -> tuple[float, float, float]:
+    """When a block begins, the place in the log that it is from, and its length."""
+    if not log.block:
+        return 0.0, 0.0, log.length
+    if not len(log.kept):
+        place = np.floor(u * log.length) if log.slotted else u * log.length
+        return number * log.block, place, log.block
+    laps, own = divmod(number, len(log.kept))
+    drawn = own if log.kept[own] else log.calm[int(u * len(log.calm))]
+    length = min(log.block, log.length - own * log.block)
+    return laps * log.length + own * log.block, drawn * log.block, length
 
 
 @helper
@@ -122,7 +149,7 @@ def _take(
         if log.interval:
             n = _spread(log, cut, lap, row, low, high, word(key, row), halves, found, n)
         else:
-            jobs = _thinned(log.batches[row], cut.kept, word(key, row))
+            jobs = _thinned(log.batches[row], cut.share, word(key, row))
             n = _put(cut, log.stamps[row] + lap, jobs, row, found, n)
         row += 1
     return n
@@ -185,7 +212,7 @@ def _spread(
             begin, end, jobs = middle, middle, 1
         for job in range(jobs):
             stamp = begin + (end - begin) * uniform(own, 2 * job)
-            if 0 <= stamp < log.length and uniform(own, 2 * job + 1) < cut.kept:
+            if 0 <= stamp < log.length and uniform(own, 2 * job + 1) < cut.share:
                 n = _put(cut, (np.floor(stamp) if log.slotted else stamp) + lap, 1, row, found, n)
     return n
 
