@@ -49,16 +49,18 @@ def scores(
         yield Panel(draw, title, height=_height(len(values), title))
 
 
-def exact_scores(source: Source, policy: Names = None) -> Iterator[Panel]:
-    units, policies = source.units, source.solve["policies"]
-    solved = [name for name in policies if policies[name].get(units.score) is not None]
-    names = chosen(policy, solved, "policy")
-    names.sort(key=lambda name: policies[name][units.score], reverse=not units.queues)
-    values = {n: Interval(mean=policies[n][units.score], low=None, high=None) for n in names[:ROWS]}
-    if values:
-        draw = partial(
-            _dots, source, values, {}, units.of(units.score), f"exact {units.score}", None
-        )
+def exact_scores(source: Source, policy: Names = None, metric: str | None = None) -> Iterator[Panel]:
+    units = source.units
+    exact = {name: each.get(units.score) for name, each in source.solve["policies"].items()}
+    names = chosen(policy, [name for name, score in exact.items() if score is not None], "policy")
+    names = sorted(names, key=exact.__getitem__, reverse=not units.queues)[:ROWS]
+    known = [units.score] * bool(names)
+    known += ["difference"] * (len(names) > 1 and exact.get("optimal") is not None)
+    for name in chosen(metric, known, "metric"):
+        less, mark = (exact["optimal"], 0) if name == "difference" else (0, None)
+        values = {n: Interval(mean=exact[n] - less, low=None, high=None) for n in names}
+        label = f"exact {units.score}" if mark is None else f"{units.score} less the optimum"
+        draw = partial(_dots, source, values, {}, units.of(name), label, mark)
         yield Panel(draw, height=_height(len(values)))
 
 

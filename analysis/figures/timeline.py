@@ -73,10 +73,14 @@ def _backlog(
 
 
 def _time(source: Source, table: pd.DataFrame, ax: Axes) -> float:
-    factor, unit = source.units.time([end := table["time"].max()])
+    factor, unit = source.units.time([end := _end(table)])
     scaled(ax, "x", f"time ({unit})", [])
     ax.set_xlim(0, end * factor)
     return factor
+
+
+def _end(table: pd.DataFrame) -> float:
+    return float(table["time"].max() * (1 + 1 / (table["time"].nunique() - 1)))
 
 
 def _series(table: pd.DataFrame, policy: str, queue: str | None) -> pd.DataFrame:
@@ -88,4 +92,5 @@ def _series(table: pd.DataFrame, policy: str, queue: str | None) -> pd.DataFrame
     else:  # the queues' intervals do not add up to one for their sum
         rows = rows.groupby("time", as_index=False)[["backlog", "arrivals"]].sum()
     rows = rows.reindex(columns=columns)
+    rows["time"] += rows["time"].diff().mean() / 2  # from the start of a stretch to its middle
     return rows.groupby(np.arange(len(rows)) // -(-len(rows) // POINTS)).mean()
