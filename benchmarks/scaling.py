@@ -1,7 +1,9 @@
 """Time and memory against the size of the work, and the time to start."""
 
+import os
 import subprocess
 import sys
+import tempfile
 import tracemalloc
 
 from targets import fastest, finish, report
@@ -47,4 +49,24 @@ print(len(seen.buffer) // 2)
 """
 python("-c", COUNT)()
 report("functions that a second run compiles", int(python("-c", COUNT)()), most=0)
+
+
+def cpu_time(*arguments, repeats=5):
+    """The least of a new process's CPU times, after one run to compile."""
+    times = []
+    for _ in range(1 + repeats):
+        before = os.times()
+        subprocess.run([sys.executable, *arguments], check=True, capture_output=True)
+        after = os.times()
+        times.append(sum(after[2:4]) - sum(before[2:4]))
+    return min(times[1:])
+
+
+imports = cpu_time("-c", "import pandas, seaborn, numba")
+SMALL = ["--set", "simulate.horizon=1e4", "--set", "learn.budget=1e5"]
+with tempfile.TemporaryDirectory() as folder:
+    seconds = cpu_time("-m", "queuesim", "run", "two_queues", *SMALL, "--out", folder)
+report(
+    "a small run, with its figures ÷ importing pandas, seaborn and numba", seconds / imports, most=2
+)
 finish()

@@ -49,7 +49,9 @@ def scores(
         yield Panel(draw, title, height=_height(len(values), title))
 
 
-def exact_scores(source: Source, policy: Names = None, metric: str | None = None) -> Iterator[Panel]:
+def exact_scores(
+    source: Source, policy: Names = None, metric: str | None = None
+) -> Iterator[Panel]:
     units = source.units
     exact = {name: each.get(units.score) for name, each in source.solve["policies"].items()}
     names = chosen(policy, [name for name, score in exact.items() if score is not None], "policy")
