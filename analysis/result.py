@@ -1,5 +1,7 @@
 """What an experiment found: in memory, in its folder, and loaded back."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -31,6 +33,7 @@ class Result:
         self.tables = tables
         self.folder: Path | None = None  # where it is stored
         self._policies = policies
+        self._manifest: Path | None = None  # if it was loaded
 
     @property
     def kind(self) -> str:
@@ -53,7 +56,8 @@ class Result:
         """Draw every figure that suits this result."""
         from queuesim.analysis.figures import draw
 
-        return draw(self)
+        with _reading(self):
+            return draw(self)
 
     @checked
     def save(self, folder: str | Path, *, force: bool = False) -> None:
@@ -76,7 +80,8 @@ class Result:
     def _repr_html_(self) -> str:
         from queuesim.analysis.reporting.report import fragment
 
-        return fragment(self)
+        with _reading(self):
+            return fragment(self)
 
 
 def write(result: Result, folder: Path, force: bool) -> None:
@@ -86,7 +91,8 @@ def write(result: Result, folder: Path, force: bool) -> None:
     files = {f"{name}.csv": to_csv(table) for name, table in result.tables.items()}
     for name, policy in result._policies.items():
         files[f"{name}.json"] = manifest.to_json(policy, indent=None).encode()
-    files |= report.files(result)
+    with _reading(result):
+        files |= report.files(result)
     contents = {
         "document": result.document,
         "tables": {name: column_types(table) for name, table in result.tables.items()},
@@ -116,5 +122,17 @@ def load_results(folder: str | Path) -> Result:
             policies[name] = manifest.from_json(text)
     provenance = {key: value for key, value in about.items() if key not in manifest.CONTENTS}
     result = Result(provenance, about["document"], tables, policies)
-    result.folder = folder
+    result.folder, result._manifest = folder, folder / manifest.MANIFEST
     return result
+
+
+@contextmanager
+def _reading(result: Result) -> Iterator[None]:
+    """A record cannot list every key, as metrics vary, so some damage shows only in use."""
+    try:
+        yield
+    except (KeyError, TypeError) as error:
+        if result._manifest is None:
+            raise
+        cause = f"{error} is missing" if isinstance(error, KeyError) else error
+        raise InputError(f"{result._manifest}: this is damaged: {cause}") from error

@@ -13,6 +13,7 @@ except ImportError as error:
     raise ImportError('this needs Gymnasium: in the checkout, pip install ".[gym]"') from error
 
 from queuesim.analysis.result import Result
+from queuesim.arguments import checked
 from queuesim.interfaces import episodes
 from queuesim.interfaces.environment import QueuesEnv
 
@@ -23,6 +24,7 @@ gymnasium.register("queuesim/Queues-v0", "queuesim.gym:QueuesEnv")
 Controller = Callable[[Any], Any]
 
 
+@checked
 def learn(
     make_env: Callable[[], "gymnasium.Env[Any, Any]"],
     controllers: Sequence[Controller] | Mapping[str, Controller],
