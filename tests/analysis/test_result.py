@@ -44,7 +44,7 @@ def test_what_is_stored_loads_back_equal(tmp_path):
         ("result.json", '"format": 1', '"format": 2', "needs a newer queuesim"),
         ("result.json", '"summary.csv"', '"../summary.csv"', "outside its folder"),
         ("result.json", '"document"', '"other"', "damaged"),
-        ("result.json", '"cost": ', '"price": ', "is missing"),
+        ("result.json", '"span": ', '"spam": ', "is missing"),
         ("summary.csv", "cost", "price", "damaged"),
     ],
 )
