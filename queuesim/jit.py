@@ -11,13 +11,19 @@ from queuesim.fingerprint import fingerprint
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-_unregistered: list[Callable[..., Any]] = []
+_unregistered: list[tuple[Callable[..., Any], dict[str, Any]]] = []
 compiling: Callable[[], None] = lambda: None  # noqa: E731  called when the cache lacks a kernel
 
 
 def helper(function: F) -> F:
     """Let kernels call this function. It is inlined there."""
-    _unregistered.append(function)
+    _unregistered.append((function, {"forceinline": True}))
+    return function
+
+
+def subroutine(function: F) -> F:
+    """A helper that is long and called from many places, where inlining would slow compiling."""
+    _unregistered.append((function, {}))
     return function
 
 
@@ -38,7 +44,8 @@ def compiled(function: Callable[..., Any], cache: bool = True, **options: Any) -
     from queuesim import numba_internals
 
     while _unregistered:
-        register_jitable(forceinline=True, error_model="numpy")(_unregistered.pop())
+        callee, inlining = _unregistered.pop()
+        register_jitable(error_model="numpy", no_cfunc_wrapper=True, **inlining)(callee)
     options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, **options}
     digest = fingerprint((function, options))
     # Machine code is linked by name, so two versions of a function must not share one.

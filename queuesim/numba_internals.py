@@ -12,11 +12,13 @@ import tempfile
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from types import FunctionType
 from typing import Any
 
 import numba
+from numba.core import ir
 from numba.core.caching import NullCache
-from numba.core.compiler import CompileResult
+from numba.core.compiler import CompileResult, run_frontend
 from platformdirs import user_cache_path
 
 
@@ -24,6 +26,46 @@ def dispatcher(function: Callable[..., Any], **options: Any) -> Any:
     """Compiled even under NUMBA_DISABLE_JIT, since kernels wrap integers as Python does not."""
     numba.config.DISABLE_JIT = False
     return numba.jit(function, nopython=True, **options)
+
+
+def address(dispatcher: Any, signature: Any) -> int:
+    result = dispatcher.overloads[signature]
+    return int(result.library.get_pointer_to_function(result.fndesc.llvm_func_name))
+
+
+def attributes_read(function: Any, place: int = 0, depth: int = 0) -> set[str] | None:
+    """The attributes of one argument that a function reads; None if it may do more with it."""
+    function = getattr(function, "py_func", function)
+    if (
+        not isinstance(function, FunctionType)
+        or place >= function.__code__.co_argcount
+        or depth > 8
+    ):
+        return None
+    try:
+        code = run_frontend(function)
+    except Exception:  # it will not compile either
+        return None
+    name, found = function.__code__.co_varnames[place], set[str]()
+    for statement in (each for block in code.blocks.values() for each in block.body):
+        value: Any = getattr(statement, "value", None)
+        if isinstance(value, ir.Arg) or name not in [each.name for each in statement.list_vars()]:
+            continue
+        if not isinstance(statement, ir.Assign) or statement.target.name == name:
+            return None
+        if getattr(value, "op", "") == "getattr":
+            found.add(value.attr)
+        elif getattr(value, "op", "") == "call" and not (value.kws or value.vararg):
+            (definition, *others) = code._definitions[value.func.name]
+            callee = None if others else getattr(definition, "value", None)
+            places = [i for i, argument in enumerate(value.args) if argument.name == name]
+            for inner in [attributes_read(callee, i, depth + 1) for i in places] or [None]:
+                if inner is None:
+                    return None
+                found |= inner
+        else:
+            return None
+    return found
 
 
 def cache_on_disk(dispatcher: Any, digest: str, on_miss: Callable[[], None]) -> None:

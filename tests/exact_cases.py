@@ -4,10 +4,11 @@ import numpy as np
 from hypothesis import strategies as st
 
 from queuesim.model.arrivals.processes import Bernoulli
-from queuesim.model.scheduling import rules
+from queuesim.model.queues import Pool, Queue
+from queuesim.model.scheduling.built_in import built_ins
 from queuesim.model.scheduling.hook import Scheduler
 from queuesim.model.scheduling.policy import Mixture, actions
-from queuesim.model.system import Queue, System
+from queuesim.model.system import System
 from queuesim.model.tabular import Mdp
 
 Q1, Q2, REST = actions(["q1", "q2"])
@@ -20,11 +21,11 @@ def system(arrivals, buffer, switchover=0, **keys):
         own = {k: v[q] if isinstance(v, tuple) else v for k, v in dict(keys, buffer=buffer).items()}
         queues.append(Queue(name=f"q{q + 1}", arrivals=0, **own))
     sources = [Bernoulli(rate=a) if isinstance(a, int | float) else a for a in arrivals]
-    return System(tuple(queues), tuple(sources), switchover)
+    return System(tuple(queues), tuple(sources), (Pool(switchover=switchover),))
 
 
 def builtin(kind, *params):
-    return Scheduler(kind, kind, rules.RULES[kind], params)
+    return Scheduler(kind, kind, built_ins()[kind].rule, params)
 
 
 def own(rule):

@@ -17,7 +17,7 @@ from queuesim.config import plugins, sections
 from queuesim.config.entries import KINDS, Entry
 from queuesim.config.study import Study
 from queuesim.model.durations import Duration
-from queuesim.model.system import Arrivals, Queue, Server
+from queuesim.model.queues import Arrivals, Pool, Queue
 from queuesim.model.tabular import Mdp
 
 ROOT = Path(__file__).parents[1]
@@ -65,7 +65,7 @@ def rows(page, heading):
     [
         ("Top level", [queuesim.Scenario]),
         ("`[[queues]]`", [Queue]),
-        ("`[server]`", [Server]),
+        ("`[server]` and `[[servers]]`", [Pool]),
         ("A scheduler's table", [Entry]),
         ("`[simulate]`", [sections.Simulate]),
         ("`[learn]`", [sections.Learn]),

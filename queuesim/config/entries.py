@@ -3,26 +3,25 @@
 from collections.abc import Callable
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from queuesim import limits
 from queuesim.config.plugins import own_schedulers
 from queuesim.errors import InputError, suggest
-from queuesim.model.types import Count, File, Name, Number, Settings, Shares
+from queuesim.model.scheduling.built_in import RESERVED_RULES, built_ins
+from queuesim.model.scheduling.hook import Rule
+from queuesim.model.types import Count, File, Name, NonNegative, Number, Settings, normalised
 
-# For each built-in kind, the keys that it needs and those that it may have.
-KINDS: dict[str, tuple[set[str], set[str]]] = {
-    "lqf": (set(), {"ties"}),
-    "lcq": (set(), {"ties"}),
-    "max_weight": (set(), {"ties"}),
-    "random": ({"shares"}, set()),
-    "priority": ({"order"}, set()),
-    "exhaustive": (set(), set()),
-    "round_robin": (set(), set()),
-    "oldest_first": (set(), set()),
-    "optimal": (set(), set()),
-    "policy": ({"file"}, set()),
+_NOT_RULES = {
+    "optimal": "The exact solver's policy.",
+    "policy": "A stored policy, from its `file`.",
 }
+# Every kind that comes with queuesim, apart from serve_<queue>, and what it is.
+KINDS = {
+    name: str(record.rule.__doc__).partition("\n")[0]
+    for name, record in built_ins().items()
+    if record.listed
+} | _NOT_RULES
 
 
 class Entry(Settings):
@@ -30,7 +29,7 @@ class Entry(Settings):
 
     kind: Name
     name: Name | None = None
-    shares: Shares | None = None
+    shares: tuple[NonNegative, ...] | None = None
     order: Annotated[tuple[Name, ...], Field(min_length=1)] | None = None
     ties: Literal["lowest", "random"] | None = None
     file: File | None = None
@@ -47,16 +46,36 @@ class Entry(Settings):
             return {**entry, "kind": name, "function": function}
         return entry
 
+    @field_validator("shares")
+    @classmethod
+    def _chances(cls, shares: tuple[float, ...] | None, info: ValidationInfo) -> Any:
+        return normalised(shares) if shares and info.data.get("kind") == "random" else shares
+
+    @property
+    def own_rule(self) -> Rule | None:
+        """The user's function, which takes the place of any later built-in of its name."""
+        if self.function or self.kind in (*RESERVED_RULES, *_NOT_RULES):
+            return self.function
+        return own_schedulers().get(self.kind)
+
     @property
     def label(self) -> str:
         return self.name or self.kind
 
-    def check(self, queues: list[str]) -> None:
+    def check(self, queues: list[str], time: str) -> None:
         serving = [f"serve_{queue}" for queue in queues]
-        if self.function is None and (self.kind in KINDS or self.kind in serving):
-            needed, optional = KINDS.get(self.kind, (set(), set()))
-        elif self.function or self.kind in own_schedulers():
-            needed, optional = set(), {"params", "memory"}
+        needed, optional = set[str](), set[str]()
+        if self.function is None and self.kind in (*serving, *_NOT_RULES):
+            needed = {"file"} if self.kind == "policy" else needed
+        elif self.own_rule:
+            optional = {"params", "memory"}
+        elif self.kind in KINDS:
+            record = built_ins()[self.kind]
+            needed, optional = set(record.needs), set(record.takes)
+            if time == "slotted" and not record.slotted:
+                raise InputError(
+                    f'{self.kind} needs time = "continuous"; in slots, all sizes are 1'
+                )
         else:
             hint = suggest(self.kind, [*serving[:20], *KINDS, *own_schedulers(), *serving[20:]])
             raise InputError(f"unknown scheduler '{self.kind}'; {hint} (your own need --plugin)")
@@ -65,7 +84,7 @@ class Entry(Settings):
             raise InputError(f"{self.kind} needs the key {missing.pop()}")
         if extra := sorted(given - needed - optional):
             raise InputError(f"{self.kind} takes no key {extra[0]}")
-        if self.shares and len(self.shares) != len(queues):
+        if self.shares is not None and len(self.shares) != len(queues):
             raise InputError(f"shares needs {len(queues)} numbers, one a queue")
         for queue in self.order or ():
             if queue not in queues:

@@ -1,27 +1,36 @@
 """A scenario: every key, its default, and the checks that span several keys."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, PrivateAttr, ValidationError, field_validator, model_validator
+from pydantic import (
+    Field,
+    PrivateAttr,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from queuesim import limits
 from queuesim.config.changes import change, copied, in_order
 from queuesim.config.entries import Entry
 from queuesim.config.files import describe
+from queuesim.config.network import check_network
 from queuesim.config.sections import Learn, Simulate, Sweep
 from queuesim.config.spelling import respell
 from queuesim.config.study import Study
 from queuesim.errors import InputError, suggest
-from queuesim.model.arrivals.processes import Poisson
-from queuesim.model.system import Queue, Server
+from queuesim.errors import at as at
+from queuesim.model.queues import Pool, Queue, Server
 from queuesim.model.tabular import Mdp
 from queuesim.model.types import Count, Name, NonNegative, Positive, Settings, normalised
 from queuesim.model.units import SECOND, Clock, on_clock, slot_nanoseconds
+
+Group = Annotated[tuple[Name, ...], Field(min_length=1, max_length=limits.QUEUES)]
 
 
 @dataclass(frozen=True)
@@ -49,6 +58,8 @@ class Scenario(Settings):
     traffic: Positive = 1.0
     queues: Annotated[tuple[Queue, ...], Field(max_length=limits.QUEUES)] = ()
     server: Server = Field(default_factory=Server)
+    servers: Annotated[tuple[Pool, ...], Field(min_length=1, max_length=limits.POOLS)] | None = None
+    conflicts: Annotated[tuple[Group, ...], Field(max_length=limits.CONFLICT_GROUPS)] | None = None
     schedulers: Annotated[tuple[Entry, ...], Field(max_length=limits.SCHEDULERS)] = ()
     mdp: Mdp | None = None
     mixtures: Annotated[
@@ -107,13 +118,15 @@ class Scenario(Settings):
         """The scenario as plain data, with its defaults filled in."""
         return self.model_dump(mode="json", by_alias=True, exclude_none=True, warnings=False)
 
-    @field_validator("queues", mode="before")
+    @field_validator("queues", "servers", mode="before")
     @classmethod
-    def _numbered(cls, queues: Any) -> Any:
-        if not isinstance(queues, list | tuple) or len(queues) > limits.QUEUES:
-            return queues
+    def _numbered(cls, tables: Any, info: ValidationInfo) -> Any:
+        if not isinstance(tables, list | tuple) or len(tables) > limits.QUEUES:
+            return tables
+        letter = str(info.field_name)[0]
         return [
-            {"name": f"q{i}", **q} if isinstance(q, dict) else q for i, q in enumerate(queues, 1)
+            {"name": f"{letter}{i}", **table} if isinstance(table, dict) else table
+            for i, table in enumerate(tables, 1)
         ]
 
     @field_validator("discount", mode="before")
@@ -169,16 +182,16 @@ class Scenario(Settings):
             if not getattr(self, key):
                 raise ValueError(f"{key}: is missing or empty")
         names = [queue.name for queue in self.queues]
-        if twice := [name for name, count in Counter(names).items() if count > 1]:
-            raise ValueError(f"queues: the name '{twice[0]}' is used twice")
-        for i, queue in enumerate(self.queues):
-            _check_clock(queue, f"queues[{i}]", self.time)
+        if self.servers and self.server != Server():
+            raise ValueError(
+                "server: give [server] for one pool or [[servers]] for several, not both"
+            )
+        keys = [f"servers[{i}]" for i in range(len(self.servers))] if self.servers else ["server"]
+        pools = dict(zip(keys, pools_of(self), strict=True))
+        check_network(self.queues, pools, self.conflicts or (), self.time)
         for i, entry in enumerate(self.schedulers):
             with at(f"schedulers[{i}]"):
-                entry.check(names)
-        move = self.server.switchover
-        if self.time == "slotted" and (not isinstance(move, int | float) or move % 1):
-            raise ValueError("server.switchover: must be a whole number of slots")
+                entry.check(names, self.time)
         if len(names) * self.simulate.replications > limits.QUEUE_REPLICATIONS:
             limit = f"{limits.QUEUE_REPLICATIONS:,}"
             raise ValueError(
@@ -186,11 +199,14 @@ class Scenario(Settings):
             )
         if self.sweep:
             with at("sweep"):
-                self.sweep.check(len(names))
+                self.sweep.check(sum(queue.arrivals is not None for queue in self.queues))
 
     def _check_mdp(self, mdp: Mdp) -> list[str]:
-        given = {key: getattr(self, key) for key in ("queues", "schedulers", "sweep", "slot")}
-        for key, value in (given | {"server": self.server.switchover}).items():
+        given = {
+            key: getattr(self, key)
+            for key in ("queues", "servers", "conflicts", "schedulers", "sweep", "slot")
+        }
+        for key, value in (given | {"server": self.server != Server()}).items():
             if value:
                 raise ValueError(f"{key}: has no place in a scenario with [mdp]")
         if self.traffic != 1:
@@ -198,6 +214,10 @@ class Scenario(Settings):
         if self.time != "slotted":
             raise ValueError("time: an [mdp] has no continuous time")
         return list(mdp.controllers)
+
+
+def pools_of(scenario: Scenario) -> tuple[Pool, ...]:
+    return scenario.servers or (Pool.model_construct(**dict(scenario.server)),)
 
 
 def from_file(keys: dict[str, Any], source: str | None, folder: Path) -> Scenario:
@@ -215,18 +235,6 @@ class Invalid(InputError):
         return InputError, self.args
 
 
-@contextmanager
-def at(place: str | Path | None) -> Iterator[None]:
-    """Begin the message of any bad input inside with the key or file that it is about."""
-    try:
-        yield
-    except ValueError as error:
-        if place is None or not (type(error) is ValueError or isinstance(error, InputError)):
-            raise
-        error.args = (f"{place}: {error}",)
-        raise
-
-
 def _check_names(names: Iterable[str], parts: list[str]) -> None:
     for name in names:
         if name not in parts:
@@ -239,23 +247,3 @@ def _check_mixture(mixture: dict[str, float], parts: list[str]) -> None:
         raise ValueError("dwell must be a whole number, from 1 to a million")
     with at("the weights"):
         normalised([weight for name, weight in mixture.items() if name != "dwell"])
-
-
-def _check_clock(queue: Queue, key: str, time: str) -> None:
-    """Refuse what has no meaning on the scenario's clock."""
-    if isinstance(queue.arrivals, int | float):
-        if time == "slotted" and queue.arrivals > 1:
-            raise ValueError(
-                f"{key}.arrivals: a probability must be at most 1, not {queue.arrivals:g}; "
-                'for more, use { kind = "poisson", rate = ... }'
-            )
-    elif time not in queue.arrivals.clocks:
-        raise ValueError(f"{key}.arrivals: {queue.arrivals.kind} is not supported in {time} time")
-    elif time == "slotted" and isinstance(queue.arrivals, Poisson):
-        with at(f"{key}.arrivals"):
-            queue.arrivals.law()
-    if time == "slotted" and queue.service:
-        raise ValueError(f'{key}.service: needs time = "continuous"; in slots, use success')
-    for name in "success", "connected":
-        if time == "continuous" and getattr(queue, name) < 1:
-            raise ValueError(f"{key}.{name}: is not supported in continuous time")

@@ -54,7 +54,7 @@ class OnQueues:
         return summarise(name, self.system, sample, setup.replay, discounted)
 
     def stored(self, name: str) -> dict[str, Any]:
-        return QueuePolicy(self.policies[name], self.system.names).document()
+        return QueuePolicy.on(self.system, self.policies[name]).document()
 
     def pictures(self, name: str) -> dict[str, pd.DataFrame]:
         policy, setup = self.policies[name], self.setup

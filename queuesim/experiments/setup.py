@@ -11,17 +11,18 @@ import numpy as np
 
 from queuesim import limits
 from queuesim.config.plugins import BUILT_IN_LEARNERS, hashes
-from queuesim.config.scenario import Scenario, at
+from queuesim.config.scenario import Scenario, at, pools_of
 from queuesim.errors import InputError, suggest
 from queuesim.experiments.logs import read_logs
 from queuesim.experiments.policies import policy_of
+from queuesim.experiments.sizes import check_size
 from queuesim.learners.protocol import Record
+from queuesim.model import capacity
 from queuesim.model.arrivals.processes import Bernoulli, Poisson
 from queuesim.model.arrivals.recording import Trace
 from queuesim.model.arrivals.varying import Timetable
-from queuesim.model.durations import Deterministic
+from queuesim.model.scheduling.built_in import record_of
 from queuesim.model.scheduling.policy import Mixture, Policy, actions, depth, schedulers_in
-from queuesim.model.scheduling.rules import is_built_in
 from queuesim.model.streams import root
 from queuesim.model.system import System
 from queuesim.model.totals import Engine
@@ -102,7 +103,8 @@ class QueueSetup(Setup):
         self.replay = False
         self._uncompiled: set[str] = set()
         self.system, self.training, self.whole = self._systems()
-        self._check_size()
+        if self.warmup and self.warmup >= self.horizon:
+            raise InputError(f"simulate.warmup: must be less than the horizon, {self.horizon:,.0f}")
         self.schedulers: list[Policy] = []
         for i, entry in enumerate(scenario.schedulers):
             with at(f"schedulers[{i}]"):
@@ -119,9 +121,10 @@ class QueueSetup(Setup):
                 stored = QueuePolicy(policy, self.system.names).document()
                 self.inputs[entry.label] = hashlib.sha256(repr(stored).encode()).hexdigest()
             for scheduler in schedulers_in(policy):
-                if not is_built_in(scheduler):
+                if not record_of(scheduler):
                     self.plugins |= hashes(scheduler.name, scheduler.rule)
         self.policies = {policy.name: policy for policy in self.schedulers}
+        check_size(self.system, self.schedulers, self.horizon, scenario.simulate.replications)
         over = scenario.learn and scenario.learn.over
         self.parts = [policy for policy in self.schedulers if not over or policy.name in over]
         for name in scenario.mixtures:
@@ -133,8 +136,19 @@ class QueueSetup(Setup):
         return QueueProblem(self.training, self.parts, self.scenario.discount, key, self.open)
 
     def outline(self) -> str:
-        load = self.whole.load(self.whole.rates)
-        return f"{len(self.system.queues)} queues at {load:.1%} of capacity"
+        system, queues = self.whole, len(self.whole.queues)
+        outline = f"{queues} queue{'s' * (queues > 1)}"
+        outline += f" and {system.servers:,} servers" * (system.servers > 1)
+        if system.routed and not system.rates.any():
+            return f"{outline} in a closed network of {system.initial.sum():,} jobs"
+        outline += f" at {capacity.load(system):.1%} of capacity"
+        if len(system.pools) == 1 and not system.conflicts:
+            return outline
+        loads = zip(system.pools, capacity.pool_loads(system), strict=True)
+        each = ", ".join(f"{pool.name} {load:.1%}" for pool, load in loads)
+        return (
+            f"{outline}. The bottleneck is {capacity.bottleneck(system)}. Each pool's load: {each}"
+        )
 
     def at_rates(self, rates: Sequence[float]) -> Self:
         other = copy(self)
@@ -147,7 +161,7 @@ class QueueSetup(Setup):
             self.engine_used = "simpy"
             return
         for scheduler in (s for policy in self.schedulers for s in schedulers_in(policy)):
-            if is_built_in(scheduler):
+            if record_of(scheduler):
                 continue
             from queuesim.engines.compiled import CannotCompile, CompiledEngine
 
@@ -192,7 +206,7 @@ class QueueSetup(Setup):
             self.replay = scenario.simulate.replications == 1
             self.warmup = (self.warmup or 0) if self.replay else self.warmup
         for queue in scenario.queues:
-            source = queue.arrivals
+            source = 0 if queue.arrivals is None else queue.arrivals
             if isinstance(source, int | float):
                 source = Poisson(rate=source) if continuous else Bernoulli(rate=source)
             if not isinstance(source, Trace):
@@ -201,15 +215,10 @@ class QueueSetup(Setup):
                 judged[queue.name] = trained[queue.name] = source
             if isinstance(source, Timetable) and source.period is None:
                 self.warmup = self.warmup or 0  # the early rates are meant, and no transient
-        move = scenario.server.switchover
-        system = System(scenario.queues, tuple(judged[q.name] for q in scenario.queues))
-        if not isinstance(move, int | float):
-            system = replace(system, continuous=True, switch_time=move)
-        elif continuous:
-            fixed = Deterministic(mean=max(move, 1e-12)) if move else None
-            system = replace(system, continuous=True, switch_time=fixed)
-        else:
-            system = replace(system, switchover=int(move))
+        names = [queue.name for queue in scenario.queues]
+        conflicts = tuple(tuple(map(names.index, group)) for group in scenario.conflicts or ())
+        sources = tuple(judged[name] for name in names)
+        system = System(scenario.queues, sources, pools_of(scenario), conflicts, continuous)
         if scenario.simulate.horizon is None and not self.inputs:
             self.horizon = HORIZON * system.tick
         for name, timed in trained.items():
@@ -220,30 +229,6 @@ class QueueSetup(Setup):
             for sources in (trained, judged | logs.whole)
         )
         return system, training, whole
-
-    def _check_size(self) -> None:
-        system = self.system
-        if self.warmup and self.warmup >= self.horizon:
-            raise InputError(f"simulate.warmup: must be less than the horizon, {self.horizon:,.0f}")
-        if system.continuous and system.pace * self.horizon > 2 * limits.HORIZON:
-            raise InputError(
-                f"simulate.horizon: at these rates and service times it holds about "
-                f"{system.pace * self.horizon:.1e} events; the limit is {2 * limits.HORIZON:.0e}"
-            )
-        changes = sum(source.change_rate() for source in system.sources) * self.horizon
-        if system.continuous and changes > 2 * limits.HORIZON:
-            raise InputError(
-                f"simulate.horizon: the rates would change about {changes:.1e} times in it; "
-                f"the limit is {2 * limits.HORIZON:.0e}"
-            )
-        # What overload alone must leave waiting, whatever the policy.
-        excess = system.initial + np.maximum(system.rates - system.service_rates, 0) * self.horizon
-        lanes = min(self.scenario.simulate.replications, system.lanes)
-        if np.minimum(excess, system.buffers).sum() * lanes > limits.WAITING:
-            raise InputError(
-                f"queues: more than {limits.WAITING:,} packets would be waiting at once; "
-                "set a buffer, or lower the horizon or the replications"
-            )
 
     def _optimal(self, name: str) -> Mixture:
         from queuesim.engines.exact import QueueChain, optimum

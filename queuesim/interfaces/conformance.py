@@ -4,11 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from queuesim import limits
+from queuesim.arguments import checked
 from queuesim.config.entries import Entry
 from queuesim.config.scenario import Scenario
 from queuesim.engines.compiled import CompiledEngine
 from queuesim.engines.simpy import SimpyEngine
-from queuesim.errors import SchedulerError
+from queuesim.errors import InputError, SchedulerError
 from queuesim.experiments.policies import policy_of
 from queuesim.experiments.setup import QueueSetup
 from queuesim.model.scheduling.hook import Rule
@@ -17,6 +19,7 @@ from queuesim.model.streams import children, root
 SLOTS = 1000
 
 
+@checked
 def check_scheduler(
     function: Rule,
     scenario: Scenario | None = None,
@@ -29,6 +32,10 @@ def check_scheduler(
     It must answer validly, compile, and choose alike on both engines. It is tried on the
     scenario's queues, or else on `queues` queues that are idle, busy and overloaded in turn.
     """
+    if not 1 <= queues <= limits.QUEUES:
+        raise InputError(f"queues must be from 1 to {limits.QUEUES:,}, not {queues}")
+    if scenario and scenario.mdp:
+        raise InputError("a scheduler is tried on queues, not on an [mdp] scenario")
     loads = [[{"arrivals": min(load / queues, 1), "buffer": 50}] * queues for load in (0, 0.8, 2)]
     for each in [scenario] if scenario else [Scenario(queues=q, schedulers=["lqf"]) for q in loads]:
         system, keys = QueueSetup(each).system, children(root(0), np.arange(4))

@@ -1,4 +1,4 @@
-"""The SimPy model, stepped from one decision to the next."""
+"""The SimPy model, stepped from one asking to the next."""
 
 from pathlib import Path
 from typing import Any, Literal
@@ -8,19 +8,40 @@ import numpy as np
 import simpy
 from gymnasium import spaces
 
+from queuesim.arguments import checked
 from queuesim.config.loading import as_scenario
 from queuesim.config.scenario import Scenario
-from queuesim.engines.simpy import Model
+from queuesim.engines.simpy.model import Model, Process
+from queuesim.engines.simpy.parts import Server
 from queuesim.errors import InputError, suggest
 from queuesim.experiments.setup import QueueSetup
-from queuesim.model.scheduling.policy import Mixture, actions
+from queuesim.model import objective
+from queuesim.model.scheduling import policy
+from queuesim.model.scheduling.chooser import chooser
 from queuesim.model.streams import Phase, children, root
+from queuesim.model.system import System
+from queuesim.model.types import Keys
 
 Observation = dict[str, Any]
 
 
+class Stepped(Model):
+    """A model that waits, at each asking, to be told which of some policies is to answer."""
+
+    def __init__(self, system: System, options: tuple[policy.Policy, ...], key: Keys) -> None:
+        super().__init__(simpy.Environment(), system, policy.actions(system.names)[-1], key)
+        self.options = [chooser(option, key, depth=1) for option in options]
+        self.asked: Server | None = None
+
+    def ask(self, server: Server) -> Process[int]:
+        self.asked, self.answer = server, self.env.event()
+        option = self.options[(yield self.answer)]
+        self.asker = option.draw(self.draws_made - 1, self.lengths, self.connected, server.position)
+        return (yield from super().ask(server))
+
+
 class QueuesEnv(gymnasium.Env[Observation, Any]):
-    """A step is one decision, and its reward is minus the cost until the next.
+    """A step is one asking of a server, and its reward is minus the cost until the next.
 
     With `actions="queues"`, action `i` serves queue `i` and the last one idles. With
     `actions="schedulers"`, it lets the scenario's scheduler `i` decide. An episode is truncated at
@@ -28,6 +49,7 @@ class QueuesEnv(gymnasium.Env[Observation, Any]):
     of `run` with that seed.
     """
 
+    @checked
     def __init__(
         self,
         scenario: Scenario | str | Path = "two_queues",
@@ -39,60 +61,82 @@ class QueuesEnv(gymnasium.Env[Observation, Any]):
             raise InputError("Queues-v0 takes a scenario of queues, not an [mdp]")
         if actions not in (kinds := ("queues", "schedulers")):
             raise InputError(f"unknown actions '{actions}'; {suggest(str(actions), kinds)}")
-        self._setup = setup = QueueSetup(scenario)
-        self._choices = _policy(setup, actions)
-        self._seed, self._episode = scenario.seed, -1
-        self._model: Model | None = None
-        self._paid = self._time = 0.0
-        system = setup.system
-        self.action_space = spaces.Discrete(len(self._choices.parts))
-        self.observation_space = spaces.Dict(
-            lengths=spaces.Box(0, np.maximum(system.buffers, 1), dtype=np.int64),
-            connected=spaces.MultiBinary(len(system.queues)),
-            position=spaces.Discrete(len(system.queues)),
-        )
+        setup = QueueSetup(scenario)
+        self._system, self._horizon = system, _ = setup.system, setup.horizon
+        self._masked = actions == "queues"
+        self._options = policy.actions(system.names) if self._masked else tuple(setup.schedulers)
+        self._seed: int | None = None
+        self._model: Stepped | None = None
+        self._taken: list[int] = []
+        self._episode, self._paid, self._time = 0, 0.0, 0.0
+        self.action_space = spaces.Discrete(len(self._options))
+        jobs = spaces.Box(0, np.maximum(system.buffers, 1), dtype=np.int64)
+        fields: dict[str, Any] = {
+            "lengths": jobs,
+            "connected": spaces.MultiBinary(len(system.queues)),
+            "position": spaces.Discrete(len(system.queues)),
+        }
+        if system.servers > 1:
+            fields |= {"backlog": jobs, "server": spaces.Discrete(system.servers)}
+        self.observation_space = spaces.Dict(**fields)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Observation, dict[str, Any]]:
         super().reset(seed=seed)
+        if seed is None and self._seed is None:
+            seed = int(self.np_random.integers(2**63))
         self._seed, self._episode = (self._seed, self._episode + 1) if seed is None else (seed, 0)
-        key = children(root(self._seed % 2**64, Phase.EVALUATE), np.array([self._episode]))
-        self._model = Model(simpy.Environment(), self._setup.system, self._choices, key)
-        self._paid = 0.0
-        return self._advance(self._model)[:2]
+        return self._start()
 
     def step(self, action: Any) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
         if (model := self._model) is None:
             raise gymnasium.error.ResetNeeded("call reset before step")
-        if not 0 <= int(action) == action < len(self._choices.parts):
-            raise InputError(f"action {action!r} is not in {self.action_space}")
-        model.choose.remix(np.eye(1, len(self._choices.parts), int(action))[0])
-        if self._time < self._setup.horizon:
-            model.env.step()
+        if not any(np.array_equal(action, each) for each in range(len(self._options))):
+            raise InputError(f"action {action!r:.60} is not in {self.action_space}")
+        if self._time < self._horizon:
+            self._taken.append(int(action))
+            model.asked = None
+            model.answer.succeed(int(action))
         observation, info, cost = self._advance(model)
-        return observation, -cost, False, bool(self._time >= self._setup.horizon), info
+        return observation, -cost, False, bool(self._time >= self._horizon), info
 
-    def _advance(self, model: Model) -> tuple[Observation, dict[str, Any], float]:
-        """Run up to the next decision or the horizon, and give the cost since the last."""
-        system, horizon = model.system, self._setup.horizon
-        while model.env.peek() <= horizon and not model.deciding():
+    def __getstate__(self) -> dict[str, Any]:
+        """SimPy's processes cannot be copied, so a copy plays the episode's actions again."""
+        return vars(self) | {"_model": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if self._seed is not None:
+            self._start()
+            for action in state["_taken"]:
+                self.step(action)
+
+    def _start(self) -> tuple[Observation, dict[str, Any]]:
+        key = children(root((self._seed or 0) % 2**64, Phase.EVALUATE), np.array([self._episode]))
+        self._model, self._taken, self._paid = Stepped(self._system, self._options, key), [], 0.0
+        return self._advance(self._model)[:2]
+
+    def _advance(self, model: Stepped) -> tuple[Observation, dict[str, Any], float]:
+        """Run up to the next asking or the horizon, and give the cost since the last."""
+        system = self._system
+        while not model.asked and model.env.peek() <= system.through(self._horizon):
             model.env.step()
-        self._time = min(model.env.peek(), horizon)
-        if not system.continuous:
-            model.observe(int(self._time))
+        self._time = min(model.time, self._horizon) if model.asked else self._horizon
         for line in model.lines:
             model.settle(line, self._time)
-        before, totals = self._paid, np.array([(line.area, line.dropped) for line in model.lines])
-        self._paid = float(system.costs @ totals[:, 0] + system.drop_costs @ totals[:, 1])
+        area, lost = np.transpose([(n.area, n.dropped + n.abandoned) for n in model.lines])
+        before, self._paid = self._paid, float(objective.cost(system, area, lost))
+        server = model.asked or model.servers[0]
+        lengths = np.array(model.states.lengths(server), np.int64)
         observation = {
-            "lengths": model.lengths.copy(),
+            "lengths": lengths if system.servers > 1 else model.lengths.copy(),
             "connected": model.connected.astype(np.int8),
-            "position": np.int64(model.position),
+            "position": np.int64(server.position),
         }
-        return observation, {"time": float(self._time)}, self._paid - before
-
-
-def _policy(setup: QueueSetup, kind: str) -> Mixture:
-    parts = actions(setup.system.names) if kind == "queues" else tuple(setup.schedulers)
-    return Mixture("agent", parts, np.eye(1, len(parts))[0])
+        if system.servers > 1:
+            observation |= {"backlog": model.lengths.copy(), "server": np.int64(server.number)}
+        mask = np.ones(len(self._options), np.int8)
+        if self._masked:  # idling is always open
+            mask[:-1] = (lengths > 0) & model.connected
+        return observation, {"time": float(self._time), "action_mask": mask}, self._paid - before

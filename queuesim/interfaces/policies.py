@@ -1,18 +1,27 @@
 """Stored policies as callables, for a user's own program."""
 
 from collections.abc import Callable, Sequence
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from queuesim.arguments import checked
 from queuesim.errors import InputError
-from queuesim.model.scheduling.chooser import Chooser
+from queuesim.interfaces.inputs import (
+    INPUTS,
+    Missing,
+    checked_input,
+    made_for_channels,
+    plainly_read,
+)
+from queuesim.model.scheduling.chooser import Asker, Mixer, chooser
 from queuesim.model.scheduling.hook import IDLE, State, frozen
 from queuesim.model.scheduling.policy import Policy
 from queuesim.model.streams import root
 from queuesim.model.types import Floats
-from queuesim.storage.policies import ControllerMixture, QueuePolicy, read_policy
+from queuesim.storage.policies import ControllerMixture, QueuePolicy, Setting, read_policy
 
 
 class StoredPolicy(QueuePolicy):
@@ -21,11 +30,16 @@ class StoredPolicy(QueuePolicy):
     It may also go in a scenario's `schedulers`, where it runs at compiled speed.
     """
 
-    def __init__(self, policy: Policy, queues: Sequence[str], seed: int = 0) -> None:
-        super().__init__(policy, list(queues))
-        self.__name__ = "policy"
-        self._seed, self._step, self._position = seed, 0, 0
-        self._choose: Chooser | None = None
+    def __init__(
+        self, policy: Policy, queues: Sequence[str], seed: int = 0, setting: Setting | None = None
+    ) -> None:
+        super().__init__(policy, list(queues), setting)
+        self.__name__, self._seed, self._step = "policy", seed, 0
+        self._needs = [name for name in INPUTS if name in plainly_read(policy)]
+        self._channels = setting.channels if setting else made_for_channels(policy, len(queues))
+        self._positions: dict[int, int] = {}
+        self._work = np.zeros(len(queues))
+        self._chooser: Asker | Mixer | None = None
 
     def __call__(
         self,
@@ -34,31 +48,61 @@ class StoredPolicy(QueuePolicy):
         position: int | None = None,
         time: float | None = None,
         ages: Sequence[float] | None = None,
+        *,
+        backlog: Sequence[int] | None = None,
+        server: int | None = None,
+        sizes: Sequence[float] | None = None,
+        free: int | None = None,
     ) -> int:
-        """By default all are connected, the server is where it last chose, and calls are slots."""
-        if isinstance(state := lengths, State):
-            seen: Any = state.lengths, state.connected, state.ages
-            position, time = state.position, state.time
-        else:
-            ones = np.ones(len(self.queues))
-            seen = (
-                lengths,
-                ones if connected is None else connected,
-                0 * ones if ages is None else ages,
-            )
-        arrays = [
-            frozen(np.array(a, t)) for a, t in zip(seen, (np.int64, bool, float), strict=True)
-        ]
-        position = self._position if position is None else position
-        if any(a.shape != (len(self.queues),) or (a < 0).any() for a in arrays):
-            raise InputError(f"this policy needs {len(self.queues)} lengths, none negative")
-        if not 0 <= position < len(self.queues):
-            raise InputError(f"position must be a queue's index, not {position}")
-        self._choose = self._choose or Chooser(self.policy, root(self._seed))
-        when = self._step if time is None else time
-        choice = self._choose(self._step, when, arrays[0], arrays[1], position, arrays[2])
-        self._step, self._position = self._step + 1, position if choice == IDLE else choice
+        """Give the fields of the state that its schedulers read; one that is missing is named.
+
+        By default the server is where it last chose. `free` is how many servers of its pool are
+        still to be asked, with this one.
+        """
+        given: dict[str, Any] = {"lengths": lengths, "connected": connected, "position": position}
+        given |= {"time": time, "ages": ages, "backlog": backlog, "server": server, "sizes": sizes}
+        if isinstance(lengths, State):
+            given = {name: getattr(lengths, name) for name in given}
+        given = {
+            name: checked_input(name, value, len(self.queues))
+            for name, value in (given | {"_free": free}).items()
+            if value is not None or name == "lengths"
+        }
+        fields = self._completed(given)
+        for name in self._needs:
+            if isinstance(fields[name], Missing):
+                fields[name].refuse()
+        self._chooser = self._chooser or chooser(self.policy, root(self._seed))
+        seen = fields["backlog"], fields["connected"], fields["position"]
+        asker = self._chooser.draw(self._step, *seen)
+        random = asker.random(given.get("server", 0), self._step)
+        state = State(**fields, random=random, params=asker.params, memory=asker.memory)
+        choice = asker.scheduler.ask(state, len(self.queues))
+        self._step += 1
+        if choice != IDLE:
+            self._positions[given.get("server", 0)] = choice
+            self._work[choice] += given["sizes"][choice] if "sizes" in given else 1
         return choice
+
+    def _completed(self, given: dict[str, Any]) -> dict[str, Any]:
+        """With the fields that follow from those given, and the rest marked as missing."""
+        queues, setting, server = len(self.queues), self.setting, given.get("server", 0)
+        counts = np.array(setting.counts if setting else [server + 1])
+        if given.get("position", 0) >= queues:
+            raise InputError(f"position must be a queue's index, not {given['position']}")
+        if server >= counts.sum():
+            raise InputError(f"server must be from 0 to {counts.sum() - 1}, not {server}")
+        known: dict[str, Any] = {name: Missing(name) for name in INPUTS}
+        known["_work"], known["position"] = self._work, self._positions.get(server, 0)
+        if not self._channels:
+            known["connected"] = frozen(np.ones(queues, np.bool_))
+        if counts.sum() == 1:
+            known |= {"backlog": given["lengths"], "server": 0, "_free": 1}
+        if "server" not in given and len(counts) > 1:
+            return known | dict.fromkeys(["pool", "rates"], Missing("server")) | given
+        pool = int(counts.cumsum().searchsorted(server, "right"))
+        rates = np.array(setting.rates[pool]) if setting else np.ones(queues)
+        return known | {"pool": pool, "rates": frozen(rates)} | given
 
 
 class ControllerPolicy(ControllerMixture):
@@ -77,9 +121,13 @@ class ControllerPolicy(ControllerMixture):
         controller = list(self.controllers.values())[self._held]
         if callable(controller):
             return controller(observation)
+        if not isinstance(observation, Integral) or observation not in range(len(controller)):
+            states = f"0 to {len(controller) - 1}"
+            raise InputError(f"this policy needs a state, {states}, not {observation!r:.60}")
         return int(self._rng.choice(len(controller[observation]), p=controller[observation]))
 
 
+@checked
 def load_policy(
     path: str | Path, controllers: Sequence[Callable[[Any], Any]] = (), seed: int = 0
 ) -> StoredPolicy | ControllerPolicy:
@@ -88,7 +136,9 @@ def load_policy(
     Users' schedulers are stored by name and must be registered again. For a Gymnasium
     environment, pass the same `controllers`, in the same order.
     """
+    if not 0 <= seed < 2**64:
+        raise InputError(f"seed must be 0 or more, not {seed}")
     stored = read_policy(path, controllers)
     if isinstance(stored, QueuePolicy):
-        return StoredPolicy(stored.policy, stored.queues, seed)
+        return StoredPolicy(stored.policy, stored.queues, seed, stored.setting)
     return ControllerPolicy(stored.controllers, stored.weights, stored.dwell, seed)

@@ -1,16 +1,17 @@
-"""The SimPy model of a scenario, for a user's own environment, and its log of packets."""
+"""The SimPy model of a scenario, for a user's own environment, and its log of jobs."""
 
-from collections import deque
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import simpy
 
+from queuesim.arguments import checked
 from queuesim.config.entries import Entry
 from queuesim.config.loading import as_scenario
 from queuesim.config.scenario import Scenario
 from queuesim.engines.simpy import Model as BareModel
+from queuesim.engines.simpy.parts import Job
 from queuesim.errors import InputError, suggest
 from queuesim.experiments.policies import policy_of
 from queuesim.experiments.setup import QueueSetup
@@ -22,9 +23,10 @@ class Model(BareModel):
     """One replication of a scenario, started in `env`. It meets the traffic that `run` does.
 
     `policy` is the name of a scheduler or mixture, or any callable; by default, the first
-    scheduler. `lengths` and `position` show the present state.
+    scheduler. `lengths`, `position` and `positions` show the present state.
     """
 
+    @checked
     def __init__(
         self,
         env: simpy.Environment,
@@ -35,6 +37,8 @@ class Model(BareModel):
         scenario = as_scenario(scenario)
         if scenario.mdp:
             raise InputError("the SimPy model is of queues, not of an [mdp] scenario")
+        if not 0 <= replication < 2**63:
+            raise InputError(f"replication must be 0 or more, not {replication}")
         setup = QueueSetup(scenario)
         if callable(policy):
             chosen = policy_of(Entry.model_validate(policy), setup.system, scenario.folder)
@@ -43,38 +47,61 @@ class Model(BareModel):
         else:
             raise InputError(f"unknown policy '{policy}'; {suggest(policy, setup.policies)}")
         key = children(root(scenario.seed, Phase.EVALUATE), np.array([replication]))
-        super().__init__(env, setup.system, chosen, key)
         self.horizon = setup.horizon
-        self._ended: deque[tuple[int, float, float, str]] = deque()
+        self._ended: list[tuple[Job, float, str]] = []
+        super().__init__(env, setup.system, chosen, key)
+
+    @property
+    def position(self) -> int:
+        """The queue that server 0 last chose."""
+        return self.servers[0].position
+
+    @property
+    def positions(self) -> list[int]:
+        """The queue that each server last chose."""
+        return [server.position for server in self.servers]
+
+    def ended(self, job: Job, outcome: str) -> None:
+        self._ended.append((job, np.nan if outcome == "dropped" else self.time, outcome))
+        if outcome == "served":
+            self.served(job.queue, job.joined, self.time)
+        elif outcome == "dropped":
+            self.dropped(job.queue, 1, self.time)
 
     def served(self, q: int, came: float, time: float) -> None:
-        self._ended.append((q, came, time, "served"))
+        """Called for each job that a queue finishes; a subclass may record it."""
 
     def dropped(self, q: int, packets: int, time: float) -> None:
-        self._ended.extend([(q, time, np.nan, "dropped")] * packets)
+        """Called for jobs that find no room."""
 
     def log(self) -> pd.DataFrame:
-        """One row a packet so far, in order of arrival: queue, arrival, departure, delay, outcome.
+        """One row for each visit of a job to a queue so far, in order of arrival.
 
-        In slotted time these are slots, and the initial packets arrived in slot −1.
+        The columns are queue, arrival, departure, delay, outcome (served, dropped, abandoned or
+        waiting), start, server, size and job. In slotted time these are slots, and the initial
+        jobs arrived in slot −1.
         """
-        waiting = [
-            (q, t, np.nan, "waiting") for q, line in enumerate(self.lines) for t in line.packets
+        visits = [*self._ended, *((job, np.nan, "waiting") for job in self.present())]
+        rows = [
+            (job.queue, job.joined, left, outcome, job.started, job.server, job.size, job.id)
+            for job, left, outcome in visits
         ]
-        columns = ["queue", "arrival", "departure", "outcome"]
-        log = pd.DataFrame([*self._ended, *waiting], columns=columns)
-        log = log.astype({"arrival": float, "departure": float})
-        log = log.sort_values(["arrival", "queue"], kind="stable", ignore_index=True)
+        kinds = {"queue": int, "arrival": float, "departure": float, "outcome": str}
+        kinds |= {"start": float, "server": float, "size": float, "job": int}
+        log = pd.DataFrame(rows, columns=list(kinds)).astype(kinds)
+        log = log.sort_values(["arrival", "queue", "job"], kind="stable", ignore_index=True)
         log[["arrival", "departure"]] -= 0 if self.system.continuous else 1
-        log.insert(3, "delay", log["departure"] - log["arrival"])
+        delays = (log["departure"] - log["arrival"]).where(log["outcome"] == "served")
+        log.insert(3, "delay", delays)
         return log.assign(queue=[self.system.names[q] for q in log["queue"]])
 
 
+@checked
 def event_log(
     scenario: Scenario | str | Path, policy: str | Rule | None = None, replication: int = 0
 ) -> pd.DataFrame:
-    """Run one replication in SimPy to the scenario's horizon, and give one row a packet."""
+    """Run one replication in SimPy to the scenario's horizon, and give `Model.log()`."""
     env = simpy.Environment()
     model = Model(env, scenario, policy, replication)
-    env.run(until=model.horizon)
+    env.run(until=model.system.through(model.horizon))
     return model.log()

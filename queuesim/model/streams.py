@@ -5,7 +5,9 @@ n-th output from the seed `key`, computed directly. Any word serves as the key o
 stream, so a number's address is a path: seed, phase, replication, purpose, queue, position.
 """
 
+from collections.abc import Callable
 from enum import IntEnum
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -22,9 +24,9 @@ class Phase(IntEnum):
     VERDICT = 2
 
 
-ARRIVAL, MODULATION, CHANNEL, SUCCESS, SERVICE, WASTE, SWITCH, MIXTURE, SCHEDULER, RESAMPLE = range(
-    10
-)
+# A new purpose goes at the end, so that released seeds keep their numbers.
+ARRIVAL, MODULATION, CHANNEL, SUCCESS, SERVICE, WASTE, SWITCH, MIXTURE, SCHEDULER = range(9)
+RESAMPLE, ROUTE, PATIENCE = range(9, 12)
 
 
 @helper
@@ -83,3 +85,20 @@ def flip(out: Any, start: int, keys: Keys, chance: float) -> None:
     for k in range(len(out)):
         for lane in range(len(keys)):
             out[k, lane] = uniform(keys[lane], start + k) < chance
+
+
+class Lookahead:
+    """One stream in plain Python. `numbers(start, count)` is called for a block at a time."""
+
+    def __init__(self, numbers: Callable[[int, int], Floats]) -> None:
+        self.numbers, self.block, self.known = numbers, -1, [0.0]
+
+    @classmethod
+    def uniform(cls, key: Keys, purpose: int, index: int) -> "Lookahead":
+        return cls(partial(uniforms, stream(key, purpose, index)))
+
+    def __getitem__(self, position: int) -> float:
+        block, offset = divmod(position, 256)
+        if block != self.block:
+            self.block, self.known = block, self.numbers(256 * block, 256).ravel().tolist()
+        return self.known[offset]

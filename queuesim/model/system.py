@@ -1,61 +1,24 @@
-"""The queues and their server."""
+"""Queues, servers and routes, as the engines take them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Annotated, Any, Final, Self
+from typing import Final, Self
 
 import numpy as np
-from pydantic import Discriminator, Field, Tag, model_validator
 
-from queuesim import limits
 from queuesim.errors import InputError
-from queuesim.model.arrivals.processes import Batch, Bernoulli, Poisson, Renewal
-from queuesim.model.arrivals.recording import Trace
+from queuesim.model import capacity
+from queuesim.model.arrivals.processes import Poisson
 from queuesim.model.arrivals.sources import Source
-from queuesim.model.arrivals.varying import Markov, OnOff, Timetable
-from queuesim.model.durations import Duration, Exponential
-from queuesim.model.types import Count, Floats, Ints, Name, NonNegative, Probability, Settings
+from queuesim.model.durations import Deterministic, Duration, Empirical, Exponential
+from queuesim.model.queues import Pool, Queue
+from queuesim.model.types import Floats, Ints
 
 UNLIMITED: Final = 2**62
-
-
-def _form(value: Any) -> str:
-    return "<table>" if isinstance(value, dict | Settings) else "<number>"
-
-
-Arrivals = Annotated[
-    Bernoulli | Poisson | Batch | Markov | OnOff | Timetable | Renewal | Trace,
-    Field(discriminator="kind"),
-]
-
-
-class Queue(Settings):
-    name: Name = "q"  # a scenario numbers those that have none
-    arrivals: Annotated[
-        Annotated[NonNegative, Tag("<number>")] | Annotated[Arrivals, Tag("<table>")],
-        Discriminator(_form),
-    ]
-    buffer: Count | None = None
-    cost: NonNegative = 1.0
-    drop_cost: NonNegative = 0.0
-    initial: Annotated[Count, Field(le=limits.INITIAL)] = 0
-    success: Probability = 1.0
-    connected: Probability = 1.0
-    service: Duration | None = None
-
-    @model_validator(mode="after")
-    def _fits(self) -> Self:
-        if self.buffer is not None and self.initial > self.buffer:
-            raise ValueError(f"initial ({self.initial}) is more than buffer ({self.buffer})")
-        return self
-
-
-class Server(Settings):
-    switchover: Annotated[
-        Annotated[NonNegative, Tag("<number>")] | Annotated[Duration, Tag("<table>")],
-        Discriminator(_form),
-    ] = 0
+# Times that differ by less than this share of the clock are one instant. It allows for a few
+# hundred roundings, as when services of 0.1 follow each other.
+ROUNDING: Final = 2.0**-44
 
 
 @dataclass(frozen=True)
@@ -63,10 +26,12 @@ class System:
     """All that an engine needs to know, apart from the policy."""
 
     queues: tuple[Queue, ...]
-    sources: tuple[Source, ...]  # each queue's arrivals, ready to run
-    switchover: int = 0  # slots
-    switch_time: Duration | None = None  # its place in continuous time
+    sources: tuple[Source, ...]  # each queue's arrivals from outside, ready to run
+    pools: tuple[Pool, ...] = field(default_factory=lambda: (Pool(),))
+    conflicts: tuple[tuple[int, ...], ...] = ()  # at most one job of each group is in service
     continuous: bool = False
+
+    # Queues
 
     @cached_property
     def names(self) -> list[str]:
@@ -89,77 +54,194 @@ class System:
         return np.array([queue.drop_cost for queue in self.queues])
 
     @cached_property
-    def rates(self) -> Floats:
-        return np.array([source.mean_rate() for source in self.sources])
+    def deadlines(self) -> Floats:
+        return np.array([queue.deadline or np.inf for queue in self.queues])
 
     @cached_property
-    def services(self) -> list[Duration]:
-        return [queue.service or Exponential() for queue in self.queues]
-
-    @cached_property
-    def service_rates(self) -> Floats:
-        """Departures in a unit of time from each queue, while it is connected and served."""
-        return np.array(
-            [q.success / s.mean for q, s in zip(self.queues, self.services, strict=True)]
-        )
+    def patiences(self) -> list[Duration | None]:
+        return [_duration(queue.patience) for queue in self.queues]
 
     @cached_property
     def channels(self) -> bool:
         return any(queue.connected < 1 for queue in self.queues)
 
+    @cached_property
+    def services(self) -> list[Duration]:
+        """Sizes, for the jobs that bring none. Where a log's do, by default a sample of those."""
+        return [
+            queue.service or _sample(source.job_sizes())
+            for queue, source in zip(self.queues, self.sources, strict=True)
+        ]
+
+    @cached_property
+    def logged_sizes(self) -> dict[int, float]:
+        """The mean size of the jobs from outside, at each queue where they bring their own."""
+        sizes = enumerate(source.job_sizes() for source in self.sources)
+        return {q: float(each.mean()) for q, each in sizes if len(each)}
+
+    @cached_property
+    def mean_sizes(self) -> Floats:
+        """Of all the jobs that come to each queue."""
+        means = np.array([service.mean for service in self.services])
+        for q, logged in self.logged_sizes.items():
+            outside = self.rates[q] / self.flows[q] if self.flows[q] else 1.0
+            means[q] = outside * logged + (1 - outside) * means[q] or means[q]
+        return means
+
+    # Traffic
+
+    @cached_property
+    def rates(self) -> Floats:
+        """Of arrivals from outside."""
+        return np.array([source.mean_rate() for source in self.sources])
+
+    @cached_property
+    def open_queues(self) -> list[int]:
+        return [q for q, queue in enumerate(self.queues) if queue.arrivals is not None]
+
+    @cached_property
+    def routing(self) -> Floats:
+        """[queue, next queue] chances."""
+        routing = self._by_queue([queue.routes for queue in self.queues])
+        # A sum that passes 1 only by rounding, as thirds do, sends every job on.
+        return np.asarray(routing / np.maximum(routing.sum(axis=1, keepdims=True), 1))
+
+    @cached_property
+    def routed(self) -> bool:
+        return any(any(queue.routes.values()) for queue in self.queues)
+
+    @cached_property
+    def flows(self) -> Floats:
+        """Each queue's rate of jobs, from outside and from other queues, were none lost."""
+        return capacity.flows(self, self.rates)
+
+    # Servers
+
+    @cached_property
+    def counts(self) -> Ints:
+        return np.array([pool.count for pool in self.pools])
+
+    @cached_property
+    def servers(self) -> int:
+        return int(self.counts.sum())
+
+    @cached_property
+    def speeds(self) -> Floats:
+        """[pool, queue], and 0 where the pool does not serve the queue."""
+        return self._by_queue([pool.speeds(self.names) for pool in self.pools])
+
+    @cached_property
+    def pool_rates(self) -> Floats:
+        """[pool, queue]: one server's departures in a unit of time, while it is connected."""
+        return np.asarray(self.speeds * [queue.success for queue in self.queues] / self.mean_sizes)
+
+    @cached_property
+    def service_rates(self) -> Floats:
+        """Each queue's departures in a unit of time, if it had all its servers to itself."""
+        rates, alone = self.counts @ self.pool_rates, sorted(set().union(*self.conflicts))
+        rates[alone] = self.pool_rates[:, alone].max(axis=0)
+        return np.asarray(rates)
+
+    @cached_property
+    def moves(self) -> list[Duration | None]:
+        """Each pool's switch-over."""
+        return [_duration(pool.switchover or None) for pool in self.pools]
+
     @property
     def switches(self) -> bool:
-        return self.switchover > 0 or self.switch_time is not None
+        return any(self.moves)
+
+    @property
+    def switchover(self) -> int:
+        """The first pool's, in slots."""
+        return int(move.mean) if (move := self.moves[0]) and not self.continuous else 0
+
+    @cached_property
+    def rivals(self) -> list[list[int]]:
+        """The queues that each is in conflict with, which include itself if there are any."""
+        rivals: list[set[int]] = [set() for _ in self.queues]
+        for group in self.conflicts:
+            for q in group:
+                rivals[q].update(group)
+        return list(map(sorted, rivals))
+
+    @cached_property
+    def compatible_sets(self) -> list[tuple[int, ...]]:
+        return capacity.compatible_sets(self.rivals)
+
+    # The whole
+
+    @cached_property
+    def plain(self) -> bool:
+        """One server that sees only how long the queues are, and jobs that visit once in turn."""
+        alone = self.servers == 1 and not self.pools[0].preemptive and (self.speeds == 1).all()
+        jobs = all(
+            queue.discipline == "fifo" and queue.patience is None and queue.deadline is None
+            for queue in self.queues
+        )
+        return bool(alone and jobs and not (self.routed or self.conflicts or self.logged_sizes))
+
+    @cached_property
+    def rounding(self) -> float:
+        """`ROUNDING`, or 0 where no two events can be meant to coincide."""
+        chancy = self.plain and all(isinstance(source, Poisson) for source in self.sources)
+        return ROUNDING if self.continuous and not chancy else 0.0
 
     @cached_property
     def tick(self) -> float:
-        """What counts as one slot: in continuous time, the queues' average service time."""
-        return float(np.mean([service.mean for service in self.services]))
+        """What counts as one slot: in continuous time, the average size ÷ the number of servers."""
+        return float(self.mean_sizes.mean()) / self.servers if self.continuous else 1.0
 
     @cached_property
     def pace(self) -> float:
         """At most about this many arrivals and decisions happen in a unit of time."""
-        steps = [*self.services, self.switch_time or self.services[0]]
-        return float(self.rates.sum() + 1 / min(step.mean for step in steps))
+        if not self.continuous:
+            return float(self.rates.sum() + self.servers)
+        moving = [1 / move.mean if move else 0 for move in self.moves]
+        return float(self.rates.sum() + self.counts @ np.maximum(self.pool_rates.max(1), moving))
 
     @cached_property
     def time_scale(self) -> float:
-        """About how many slots a burst or a tour of the queues takes."""
-        move = self.switch_time.mean if self.switch_time else self.switchover
+        """About how many slots a burst, a tour of the queues or a job's way through them takes."""
+        move = max(move.mean if move else 0 for move in self.moves)
         bursts = max(source.time_scale() for source in self.sources)
+        visits = self.flows.sum() / self.rates.sum() if self.rates.any() else 1.0
         return max(
-            1.0, bursts / self.tick if bursts > 1 else 1, move * len(self.queues) / self.tick
+            float(visits) * (self.servers if self.continuous else 1),
+            bursts / self.tick if bursts > 1 else 1,
+            move * len(self.queues) / self.tick,
         )
 
     @cached_property
     def lanes(self) -> int:
         """How many replications to run side by side, so that their state stays in cache."""
-        return min(max(4096 // len(self.queues), 8), 128)
+        return min(max(min(4096 // len(self.queues), 2**20 // self.servers), 8), 128)
+
+    def routes(self, q: int) -> tuple[list[int], list[float]]:
+        """A queue's next queues, and the sums of their chances. Past the last, a job leaves."""
+        onward = np.flatnonzero(self.routing[q])
+        bounds = self.routing[q, onward].cumsum()
+        return onward.tolist(), np.where(bounds > 1 - 1e-12, 1, bounds).tolist()
+
+    def through(self, time: float) -> float:
+        """How far to run so as to take in all that happens at this time, but no decision."""
+        return time * (1 + 4 * self.rounding) if self.rounding else time
 
     def load(self, rates: Floats) -> float:
-        """These rates as a share of capacity: no policy is stable above 1.
-
-        Every set of queues must need the server for less time than one of them is connected
-        (Tassiulas and Ephremides, 1993). The tightest set is a head of the order below.
-        """
-        chances = np.array([queue.connected for queue in self.queues])[rates > 0]
-        with np.errstate(divide="ignore", invalid="ignore"):
-            needs = (rates / self.service_rates)[rates > 0]
-            order = np.argsort(needs / np.log1p(-chances))
-            shares = needs[order].cumsum() / (1 - (1 - chances[order]).cumprod())
-        return float(shares.max(initial=0))
+        return capacity.load(self, rates)
 
     def stride(self, events: int) -> float:
         """A stretch of time that holds about this many events; whole in slotted time."""
         return events / self.pace if self.continuous else max(1, int(events / self.pace))
 
     def at_rates(self, rates: Sequence[float]) -> Self:
-        sources = []
-        for name, source, rate in zip(self.names, self.sources, rates, strict=True):
+        """With one new rate for each of `open_queues`."""
+        sources = list(self.sources)
+        for q, rate in zip(self.open_queues, rates, strict=True):
             try:
-                sources.append(source.at_rate(float(rate)))
+                sources[q] = sources[q].at_rate(float(rate))
             except InputError as error:
-                raise InputError(f"queue {name}: {error}") from None
+                raise InputError(f"queue {self.names[q]}: {error}") from None
         return replace(self, sources=tuple(sources))
 
     def without_buffers(self) -> Self:
@@ -167,3 +249,23 @@ class System:
         queues = (queue.model_copy(update={"buffer": None, "initial": 0}) for queue in self.queues)
         sources = (source.endless() for source in self.sources)
         return replace(self, queues=tuple(queues), sources=tuple(sources))
+
+    def _by_queue(self, rows: list[dict[str, float]]) -> Floats:
+        table = np.zeros((len(rows), len(self.names)))
+        numbers = {name: q for q, name in enumerate(self.names)}
+        for row, values in zip(table, rows, strict=True):
+            row[[numbers[name] for name in values]] = list(values.values())
+        return table
+
+
+def _duration(given: float | Duration | None) -> Duration | None:
+    if isinstance(given, int | float):
+        return Deterministic.model_construct(mean=float(given))  # which may be 0
+    return given
+
+
+def _sample(sizes: Floats) -> Duration:
+    if not sizes.any():
+        return Exponential()
+    some = sizes[:: len(sizes) // 4096 + 1].tolist()
+    return Empirical.model_construct(values=tuple(some if any(some) else [float(sizes.mean())]))

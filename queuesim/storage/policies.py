@@ -4,32 +4,51 @@ import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import Field, ValidationError
+from pydantic import Field, ValidationError, model_validator
 
 from queuesim import limits
 from queuesim.config.files import describe, read_text
 from queuesim.config.plugins import own_schedulers
 from queuesim.errors import InputError
-from queuesim.model.scheduling.hook import IDLE, Scheduler
+from queuesim.model.scheduling.built_in import RESERVED_RULES, built_ins, record_of
+from queuesim.model.scheduling.hook import Scheduler
 from queuesim.model.scheduling.policy import Kind, Mixture, Policy
-from queuesim.model.scheduling.rules import RULES
+from queuesim.model.system import System
 from queuesim.model.types import Count, Dwell, Floats, Name, Number, Settings, Shares
+from queuesim.storage.manifest import MANIFEST, read_file, read_manifest
 
 FORMAT = 1
 
 
+class Setting(Settings):
+    """What a policy's system told its schedulers, so that a caller need not."""
+
+    channels: bool
+    counts: tuple[Annotated[Count, Field(ge=1)], ...]  # of each pool's servers
+    rates: tuple[tuple[float, ...], ...]  # [pool, queue]
+
+
 @dataclass(eq=False)
 class QueuePolicy:
-    """A policy, and the queues that it was made for."""
+    """A policy, and the queues that it was made for. Release 0.1 stored no `setting`."""
 
     policy: Policy
     queues: list[str]
+    setting: Setting | None = None
+
+    @classmethod
+    def on(cls, system: System, policy: Policy) -> "QueuePolicy":
+        counts, rates = system.counts.tolist(), system.pool_rates.tolist()
+        return cls(
+            policy, system.names, Setting(channels=system.channels, counts=counts, rates=rates)
+        )
 
     def document(self) -> dict[str, Any]:
-        return {"format": FORMAT, "queues": self.queues, "policy": _encode(self.policy)}
+        setting = {"setting": self.setting.model_dump(mode="json")} if self.setting else {}
+        return {"format": FORMAT, "queues": self.queues, "policy": _encode(self.policy), **setting}
 
 
 @dataclass(eq=False)
@@ -56,6 +75,11 @@ def read_policy(
         raise InputError(f"{path}: name one of its policies, optimal.json or best_mixture.json")
     path = path / "policy.json" if path.is_dir() else path
     text = read_text(path, limits.POLICY_BYTES)
+    if path.with_name(MANIFEST).exists():  # then it must be the one that was stored with it
+        manifest = read_manifest(path.parent)
+        text = (
+            read_file(path.parent, manifest, path.name) if path.name in manifest["files"] else text
+        )
     try:
         document = json.loads(text)
         if not isinstance(document, dict) or "format" not in document:
@@ -65,9 +89,11 @@ def read_policy(
         if "controllers" in document:
             return _Controllers.model_validate(document).policy(controllers)
         stored = _Queues.model_validate(document)
-        return QueuePolicy(stored.policy.decode(len(stored.queues)), list(stored.queues))
+        return QueuePolicy(
+            stored.policy.decode(len(stored.queues)), list(stored.queues), stored.setting
+        )
     except ValidationError as error:
-        raise InputError(f"{path}: {describe(error)}") from None
+        raise InputError(f"{path}: {describe(error, keys=document)}") from None
     except (ValueError, TypeError, OverflowError, RecursionError) as error:
         raise InputError(f"{path}: {error}") from None
 
@@ -75,6 +101,8 @@ def read_policy(
 def _encode(policy: Policy) -> dict[str, Any]:
     if isinstance(policy, Scheduler):
         rule = {"scheduler": policy.kind, "params": list(policy.params), "memory": policy.memory}
+        if (built_in := record_of(policy) is not None) != (policy.kind in RESERVED_RULES):
+            rule["built_in"] = built_in
         return {"name": policy.name, **rule}
     return {
         "name": policy.name,
@@ -89,7 +117,8 @@ class _Node(Settings):
     name: Name
     scheduler: Name | None = None
     params: tuple[Number, ...] = ()
-    memory: Annotated[Count, Field(le=limits.MEMORY)] = 1
+    memory: Annotated[Count, Field(le=4 * limits.POOLS * limits.QUEUES)] = 1
+    built_in: bool | None = None  # by default, whether its name is a reserved one
     mixture: Kind = "fixed"
     dwell: Dwell = 1
     parts: Annotated[tuple["_Node", ...], Field(max_length=limits.SCHEDULERS + 1)] = ()
@@ -115,22 +144,31 @@ class _Node(Settings):
         return Mixture(self.name, parts, numbers, self.mixture, self.dwell)
 
     def _scheduler(self, kind: str, queues: int) -> Scheduler:
-        rule = RULES.get(kind) or own_schedulers().get(kind)
-        if rule is None:
-            raise InputError(f"the scheduler '{kind}' is not built in; load its plug-in first")
-        counts = {"serve": 1, "round_robin": 1, "random": queues, "max_weight": queues}
-        count = (counts | {"random_ties": queues + 1}).get(kind, len(self.params))
-        ranked = kind != "priority" or set(self.params) <= set(range(queues))
-        ranked &= kind != "serve" or set(self.params) <= set(range(IDLE, queues))
-        if len(self.params) != count or not ranked or (kind == "round_robin" and not self.memory):
+        if not (kind in RESERVED_RULES if self.built_in is None else self.built_in):
+            if kind not in own_schedulers():
+                raise InputError(f"the scheduler '{kind}' is not built in; load its plug-in first")
+            if self.memory > limits.MEMORY:
+                raise InputError(f"the memory of '{self.name}' is over {limits.MEMORY:,}")
+            return Scheduler(self.name, kind, own_schedulers()[kind], self.params, self.memory)
+        if (record := built_ins().get(kind)) is None:
+            raise InputError(f"the scheduler '{kind}' needs a newer queuesim")
+        if not record.fits(self.params, queues) or ("memory" in record.reads and not self.memory):
             raise InputError(f"the params of '{self.name}' do not fit {kind} on {queues} queues")
-        return Scheduler(self.name, kind, rule, self.params, self.memory)
+        return Scheduler(self.name, kind, record.rule, self.params, self.memory)
 
 
 class _Queues(Settings):
     format: Literal[1]
     queues: Annotated[tuple[Name, ...], Field(min_length=1)]
     policy: _Node
+    setting: Setting | None = None
+
+    @model_validator(mode="after")
+    def _fits(self) -> Self:
+        rates, counts = (self.setting.rates, self.setting.counts) if self.setting else ((), ())
+        if list(map(len, rates)) != [len(self.queues)] * len(counts):
+            raise ValueError("setting: needs a count and a rate for each queue, for every pool")
+        return self
 
 
 class _Controllers(Settings):

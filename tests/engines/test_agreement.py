@@ -7,6 +7,7 @@ import pytest
 from cases import covers, scenarios
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from networks import networks
 
 import queuesim
 from queuesim.engines.compiled import CompiledEngine
@@ -14,33 +15,76 @@ from queuesim.engines.simpy import SimpyEngine
 from queuesim.experiments.setup import QueueSetup
 from queuesim.model.scheduling.policy import Mixture
 from queuesim.model.streams import children, root
+from queuesim.model.totals import QUEUE_SUMS, Totals
 
 STOPS = [*range(1, 12), 100, 257, 700]
-FIELDS = "lengths", "area", "dropped", "arrived", "served", "busy", "delay", "histogram"
+SHORT = [*range(1, 25), 60]  # so often that the sums are those of single jobs
 
 
-def agree(setup, policy, discount=1.0):
-    system, keys = setup.system, children(root(setup.scenario.seed), np.arange(3))
-    slow, fast = (
-        E(system, policy).start(keys, discount, 700) for E in (SimpyEngine, CompiledEngine)
-    )
-    exact = discount == 1 and not system.continuous
-    for stop in STOPS:
-        slow.advance(stop)
-        fast.advance(stop)
-        for field in FIELDS:
-            ours, theirs = getattr(fast.totals, field), getattr(slow.totals, field)
-            np.testing.assert_allclose(ours, theirs, 0 if exact else 1e-9, 1e-9, err_msg=field)
-    totals = fast.totals
+def same(fast, slow, exact=False):
+    np.testing.assert_array_equal(fast.positions(), slow.positions())
+    for field, ours, theirs in zip(Totals._fields, fast.totals, slow.totals, strict=True):
+        if field in ("histogram", "waits") and not np.array_equal(ours, theirs):
+            ours, theirs = ours.sum(axis=2), theirs.sum(axis=2)  # rounding may cross a bin's edge
+        np.testing.assert_allclose(ours, theirs, 0 if exact else 1e-9, 1e-9, err_msg=field)
+
+
+def agree(setup, policy, discount=1.0, stops=STOPS):
+    system, keys = setup.system, children(root(setup.scenario.seed), np.arange(2))
+    engines = [SimpyEngine(system, policy), CompiledEngine(system, policy)]
+    engines += [CompiledEngine(system, policy, general=True)] * system.plain
+    slow, *others = (engine.start(keys, discount, stops[-1]) for engine in engines)
+    counting = engines[-1].start(keys, discount)
+    for stop in stops:
+        for simulation in slow, counting, *others:
+            simulation.advance(stop)
+        for fast in others:
+            same(fast, slow, exact=discount == 1 and not system.continuous)
+        np.testing.assert_allclose(counting.totals.area, slow.totals.area, 1e-9, 1e-9)
+        assert (slow.totals.lengths <= system.buffers[:, None]).all()
+    totals, left = slow.totals, slow.unfinished()
+    for fast in others:
+        for ours, theirs in zip(fast.unfinished(), left, strict=True):
+            np.testing.assert_allclose(ours.cumsum(-1), theirs.cumsum(-1), atol=2 * (ours.ndim > 2))
     if discount == 1:
-        gone = totals.served + totals.dropped + totals.lengths
+        lost, queues = totals.dropped + totals.abandoned, len(system.queues)
+        gone = totals.served + lost + totals.lengths
         assert (system.initial[:, None] + totals.arrived == gone).all()
-        assert (totals.histogram.sum(axis=2) == totals.served).all()
-    assert (totals.lengths <= system.buffers[:, None]).all()
+        gone = totals.whole("served") + (lost + totals.lengths).sum(axis=0)
+        assert (system.initial.sum() + totals.whole("arrived") == gone).all()
+        assert (totals.histogram[:queues].sum(axis=2) == totals.served).all()
+        assert (left.histogram[:queues].sum(axis=2) == totals.lengths).all()
 
 
 @pytest.mark.parametrize("continuous", [False, True])
 @settings(max_examples=60)
+@given(data=st.data(), discount=st.sampled_from([1.0, 1.0, 0.95]), mixed=st.booleans())
+def test_networks(continuous, data, discount, mixed):
+    setup = QueueSetup(queuesim.Scenario(**data.draw(networks(continuous))))
+    agree(setup, setup.policies["mix"] if mixed else setup.schedulers[0], discount, SHORT)
+
+
+@pytest.mark.parametrize("generated", [scenarios, networks])
+@pytest.mark.parametrize("continuous", [False, True])
+@settings(max_examples=8)
+@given(data=st.data())
+def test_a_copied_lane_goes_on_as_its_source_does(generated, continuous, data):
+    setup = QueueSetup(queuesim.Scenario(**data.draw(generated(continuous))))
+    mix, keys = setup.policies["mix"], root(1).repeat(2)
+    for engine in SimpyEngine, CompiledEngine:
+        simulation = engine(setup.system, mix).start(keys, detail=60)
+        simulation.remix(np.array([mix.numbers, np.eye(len(mix.parts))[0]]))
+        simulation.advance(30)
+        simulation.copy_lanes(np.array([0]), np.array([1]))
+        simulation.remix(np.array([mix.numbers] * 2))
+        simulation.advance(60)
+        for name in "lengths", *QUEUE_SUMS, "histogram":
+            sums = getattr(simulation.totals, name)
+            np.testing.assert_allclose(sums[:, 0], sums[:, 1], 1e-9, 1e-9, err_msg=name)
+
+
+@pytest.mark.parametrize("continuous", [False, True])
+@settings(max_examples=40)
 @given(data=st.data(), discount=st.sampled_from([1.0, 1.0, 0.95]))
 def test_mixtures(continuous, data, discount):
     setup = QueueSetup(queuesim.Scenario(**data.draw(scenarios(continuous))))
@@ -48,14 +92,14 @@ def test_mixtures(continuous, data, discount):
 
 
 @pytest.mark.parametrize("continuous", [False, True])
-@settings(max_examples=12)
+@settings(max_examples=16)
 @given(data=st.data())
 def test_a_gate_over_a_mixture(continuous, data):
-    setup = QueueSetup(queuesim.Scenario(**data.draw(scenarios(continuous))))
+    setup = QueueSetup(queuesim.Scenario(**data.draw(scenarios(continuous) | networks(continuous))))
     parts = (*setup.schedulers, setup.policies["mix"])
     shape = (*setup.problem(root(0)).gate_shape()[:2], len(parts))
     gate = Mixture("gate", parts, np.random.default_rng(1).normal(size=shape), "gated")
-    agree(setup, replace(gate, dwell=data.draw(st.integers(1, 2))))
+    agree(setup, replace(gate, dwell=data.draw(st.integers(1, 2))), stops=SHORT)
 
 
 @pytest.mark.parametrize("time", ["slotted", "continuous"])

@@ -1,6 +1,6 @@
-"""The compiled engine: the same model, with many replications ("lanes") in lock step."""
+"""The compiled engine: the same model, with many replications ("lanes") at a call."""
 
+from queuesim.engines.compiled.engine import CompiledEngine
 from queuesim.engines.compiled.hooks import CannotCompile
-from queuesim.engines.compiled.simulation import CompiledEngine
 
 __all__ = ["CannotCompile", "CompiledEngine"]

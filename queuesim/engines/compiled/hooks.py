@@ -1,43 +1,22 @@
-"""Compile a scheduler into its own loop over the lanes that drew it."""
+"""Compile a scheduler into a function that the kernels call by its address."""
 
 import re
 import warnings
 from functools import cache
 from types import CellType, FunctionType
-from typing import Any, NamedTuple
+from typing import Any
 
 import numba
 import numpy as np
 from numba.extending import overload
-from numpy.typing import NDArray
 
-from queuesim.engines.compiled.intrinsics import column, writeable_column
+from queuesim import numba_internals
+from queuesim.engines.compiled.views import Sight, View, lane_state, server_state
 from queuesim.errors import SchedulerError
 from queuesim.fingerprint import fingerprint, is_library, names_in
 from queuesim.jit import compiled
-from queuesim.model.scheduling.hook import IDLE, Scheduler, State
-from queuesim.model.scheduling.rules import is_built_in
-from queuesim.model.streams import uniform
-from queuesim.model.types import Bools, Floats, Ints, Keys
-
-
-class View(NamedTuple):
-    """What schedulers' loops read and write. Nodes number the parts of a policy."""
-
-    lengths: Ints  # [queue, lane]
-    connected: Bools
-    ages: Floats
-    position: Ints  # [lane]
-    time: NDArray[Any]  # whole in slotted time
-    step: Ints  # addresses the decision's random numbers
-    keys: Keys
-    choice: Ints
-    members: Keys  # [node, i]: the lanes whose decision is now with that node
-    sizes: Ints  # [node]: how many those are
-    params: Floats  # [row, 0]
-    memory: Floats  # [row, lane]
-    rows: Ints  # [node, 0 for params or 1 for memory]: its first row
-    asking: Ints  # the node and the lane, for the message if the scheduler fails
+from queuesim.model.scheduling.built_in import record_of
+from queuesim.model.scheduling.hook import IDLE, Scheduler
 
 
 class BadChoice(Exception):
@@ -48,13 +27,13 @@ class CannotCompile(SchedulerError):
     pass
 
 
-_loops: dict[tuple[str, Any], tuple[int, Any] | str] = {}
+_loops: dict[tuple[str, type, Any], tuple[int, Any] | str] = {}
 
 
-def address(scheduler: Scheduler, view: View) -> int:
-    """Where the scheduler's compiled loop is."""
-    built_in = is_built_in(scheduler)
-    key = scheduler.kind if built_in else fingerprint(scheduler.rule), view.time.dtype
+def address(scheduler: Scheduler, view: View | Sight) -> int:
+    """Where the code is that asks the scheduler in such a view."""
+    built_in = record_of(scheduler) is not None
+    key = scheduler.kind if built_in else fingerprint(scheduler.rule), type(view), view.time.dtype
     if key not in _loops:
         try:
             _loops[key] = _compile(scheduler.rule, built_in, view)
@@ -67,56 +46,49 @@ def address(scheduler: Scheduler, view: View) -> int:
     return loop[0]
 
 
-def _compile(rule: Any, built_in: bool, view: View) -> tuple[int, Any]:
+def _compile(rule: Any, built_in: bool, view: View | Sight) -> tuple[int, Any]:
     if not built_in:
-        rule = _jitted(rule, {})
+        rule = _jitted(rule, {}, ())
 
-    def loop(pointer: Any, node: int) -> None:
+    def ask_lanes(pointer: Any, node: int) -> None:
         view = pointer[0]
-        queues, rows = len(view.lengths), view.rows
-        params = column(view.params, rows[node, 0], rows[node + 1, 0], 0)
-        first, last = rows[node, 1], rows[node + 1, 1]
         view.asking[0] = node
         for i in range(view.sizes[node]):
-            lane = view.members[node, i]
+            lane: Any = np.int64(view.members[node, i])
             view.asking[1] = lane
-            state = State(
-                column(view.lengths, 0, queues, lane),
-                column(view.connected, 0, queues, lane),
-                view.position[lane],
-                view.time[lane],
-                uniform(view.keys[lane], view.step[lane]),
-                params,
-                writeable_column(view.memory, first, last, lane),
-                column(view.ages, 0, queues, lane),
-            )
-            view.choice[lane] = _checked(rule(state), queues)
+            view.choice[lane] = _checked(rule(lane_state(view, node, lane)), len(view.lengths))
+
+    def ask_server(pointer: Any, node: int) -> None:
+        sight = pointer[0]
+        sight.question[0]["choice"] = _checked(rule(server_state(sight, node)), len(sight.backlog))
 
     # A user's globals are frozen into the code, so only built-in rules are cached on disk.
-    dispatcher = compiled(loop, cache=built_in, _nrt=False, no_cpython_wrapper=True)
+    asking = ask_lanes if isinstance(view, View) else ask_server
+    dispatcher = compiled(asking, cache=built_in, _nrt=False, no_cpython_wrapper=True)
     kinds = numba.types.CPointer(numba.typeof(view)), numba.int64
     with warnings.catch_warnings(action="ignore"):
         dispatcher.compile(kinds)
-    result = dispatcher.overloads[kinds]
-    return result.library.get_pointer_to_function(result.fndesc.llvm_func_name), dispatcher
+    return numba_internals.address(dispatcher, kinds), dispatcher
 
 
-def _jitted(function: Any, done: dict[Any, Any]) -> Any:
+def _jitted(function: Any, done: dict[Any, Any], callers: tuple[Any, ...]) -> Any:
     """A user's function, compiled along with the plain functions that it calls."""
     function = getattr(function, "py_func", function)
     if not isinstance(function, FunctionType):
         raise TypeError("it is not a plain function")
+    if function in callers:
+        raise TypeError(f"{function.__name__} calls itself")
     if function not in done:
 
         def swap(value: Any) -> Any:
             plain = isinstance(value, FunctionType) and not is_library(value)
-            return _jitted(value, done) if plain else value
+            return _jitted(value, done, (*callers, function)) if plain else value
 
         scope = dict(function.__globals__)
         cells = tuple(CellType() for _ in function.__closure__ or ())
         copy = FunctionType(function.__code__, scope, None, function.__defaults__, cells)
         safe = {"boundscheck": True, "error_model": "python", "_nrt": True}
-        done[function] = numba.njit(copy, forceinline=True, **safe)
+        done[function] = numba_internals.dispatcher(copy, forceinline=True, **safe)
         scope.update({n: swap(scope[n]) for n in names_in(function.__code__) if n in scope})
         for cell, original in zip(cells, function.__closure__ or (), strict=True):
             cell.cell_contents = swap(original.cell_contents)

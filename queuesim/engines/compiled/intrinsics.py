@@ -7,8 +7,10 @@ from typing import Any
 
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
+from numba.extending import intrinsic, make_attribute_wrapper, models, register_model
 from numba.np.arrayobj import populate_array
+
+from queuesim.model.scheduling.hook import ATTRIBUTES, State
 
 
 def _address_of(typing: Any, value: Any) -> Any:
@@ -60,5 +62,68 @@ def _column(writeable: bool) -> Any:
     return intrinsic(column)
 
 
+def _stretch(writeable: bool) -> Any:
+    def stretch(typing: Any, array: Any, start: Any, count: Any) -> Any:
+        """`array.ravel()[start : start + count]` of a contiguous array, likewise borrowed."""
+        result = types.Array(array.dtype, 1, "C", readonly=not writeable)
+
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            whole = context.make_array(array)(context, builder, arguments[0])
+            view = context.make_array(result)(context, builder)
+            size = context.get_abi_sizeof(context.get_data_type(array.dtype))
+            step = context.get_constant(types.intp, size)
+            data = builder.gep(whole.data, [arguments[1]])
+            populate_array(view, data, [arguments[2]], [step], itemsize=step, meminfo=None)
+            return view._getvalue()
+
+        return result(array, types.int64, types.int64), generate
+
+    return intrinsic(stretch)
+
+
+class StateType(types.NamedTuple):  # type: ignore[misc]
+    """A tuple of eight that has further attributes, as `State` is."""
+
+    def __init__(self, fields: tuple[Any, ...], attributes: tuple[Any, ...]) -> None:
+        self.attributes = attributes
+        super().__init__(fields, State)
+        self.name += f" and {attributes}"
+
+    @property
+    def key(self) -> Any:
+        return self.types, self.attributes
+
+
+class _StateModel(models.StructModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, kind: StateType) -> None:
+        names = *State._fields, *map("at{}".format, ATTRIBUTES)
+        super().__init__(manager, kind, list(zip(names, (*kind, *kind.attributes), strict=True)))
+
+
+def _make_state(typing: Any, fields: Any, attributes: Any) -> Any:
+    """From two tuples, in the order of `State._fields` and of `ATTRIBUTES`."""
+    result = StateType(tuple(fields), tuple(attributes))
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        values = [value for each in arguments for value in cgutils.unpack_tuple(builder, each)]
+        return context.make_tuple(builder, result, values)
+
+    return result(fields, attributes), generate
+
+
+def _lowest_bit(typing: Any, bits: Any) -> Any:
+    """The place of a word's lowest 1."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.cttz(arguments[0], cgutils.true_bit)
+
+    return types.int64(types.int64), generate
+
+
+register_model(StateType)(_StateModel)
+for _name in ATTRIBUTES:
+    make_attribute_wrapper(StateType, f"at{_name}", _name)
 address_of, call = intrinsic(_address_of), intrinsic(_call)
+make_state, lowest_bit = intrinsic(_make_state), intrinsic(_lowest_bit)
 column, writeable_column = _column(False), _column(True)
+stretch, writeable_stretch = _stretch(False), _stretch(True)

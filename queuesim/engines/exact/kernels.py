@@ -14,8 +14,8 @@ from scipy.sparse import csr_array, eye_array, kron
 from queuesim.engines.exact.space import Space
 from queuesim.model.arrivals.sources import Law
 from queuesim.model.dynamics import admit, steer
+from queuesim.model.queues import Queue
 from queuesim.model.scheduling.hook import IDLE
-from queuesim.model.system import Queue
 from queuesim.model.types import Floats, Ints
 
 

@@ -1,253 +1,225 @@
-"""The model, in SimPy: a process for each queue's arrivals, and one for the server.
+"""The model, in SimPy.
 
-Slot `t` is the stretch from time `t` to `t + 1`. Its service and its arrivals take effect at its
-end, so slotted and continuous time share one order for simultaneous events: a departure, then
-arrivals, then the next decision.
+Both clocks take the same steps at an instant: services end, those jobs move on, jobs arrive from
+outside, and the free servers are asked what to do. Slot `t` is the stretch from time `t` to
+`t + 1`, so its service and its arrivals take effect at its end.
 """
 
 import math
-from collections import deque
-from collections.abc import Generator, Iterator
-from itertools import count
-from typing import Any
+from collections.abc import Generator
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 import simpy
 from simpy.events import EventPriority
 
-from queuesim.model.arrivals.traffic import Traffic
-from queuesim.model.durations import Duration, draw, pack
-from queuesim.model.scheduling.chooser import Chooser
-from queuesim.model.scheduling.hook import IDLE, frozen
-from queuesim.model.scheduling.policy import Policy, schedulers_in
-from queuesim.model.scheduling.rules import is_built_in
-from queuesim.model.streams import SERVICE, SWITCH, WASTE, stream
-from queuesim.model.system import System
-from queuesim.model.totals import discounted
-from queuesim.model.types import Floats, Keys
+from queuesim.engines.simpy.draws import Draws
+from queuesim.engines.simpy.events import DECIDE, HAPPEN, RING, After
+from queuesim.engines.simpy.parts import Job, Server
+from queuesim.engines.simpy.queues import Queues
+from queuesim.engines.simpy.states import States
+from queuesim.model.scheduling.chooser import Asker, chooser
+from queuesim.model.scheduling.hook import FREE, IDLE, MOVING, SERVING, WASTING
+from queuesim.model.scheduling.policy import Policy
+from queuesim.model.system import ROUNDING, System
+from queuesim.model.types import Keys
 
-# `env.run(until=t)` stops at priority 0: after all that ends at t, and before the decision at t.
-DEPART, ARRIVE, DECIDE = map(EventPriority, (-2, -1, 2))
-BLOCK = 256
-Process = Generator[simpy.Event, Any, None]
+T = TypeVar("T")
+Process: TypeAlias = Generator[simpy.Event, Any, T]
 
 
-class After(simpy.Event):
-    """A timeout with a place among simultaneous events."""
-
-    def __init__(self, env: simpy.Environment, delay: float, priority: EventPriority) -> None:
-        self.env, self.callbacks, self._value, self._ok = env, [], None, True
-        env.schedule(self, priority, delay)
-
-
-class Line:
-    """One queue: its packets, oldest first, and its running totals."""
-
-    def __init__(self, initial: int, buffer: int) -> None:
-        self.packets: deque[float] = deque([0] * initial)  # when each was first counted
-        self.buffer = buffer
-        self.area = self.dropped = self.arrived = self.served = self.busy = self.delay = 0.0
-        self.since: float = 0  # the area is summed up to here
-
-
-class Model:
+class Model(Queues):
     """One replication. Its clock starts at 0, whatever the environment's shows."""
 
     def __init__(
         self, env: simpy.Environment, system: System, policy: Policy, key: Keys, discount: float = 1
     ) -> None:
-        self.env, self.system, self.key, self.origin = env, system, key, env.now
-        self.log_discount = math.log(discount)
-        self.lines = [
-            Line(int(n), int(b)) for n, b in zip(system.initial, system.buffers, strict=True)
-        ]
-        self.lengths = system.initial.copy()
+        self.env, self.origin = env, env.now
+        self.ringing: dict[Job | Server, float] = {}  # timers that have gone off, with their times
+        self.arriving: list[tuple[float, int, float]] = []  # time, queue and size
+        self.alarm = env.event()
+        super().__init__(system, Draws(system, key), discount)
         self.connected = np.ones(len(self.lines), np.bool_)
-        self.position = 0
-        self.choose = Chooser(policy, key)
-        self._shown = frozen(self.lengths), frozen(self.connected)
-        self._no_ages = frozen(np.zeros(len(self.lines)))
-        self._aged = any(
-            s.kind == "oldest_first" or not is_built_in(s) for s in schedulers_in(policy)
-        )
-        self._serving: tuple[Line, float] | None = None
-        self._idle: simpy.Event | None = None
-        self._luck: dict[int, Any] = {}
+        self.states, self.chooser = States(self, self.connected), chooser(policy, key)
+        self.asker: Asker  # the scheduler that was drawn for this instant
+        self.rounds = self.draws_made = 0  # which address the hook's and a mixture's random numbers
+        self.moves_made = [0] * len(system.pools)
+        self.decided = False
         if system.continuous:
-            for q in range(len(self.lines)):
+            for q in system.open_queues:
                 env.process(self.arrivals(q))
-            env.process(self.server())
-        else:
-            self._traffic = Traffic(system, key)
-            env.process(self.slotted_arrivals())
-            env.process(self.slotted_server())
+        env.process(self.instants() if system.continuous else self.slots())
 
     @property
     def now(self) -> float:
         return self.env.now - self.origin
 
-    def deciding(self) -> bool:
-        """Whether the environment's next event is a decision."""
-        return bool(self.env._queue[0][1] == DECIDE)  # SimPy can only peek at its time
-
     # Slotted time
 
-    def slotted_arrivals(self) -> Process:
-        reached = 0
-        for start in count(0, BLOCK):
-            arrivals = self._block(start)[0]
-            slots, queues = arrivals.nonzero()
-            batches = arrivals[slots, queues].tolist()
-            for slot, q, batch in zip(slots.tolist(), queues.tolist(), batches, strict=True):
-                end = start + slot + 1
-                if end > reached:
-                    yield After(self.env, end - reached, ARRIVE)
-                    reached = end
-                self.admit(q, batch, end)
-            yield After(self.env, start + BLOCK - reached, ARRIVE)
-            reached = start + BLOCK
+    def slots(self) -> Process[None]:
+        for slot, (connected, batches) in enumerate(self.draws.slots()):
+            if connected is not None:
+                self.connected[:] = connected
+            yield After(self.env, 0, DECIDE)
+            self.rounds = self.draws_made = slot
+            yield from self.assign()
+            yield After(self.env, 1, HAPPEN)
+            self.time = slot + 1
+            self.send_on(self.end_slot(slot))
+            for q, batch in enumerate(batches):
+                if batch:
+                    self.arrive(q, batch)
 
-    def slotted_server(self) -> Process:
-        slot, wait, switchover = 0, 0, self.system.switchover
-        while True:
-            yield After(self.env, wait, DECIDE)
-            slot += wait
-            self.observe(slot)
-            origin, q, wait = self.position, self.decide(slot, slot), 1
-            if q != IDLE and q != origin and switchover:
-                wait = switchover
-            elif q != IDLE and self.lines[q].packets and self.connected[q]:
-                succeeds = self._block(slot)[2]
-                yield After(self.env, 1, DEPART)
-                slot, wait = slot + 1, 0
-                self.lines[q].busy += 1
-                if not succeeds or succeeds[(slot - 1) % BLOCK][q]:
-                    self.depart(q, slot)
+    def end_slot(self, slot: int) -> list[Job]:
+        """Free the servers, and give the jobs that they finished."""
+        serving = [server for server in self.servers if server.activity == SERVING]
+        succeeding = [server for server in serving if self.succeeds(server, slot)]
+        if len(succeeding) < len(serving):  # whichever servers succeed, the oldest jobs leave
+            for server in serving:
+                self.put_back(server)
+            for server in succeeding:
+                self.take(server)
+        finished = [self.finish(server) for server in succeeding]
+        for server in self.servers:
+            server.activity = server.activity - 1 if server.activity > MOVING else FREE
+        return finished
 
-    def observe(self, slot: int) -> None:
-        if self.system.channels:
-            self.connected[:] = self._block(slot)[1][slot % BLOCK]
-
-    def _block(self, slot: int) -> Any:
-        """Arrivals, channels and successes, as [slot in its block][queue]."""
-        number = slot // BLOCK
-        while number not in self._luck:
-            new = max(self._luck, default=-1) + 1
-            arrivals, *coins = self._traffic.block(new * BLOCK, BLOCK)
-            self._luck[new] = (
-                arrivals[..., 0].T,
-                *(c.T[0].tolist() if c.size else [] for c in coins),
-            )
-            self._luck.pop(new - 2, None)
-        return self._luck[number]
+    def succeeds(self, server: Server, slot: int) -> bool:
+        chance = self.system.pool_rates[server.pool, server.position]
+        return bool(chance >= 1 or self.draws.coin(server.number, server.position, slot) < chance)
 
     # Continuous time
 
-    def arrivals(self, q: int) -> Process:
-        feed = self.system.sources[q].times(self.key, q)
-        window = BLOCK / max(self.system.rates[q], 1 / self.system.tick / BLOCK)
-        for until in count(window, window):
-            for time in feed(until)[0][:-1].tolist():
-                yield from self._until(time, ARRIVE)
-                self.admit(q, 1, time)
-                if self._idle:
-                    self._idle.succeed(time)
-                    self._idle = None
-            yield from self._until(until, ARRIVE)
+    def arrivals(self, q: int) -> Process[None]:
+        for time, size in self.draws.arrivals(q):
+            yield self.just_before(time)
+            if size is not None:
+                self.arriving.append((time, q, size))
+                self.wake()
 
-    def server(self) -> Process:
-        system, time = self.system, 0.0
-        services = [self._times(s, SERVICE, q) for q, s in enumerate(system.services)]
-        wasted = [self._times(s, WASTE, q) for q, s in enumerate(system.services)]
-        moves = system.switch_time and self._times(system.switch_time, SWITCH, 0)
-        for step in count():
-            yield from self._until(time, DECIDE)
-            origin, q = self.position, self.decide(step, time)
-            if q == IDLE:
-                self._idle = self.env.event()
-                time = yield self._idle
-            elif q != origin and moves:
-                time += next(moves)
-            elif not self.lines[q].packets:
-                time += next(wasted[q])
+    def instants(self) -> Process[None]:
+        yield After(self.env, 0, DECIDE)
+        self.happen(0.0)
+        while True:
+            if not self.decided:
+                yield from self.until(self.time * (1 + 8 * self.system.rounding), DECIDE)
+                yield from self.decide()
+            if (time := self.next_time()) == math.inf:
+                self.alarm = self.env.event()
+                yield self.alarm
             else:
-                self._serving = self.lines[q], time
-                time += next(services[q])
-                yield from self._until(time, DEPART)
-                self.settle_service(time)
-                self._serving = None
-                self.depart(q, time)
+                yield from self.until(time, HAPPEN)
+                if self.next_time() <= time:
+                    self.happen(self.next_time())
 
-    def _until(self, time: float, priority: EventPriority) -> Process:
-        target = self.origin + time
-        # SimPy adds a delay to its clock, and rounding there could split simultaneous events.
-        # From three quarters of the way, that sum is exact.
-        if self.env.now + (target - self.env.now) != target:
-            yield After(self.env, 0.75 * (target - self.env.now), ARRIVE)
-        yield After(self.env, target - self.env.now, priority)
+    def happen(self, time: float) -> None:
+        """Services end, those jobs move on, and jobs arrive."""
+        self.last = time * (1 + self.system.rounding)  # the last time that counts as this instant
+        arrivals = [each for each in self.arriving if each[0] <= self.last]
+        self.arriving = [each for each in self.arriving if each[0] > self.last]
+        self.time = max(arrivals)[0] if arrivals else time  # so that rounding does not pile up
+        ending = sorted(self.due(Server), key=lambda server: server.number)
+        finished = [self.finish(server) for server in ending if server.job]
+        for server in ending:
+            server.activity, server.due = FREE, math.inf
+        self.send_on(finished)
+        for _, q, size in sorted(arrivals, key=lambda each: each[1]):
+            self.arrive(q, 1, size)
+        self.decided = False
 
-    def _times(self, duration: Duration, purpose: int, q: int) -> Iterator[float]:
-        packed, key = pack([duration]), stream(self.key, purpose, q)[0]
-        for start in count(0, BLOCK):
-            yield from draw(packed, 0, key, start, BLOCK).tolist()
+    def decide(self) -> Process[None]:
+        """The servers are asked. If any jobs then run out of patience, they are asked again."""
+        if not self.decided:
+            yield from self.assign()
+            if impatient := self.due(Job):
+                for job in impatient:
+                    self.abandon(job)
+                yield from self.assign(draw=False)
+        self.decided = True
 
     # Both
 
-    def decide(self, step: int, time: float) -> int:
-        """The hook."""
-        lengths, connected = self._shown
-        ages = self.ages(time) if self._aged else self._no_ages
-        choice = self.choose(step, time, lengths, connected, self.position, ages)
-        if choice != IDLE:
-            self.position = choice
-        return choice
+    def assign(self, draw: bool = True) -> Process[None]:
+        """Ask each free server in turn, until one of its pool idles."""
+        for server in self.servers:
+            if server.job and self.system.pools[server.pool].preemptive:
+                server.paused = server.job, server.due
+                self.put_back(server)
+        if not (free := [server for server in self.servers if server.activity == FREE]):
+            return
+        if draw:
+            self.asker = self.chooser.draw(
+                self.draws_made, self.lengths, self.connected, free[0].position
+            )
+            self.draws_made += 1
+        idle_pool = None
+        for server in free:
+            if server.pool != idle_pool and not self.begin(server, (yield from self.ask(server))):
+                idle_pool = server.pool
+            server.paused = None
+        self.rounds += 1
 
-    def ages(self, time: float) -> Floats:
-        end = time if self.system.continuous else time + 1
-        ages = np.array(
-            [end - line.packets[0] if line.packets else 0 for line in self.lines], float
-        )
-        ages.flags.writeable = False
-        return ages
+    def ask(self, server: Server) -> Process[int]:
+        """The hook. It is a process so that a subclass can wait for its answer."""
+        yield from ()
+        state = self.states.of(server, self.asker, self.rounds)
+        return self.asker.scheduler.ask(state, len(self.lines))
 
-    def admit(self, q: int, batch: int, time: float) -> None:
-        line = self.lines[q]
-        self.settle(line, time)
-        kept = min(batch, line.buffer - len(line.packets))
-        line.packets.extend([time] * kept)
-        line.arrived += batch
-        self.lengths[q] = len(line.packets)
-        if kept < batch:
-            when = time if self.system.continuous else time - 1
-            line.dropped += (batch - kept) * math.exp(self.log_discount * when)
-            self.dropped(q, batch - kept, time)
+    def begin(self, server: Server, q: int) -> bool:
+        """Act on a server's choice, and tell whether it now does anything."""
+        system, p = self.system, server.pool
+        if q == IDLE or not (speed := float(system.speeds[p, q])):
+            return False
+        origin, server.position = server.position, q
+        if q != origin and (move := system.moves[p]):
+            server.activity = MOVING if system.continuous else MOVING + int(move.mean) - 1
+            if system.continuous:
+                self.set_timer(server, self.time + self.draws.moves[p][self.moves_made[p]])
+                self.moves_made[p] += 1
+        elif self.available(q) and self.connected[q]:
+            job = self.take(server)
+            if server.paused and server.paused[0] is job:
+                server.due = server.paused[1]  # as if it had never stopped
+            elif system.continuous:
+                self.set_timer(server, self.time + job.left / speed)
+        elif system.pools[p].preemptive:
+            return False
+        else:
+            server.activity, line = WASTING, self.lines[q]
+            if system.continuous:
+                self.set_timer(server, self.time + self.draws.wasted[q][line.wasted] / speed)
+                line.wasted += 1
+        return True
 
-    def depart(self, q: int, time: float) -> None:
-        line = self.lines[q]
-        self.settle(line, time)
-        came = line.packets.popleft()
-        line.served += 1
-        line.delay += time - came
-        self.lengths[q] = len(line.packets)
-        self.served(q, came, time)
+    # Timers ring a little early, so that all of an instant's have rung before it is acted on.
 
-    def settle(self, line: Line, time: float) -> None:
-        """Bring a queue's area up to date."""
-        span, rate = time - line.since, self.log_discount
-        if rate:
-            span = discounted(line.since, time, rate)
-            span *= 1 if self.system.continuous else rate / math.expm1(rate)
-        line.area += len(line.packets) * span
-        line.since = time
+    def set_timer(self, owner: Job | Server, time: float) -> None:
+        def ring(_: simpy.Event) -> None:
+            if owner.due == time:
+                self.ringing[owner] = time
+                self.wake()
 
-    def settle_service(self, time: float) -> None:
-        if self._serving:
-            line, since = self._serving
-            line.busy += time - since
-            self._serving = line, time
+        owner.due = time
+        self.just_before(time).callbacks.append(ring)
 
-    def served(self, q: int, came: float, time: float) -> None:
-        """Called for each packet that leaves; a subclass may record it."""
+    def just_before(self, time: float) -> simpy.Event:
+        early = self.origin + time - 2 * ROUNDING * (abs(self.origin) + time)
+        return After(self.env, max(early - self.env.now, 0), RING)
 
-    def dropped(self, q: int, packets: int, time: float) -> None:
-        """Called for each batch that finds no room."""
+    def wake(self) -> None:
+        if not self.alarm.triggered:
+            self.alarm.succeed()
+
+    def next_time(self) -> float:
+        self.ringing = {owner: time for owner, time in self.ringing.items() if owner.due == time}
+        return min([*self.ringing.values(), *(each[0] for each in self.arriving)], default=math.inf)
+
+    def due(self, kind: type[T]) -> list[T]:
+        return [o for o in self.ringing if o.due <= self.last and isinstance(o, kind)]
+
+    def until(self, time: float, priority: EventPriority) -> Process[None]:
+        target = max(self.origin + time, self.env.now)
+        # SimPy adds a delay to its clock, which may round. From most of the way, the sum is exact.
+        if self.env.now + (target - self.env.now) != target:
+            yield After(self.env, 0.75 * (target - self.env.now), RING)
+        yield After(self.env, target - self.env.now, priority)

@@ -7,7 +7,6 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from queuesim.fingerprint import mentions
 from queuesim.jit import helper, kernel
 from queuesim.model.scheduling.hook import IDLE, Scheduler
 from queuesim.model.scheduling.rules import serve
@@ -29,6 +28,7 @@ class Mixture:
     - gated: `[position, feature, part]`, whose sum over `features` gives the weights' logits.
     - table: weights, as `[position, length of each queue..., connected of each queue..., part]`.
 
+    Lengths are whole backlogs, and the position is that of the first server that is asked.
     An index past the end of its axis reads the last entry, so an axis of 1 ignores that input.
     """
 
@@ -68,13 +68,8 @@ def depth(policy: Policy) -> int:
     return 0 if isinstance(policy, Scheduler) else 1 + max(map(depth, policy.parts))
 
 
-def reads_ages(policy: Policy) -> bool:
-    """Whether packets must be tracked one by one for this policy."""
-    return any(mentions(scheduler.rule, "ages") for scheduler in schedulers_in(policy))
-
-
 def actions(queues: list[str]) -> tuple[Scheduler, ...]:
-    """Everything that the server can do, as schedulers: serve each queue, and then idle."""
+    """Everything that a server can do, as schedulers: serve each queue, and then idle."""
     serving = [Scheduler(f"serve_{name}", "serve", serve, (i,)) for i, name in enumerate(queues)]
     return (*serving, Scheduler("idle", "serve", serve, (IDLE,)))
 

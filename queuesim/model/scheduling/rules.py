@@ -1,19 +1,41 @@
-"""The built-in schedulers. Each is written just as a user's own would be.
+"""The built-in schedulers that go by the queues' lengths. Each is written as a user's would be.
 
 The exact solver follows `state.random` through comparisons only, so these do nothing else with it.
 """
 
 from queuesim.jit import helper
-from queuesim.model.scheduling.hook import IDLE, Rule, Scheduler, State
+from queuesim.model.scheduling.built_in import RESERVED_RULES, Options, built_in, one_each
+from queuesim.model.scheduling.hook import IDLE, State
+from queuesim.model.system import System
 
 
-@helper
+def _tied(options: Options, system: System) -> str | None:
+    return "random_ties" if options.ties == "random" else None
+
+
+def _weighing(options: Options, system: System) -> str | None:
+    """With one pool and no conflicts, each queue's weight is a constant times its length."""
+    simple = len(system.pools) == 1 and not system.conflicts
+    return _tied(options, system) if simple else "heaviest_set"
+
+
+def _weights(options: Options, system: System) -> list[float]:
+    weighed = options.kind == "max_weight"
+    return list(system.costs * system.pool_rates[0]) if weighed else [1] * len(system.queues)
+
+
+@built_in(
+    listed=False,
+    wastes=True,
+    memory=lambda system: 0,
+    fits=lambda params, queues: len(params) == 1 and params[0] in range(IDLE, queues),
+)
 def serve(state: State) -> int:
     """One queue, even when it is empty."""
     return int(state.params[0])
 
 
-@helper
+@built_in("lengths", takes=("ties",), variant=_tied)
 def lqf(state: State) -> int:
     """The longest non-empty queue."""
     choice, longest = IDLE, 0
@@ -23,7 +45,7 @@ def lqf(state: State) -> int:
     return choice
 
 
-@helper
+@built_in("lengths", "connected", takes=("ties",), variant=_tied)
 def lcq(state: State) -> int:
     """The longest connected non-empty queue."""
     choice, longest = IDLE, 0
@@ -34,7 +56,9 @@ def lcq(state: State) -> int:
     return choice
 
 
-@helper
+@built_in(
+    "lengths", "connected", takes=("ties",), params=_weights, fits=one_each, variant=_weighing
+)
 def max_weight(state: State) -> int:
     """The connected non-empty queue with the largest cost × service rate × length."""
     choice, largest = IDLE, -1.0
@@ -45,7 +69,14 @@ def max_weight(state: State) -> int:
     return choice
 
 
-@helper
+@built_in(
+    "lengths",
+    "connected",
+    "random",
+    listed=False,
+    params=lambda options, system: [*_weights(options, system), options.kind != "lqf"],
+    fits=lambda params, queues: len(params) == queues + 1,
+)
 def random_ties(state: State) -> int:
     """The three rules above, with ties drawn evenly. `params`: weights, then 1 to mind channels."""
     largest, ties = -1.0, 0
@@ -70,7 +101,13 @@ def _weight(state: State, queue: int) -> float:
     return float(state.params[queue] * state.lengths[queue])
 
 
-@helper
+@built_in(
+    "random",
+    needs=("shares",),
+    params=lambda options, system: options.shares,
+    fits=one_each,
+    wastes=True,
+)
 def random(state: State) -> int:
     """Each queue with the probability in `shares`, even when it is empty."""
     choice, total = 0, 0.0
@@ -80,7 +117,12 @@ def random(state: State) -> int:
     return choice
 
 
-@helper
+@built_in(
+    "lengths",
+    needs=("order",),
+    params=lambda options, system: map(system.names.index, options.order),
+    fits=lambda params, queues: set(params) <= set(range(queues)),
+)
 def priority(state: State) -> int:
     """The first non-empty queue in `order`."""
     for rank in range(len(state.params)):
@@ -90,20 +132,29 @@ def priority(state: State) -> int:
     return IDLE
 
 
-@helper
+@built_in("lengths", "position")
 def exhaustive(state: State) -> int:
     """Stay until the queue is empty, then take the next non-empty one in cyclic order."""
     return _next_waiting(state, state.position)
 
 
-@helper
+@built_in(
+    "lengths",
+    "position",
+    "memory",
+    "server",
+    params=lambda options, system: [system.switches],
+    fits=lambda params, queues: len(params) == 1,
+    memory=lambda system: system.servers,
+)
 def round_robin(state: State) -> int:
     """One turn at each non-empty queue, in cyclic order."""
     if state.params[0] == 0:  # no switch-over
         return _next_waiting(state, state.position + 1)
-    just_moved = state.memory[0] == state.position + 1  # and so has not had its turn here yet
+    own = state.server
+    just_moved = state.memory[own] == state.position + 1  # and so has not had its turn here yet
     choice = _next_waiting(state, state.position if just_moved else state.position + 1)
-    state.memory[0] = 0 if choice == state.position else choice + 1
+    state.memory[own] = 0 if choice == state.position else choice + 1
     return choice
 
 
@@ -117,9 +168,9 @@ def _next_waiting(state: State, first: int) -> int:
     return IDLE
 
 
-@helper
+@built_in("lengths", "connected", "ages")
 def oldest_first(state: State) -> int:
-    """The connected queue whose oldest packet has waited longest."""
+    """The connected queue whose next job has waited longest."""
     choice, oldest = IDLE, -1.0
     for queue in range(len(state.lengths)):
         if state.connected[queue] and state.lengths[queue] > 0 and state.ages[queue] > oldest:
@@ -127,22 +178,4 @@ def oldest_first(state: State) -> int:
     return choice
 
 
-RULES: dict[str, Rule] = {
-    rule.__name__: rule
-    for rule in (
-        serve,
-        lqf,
-        lcq,
-        max_weight,
-        random_ties,
-        random,
-        priority,
-        exhaustive,
-        round_robin,
-        oldest_first,
-    )
-}
-
-
-def is_built_in(scheduler: Scheduler) -> bool:
-    return scheduler.rule in RULES.values()
+RULES = {name: globals()[name] for name in RESERVED_RULES}

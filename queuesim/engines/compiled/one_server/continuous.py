@@ -5,15 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from queuesim.engines.compiled.decisions import Tree, decide
-from queuesim.engines.compiled.hooks import View
 from queuesim.engines.compiled.intrinsics import address_of
-from queuesim.engines.compiled.packets import Rings, place, show_age
+from queuesim.engines.compiled.one_server.decisions import decide
+from queuesim.engines.compiled.one_server.packets import Rings, place, show_age
+from queuesim.engines.compiled.tree import Tree
+from queuesim.engines.compiled.views import View
 from queuesim.jit import helper, lean_kernel
 from queuesim.model.durations import Durations, duration
 from queuesim.model.dynamics import admit
 from queuesim.model.scheduling.hook import IDLE
-from queuesim.model.totals import Totals, bin_of, discounted
+from queuesim.model.totals import Totals, discounted, place_of
 from queuesim.model.types import Floats, Ints, Keys
 
 
@@ -26,6 +27,7 @@ class Clocks(NamedTuple):
     drawn: Ints  # [stream, lane]: how many have been taken
     free: Floats  # [lane]: when the server is next free; infinite while it waits for an arrival
     working: Ints  # [lane]: the queue whose job is in service, or -1
+    began: Floats  # [lane]: when that service did
 
 
 @lean_kernel
@@ -99,7 +101,7 @@ def _run(
         totals.busy[q, lane] += working * (stop - start)
         view.lengths[q, lane], cursors[q, lane] = length - leaving, cursor
         if tracked and leaving:
-            _leave(rings, totals, q, lane, stop)
+            _leave(rings, totals, q, lane, clocks.began[lane], stop)
         if clocks.aged:
             show_age(rings, view, q, lane, stop)
     view.time[lane] = stop
@@ -107,13 +109,17 @@ def _run(
 
 
 @helper
-def _leave(rings: Rings, totals: Totals, q: int, lane: int, time: float) -> None:
-    delay = time - rings.stamps[place(rings, q, lane, 0)]
+def _leave(rings: Rings, totals: Totals, q: int, lane: int, began: float, time: float) -> None:
+    came = rings.stamps[place(rings, q, lane, 0)]
     rings.heads[q, lane] += 1
     totals.served[q, lane] += 1
-    totals.delay[q, lane] += delay
-    if totals.histogram.shape[2]:
-        totals.histogram[q, lane, np.uint64(max(bin_of(delay) - totals.first_bin, 0))] += 1
+    totals.delay[q, lane] += time - came
+    totals.wait[q, lane] += began - came
+    totals.waited[q, lane] += began > came
+    bins = totals.histogram.shape[2]
+    if bins:
+        totals.histogram[q, lane, np.uint64(place_of(time - came, totals.first_bin, bins))] += 1
+        totals.waits[q, lane, np.uint64(place_of(began - came, totals.first_bin, bins))] += 1
 
 
 @helper
@@ -130,7 +136,7 @@ def _begin(lane: int, clocks: Clocks, view: View) -> None:
     elif view.lengths[q, lane] == 0:
         stream = queues + q
     else:
-        clocks.working[lane] = q
+        clocks.working[lane], clocks.began[lane] = q, clocks.free[lane]
     view.position[lane] = q
     drawn = clocks.drawn[stream, lane]
     clocks.free[lane] += duration(clocks.durations, which, clocks.keys[stream, lane], drawn)

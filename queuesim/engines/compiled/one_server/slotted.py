@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from queuesim.engines.compiled.decisions import Tree, decide
-from queuesim.engines.compiled.hooks import View
 from queuesim.engines.compiled.intrinsics import address_of
-from queuesim.engines.compiled.packets import Rings, ring_of, show_age
+from queuesim.engines.compiled.one_server.decisions import decide
+from queuesim.engines.compiled.one_server.packets import Rings, ring_of, show_age
+from queuesim.engines.compiled.tree import Tree
+from queuesim.engines.compiled.views import View
 from queuesim.jit import helper, kernel, lean_kernel
 from queuesim.model.arrivals.traffic import Block
 from queuesim.model.dynamics import admit, steer

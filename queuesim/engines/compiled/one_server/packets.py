@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from queuesim.engines.compiled.hooks import View
+from queuesim.engines.compiled.views import View
 from queuesim.jit import helper, kernel
 from queuesim.model.system import System
 from queuesim.model.totals import check_waiting
@@ -38,6 +38,12 @@ def with_room(rings: Rings, system: System, lengths: Ints, coming: Ints, time: f
     if len(rings.sizes):
         _move(rings, larger)
     return larger
+
+
+def by_lane(rings: Rings) -> list[Floats]:
+    """Each queue's rings, as [lane, place]."""
+    lanes, places = rings.heads.shape[1], zip(rings.starts, rings.sizes, strict=True)
+    return [rings.stamps[first:][: lanes * size].reshape(lanes, size) for first, size in places]
 
 
 @helper

@@ -1,0 +1,222 @@
+"""What happens to jobs: they join, are taken, put back and finished, move on or are lost."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from queuesim.engines.compiled.general.jobs import (
+    IMPATIENT,
+    dequeue,
+    discard,
+    enqueue,
+    new_job,
+    push,
+    remove,
+)
+from queuesim.engines.compiled.general.records import Lane, Plan
+from queuesim.jit import helper, subroutine
+from queuesim.model.durations import duration
+from queuesim.model.scheduling.hook import FREE, SERVING
+from queuesim.model.streams import uniform
+from queuesim.model.totals import discounted, is_late, place_of
+
+
+@helper
+def join(lane: Lane, plan: Plan, q: Any, entered: float, waited: float, size: float) -> None:
+    """`size` is NaN unless the job brings one."""
+    clock, queue = lane.clock, lane.queues[q]
+    queue["arrived"] += 1
+    if queue["waiting"] + queue["serving"] >= queue["buffer"]:
+        queue["dropped"] += _weight(lane, plan)
+        return
+    if not plan.counting:
+        j = _make(lane, plan, q, queue["admitted"], size)
+        job = lane.jobs[j]
+        job["entered"], job["waited_before"] = entered, waited
+        if queue["patience"]:
+            key, number = queue["patience_key"], queue["admitted"]
+            job["due"] = clock["time"] + draw_duration(
+                plan.durations, queue["patience"], key, number
+            )
+            clock["impatient"] = push(lane.jobs, IMPATIENT, clock["impatient"], j)
+    queue["admitted"] += 1
+    settle(queue, plan.log_discount, plan.continuous, clock["time"])
+    queue["waiting"] += 1
+    lane.sight.backlog[q] += 1
+    _show(lane, plan, q)
+
+
+@helper
+def take(lane: Lane, plan: Plan, s: Any, q: Any) -> Any:
+    """The server takes the queue's first job, which is returned."""
+    queue, now = lane.queues[q], lane.clock["time"]
+    if queue["head"] == 0:
+        _make(lane, plan, q, queue["made"], np.nan)
+        queue["made"] += 1
+    j = lane.servers[s]["job"] = queue["head"]
+    job = lane.jobs[j]
+    _unlist(lane, queue, j)
+    job["wait"], job["since"] = job["wait"] + (now - job["since"]), now
+    lane.sight.work[q] += job["left"]
+    queue["waiting"] -= 1
+    _count_service(lane, plan, s, q, 1)
+    lane.sight.activities[s] = SERVING
+    return j
+
+
+@helper
+def put_back(lane: Lane, plan: Plan, s: Any) -> None:
+    server, now = lane.servers[s], lane.clock["time"]
+    job = lane.jobs[server["job"]]
+    q, job["since"] = job["queue"], now
+    if plan.continuous:
+        job["left"] = (server["due"] - now) * plan.speeds[server["pool"], q]
+    lane.sight.work[q] -= job["left"]
+    enqueue(lane.queues[q], lane.jobs, server["job"], False)
+    lane.queues[q]["waiting"] += 1
+    _count_service(lane, plan, s, q, -1)
+    server["job"], lane.sight.activities[s] = 0, FREE
+
+
+@helper
+def finish(lane: Lane, plan: Plan, s: Any, out: Any) -> None:
+    """End a server's job, and write to `out` what `send_on` needs."""
+    server, now = lane.servers[s], lane.clock["time"]
+    job = lane.jobs[server["job"]]
+    q, delay, wait = job["queue"], now - job["joined"], job["wait"] * plan.continuous
+    queue = lane.queues[q]
+    settle(queue, plan.log_discount, plan.continuous, now)
+    lane.sight.backlog[q] -= 1
+    _count_service(lane, plan, s, q, -1)
+    _tally(lane, plan, queue, q, delay, wait)
+    queue["late"] += is_late(delay, queue["deadline"], now, plan.rounding)
+    out["queue"], out["number"], out["entered"] = q, job["number"], job["entered"]
+    out["waited"] = job["waited_before"] + wait
+    discard(lane.clock, lane.jobs, server["job"])
+    server["job"] = 0
+
+
+@helper
+def send_on(lane: Lane, plan: Plan, job: Any) -> int:
+    """The job's next queue, or -1 after counting it as having left."""
+    queue = lane.queues[job["queue"]]
+    route = np.int64(queue["routes"])
+    if route < queue["routes_end"] and plan.bounds[route] < 1:
+        u = uniform(queue["route_key"], job["number"])
+        while route < queue["routes_end"] and u >= plan.bounds[route]:
+            route += 1
+    if route < queue["routes_end"]:
+        return np.int64(plan.lists[route])  # type: ignore[return-value]
+    delay = lane.clock["time"] - job["entered"]
+    _tally(lane, plan, lane.clock, len(lane.queues), delay, job["waited"])
+    return -1
+
+
+@helper
+def abandon(lane: Lane, plan: Plan, j: Any) -> None:
+    q = lane.jobs[j]["queue"]
+    queue = lane.queues[q]
+    settle(queue, plan.log_discount, plan.continuous, lane.clock["time"])
+    _unlist(lane, queue, j)
+    discard(lane.clock, lane.jobs, j)
+    queue["abandoned"] += _weight(lane, plan)
+    queue["waiting"] -= 1
+    lane.sight.backlog[q] -= 1
+    _show(lane, plan, q)
+
+
+@helper
+def settle(queue: Any, log_discount: float, continuous: bool, time: float) -> None:
+    """Bring a queue's area up to date, before its backlog changes."""
+    span = max(time - queue["since"], 0.0)
+    if log_discount:
+        span = _discounted(queue["since"], queue["since"] + span, log_discount, continuous)
+    queue["area"] += (queue["waiting"] + queue["serving"]) * span
+    queue["since"] = max(time, queue["since"])
+
+
+@helper
+def add_busy(record: Any, time: float) -> None:
+    """Bring a queue's or a pool's busy time up to date."""
+    record["busy"] += record["serving"] * (time - record["busy_since"])
+    record["busy_since"] = time
+
+
+@helper
+def _make(lane: Lane, plan: Plan, q: Any, number: int, size: float) -> Any:
+    queue, j = lane.queues[q], new_job(lane.clock, lane.jobs)
+    job = lane.jobs[j]
+    if not plan.continuous:
+        size = 1.0
+    elif size != size:
+        size = duration(plan.durations, q, queue["size_key"], number)
+    job["joined"] = job["since"] = lane.clock["time"]
+    job["queue"], job["number"], job["left"], job["wait"], job["due"] = q, number, size, 0, np.inf
+    enqueue(queue, lane.jobs, j, True)
+    return j
+
+
+@helper
+def _unlist(lane: Lane, queue: Any, j: Any) -> None:
+    clock = lane.clock
+    dequeue(queue, lane.jobs, j)
+    if lane.jobs[j]["due"] < np.inf:
+        clock["impatient"] = remove(lane.jobs, IMPATIENT, clock["impatient"], j)
+        lane.jobs[j]["due"] = np.inf
+
+
+@helper
+def _count_service(lane: Lane, plan: Plan, s: Any, q: Any, change: int) -> None:
+    queue, pool = lane.queues[q], lane.pools[lane.servers[s]["pool"]]
+    add_busy(queue, lane.clock["time"])
+    add_busy(pool, lane.clock["time"])
+    queue["serving"] += change
+    pool["serving"] += change
+    for i in range(queue["rivals"], queue["rivals_end"]):
+        lane.queues[plan.lists[i]]["blocked"] += change
+        _show(lane, plan, plan.lists[i])
+    _show(lane, plan, q)
+
+
+@helper
+def _show(lane: Lane, plan: Plan, q: Any) -> None:
+    """Tell a queue's pools how many of its jobs they could take."""
+    queue = lane.queues[q]
+    length = 0 if queue["blocked"] else queue["waiting"]
+    change, queue["shown"] = length - queue["shown"], length
+    for i in range(queue["pools"], queue["pools_end"]):
+        p = plan.lists[i]
+        lane.sight.lengths[p, q] = length
+        lane.pools[p]["available"] += change
+        lane.pools[p]["changed"] = 1
+
+
+@helper
+def _tally(lane: Lane, plan: Plan, sums: Any, row: Any, delay: float, wait: float) -> None:
+    sums["served"] += 1
+    sums["delay"] += delay
+    sums["wait"] += wait
+    sums["waited"] += wait > 0
+    bins = lane.histogram.shape[1]
+    if bins:
+        lane.histogram[row, np.uint64(place_of(delay, plan.first_bin, bins))] += 1
+    if lane.waits.shape[1]:
+        lane.waits[row, np.uint64(place_of(wait, plan.first_bin, bins))] += 1
+
+
+@helper
+def _weight(lane: Lane, plan: Plan) -> float:
+    """The discount on a job that is lost now. In slots, it counts in the one that has ended."""
+    return math.exp(plan.log_discount * (lane.clock["time"] - (not plan.continuous)))
+
+
+@subroutine
+def _discounted(start: float, stop: float, log_discount: float, continuous: bool) -> float:
+    per_slot = 1.0 if continuous else log_discount / math.expm1(log_discount)
+    return discounted(start, stop, log_discount) * per_slot
+
+
+@subroutine
+def draw_duration(durations: Any, which: Any, key: Any, position: int) -> Any:
+    return duration(durations, which, key, position)

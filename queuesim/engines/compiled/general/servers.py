@@ -1,0 +1,171 @@
+"""Ask the free servers what to do, and start them on it."""
+
+from typing import Any
+
+import numpy as np
+
+from queuesim.engines.compiled.general.queues import draw_duration, put_back, take
+from queuesim.engines.compiled.general.records import Lane, Plan
+from queuesim.engines.compiled.intrinsics import call, lowest_bit
+from queuesim.engines.compiled.tree import (
+    ADDRESS,
+    DEPTH,
+    DWELL,
+    FIRST,
+    IDLES,
+    KIND,
+    LEAF,
+    PARTS,
+    Tree,
+    part_by_state,
+)
+from queuesim.jit import helper, subroutine
+from queuesim.model.scheduling.hook import FREE, IDLE, MOVING, WASTING
+from queuesim.model.scheduling.policy import FIXED
+from queuesim.model.streams import uniform
+from queuesim.model.types import Bools, Floats, Ints
+
+
+@helper
+def assign(lane: Lane, plan: Plan, tree: Tree, number: int, pointer: Any, draw: bool) -> None:
+    """Ask each free server in turn, until one of its pool idles. `number` is the lane's."""
+    clock, sight = lane.clock, lane.sight
+    for pool in lane.pools:
+        if pool["preemptive"] and (pool["changed"] or not plan.local):
+            for s in range(np.int64(pool["servers_end"]) - 1, np.int64(pool["servers"]) - 1, -1):
+                if lane.servers[s]["job"]:
+                    lane.servers[s]["paused"] = lane.servers[s]["job"]
+                    put_back(lane, plan, s)
+                    set_free(lane, s)
+    if clock["free"] == 0:
+        return
+    if draw and len(tree.nodes) > 1:
+        p = 0
+        while lane.pools[p]["free"] == 0:
+            p += 1
+        seen = sight.backlog, sight.connected, sight.positions[_first_free(lane, lane.pools[p])]
+        clock["node"] = _draw(tree, number, clock["draws_made"], *seen)
+        clock["draws_made"] += 1
+    asked, about = sight.question[0], tree.nodes[clock["node"]]
+    asked["step"] = clock["rounds"]
+    for p in range(len(lane.pools)):
+        pool = lane.pools[p]
+        if plan.local and not pool["changed"]:
+            continue
+        while pool["free"] and (pool["available"] or not about[IDLES]):
+            s = _first_free(lane, pool)
+            asked["server"], asked["pool"], asked["free"] = s, p, pool["free"]
+            if plan.shows_jobs:
+                _show_jobs(lane, plan, p)
+            asked["node"] = clock["node"]  # for the message, if the scheduler fails
+            call(about[ADDRESS], pointer, asked["node"])
+            asked["node"] = -1
+            if not _begin(lane, plan, np.uint64(s), p, asked["choice"]):
+                break
+            lane.free[pool["first_free"]] &= lane.free[pool["first_free"]] - 1
+            pool["free"] -= 1
+            clock["free"] -= 1
+        pool["changed"] = 0
+        if pool["preemptive"] and pool["free"]:
+            for s in range(pool["servers"], pool["servers_end"]):
+                if lane.servers[s]["paused"]:
+                    start_timer(lane, s, np.inf)
+    clock["rounds"] += 1
+
+
+@helper
+def set_free(lane: Lane, s: Any) -> None:
+    pool = lane.pools[lane.servers[s]["pool"]]
+    place = np.int64(s) - np.int64(pool["servers"])
+    word = pool["word"] + (place >> 6)
+    lane.free[np.uint64(word)] |= 1 << (place & 63)
+    pool["first_free"], pool["changed"] = min(pool["first_free"], word), 1
+    pool["free"] += 1
+    lane.clock["free"] += 1
+    lane.sight.activities[s] = FREE
+
+
+@helper
+def start_timer(lane: Lane, s: Any, time: float) -> None:
+    lane.servers[s]["due"], lane.servers[s]["paused"] = time, 0
+    set_timer(lane.timers, lane.winners, s, time)
+
+
+@helper
+def set_timer(timers: Floats, winners: Any, timer: Any, time: float) -> None:
+    """Timers are the leaves of a tournament. Its place 1 holds the earliest, and its number."""
+    one, winner = np.uint64(1), np.uint32(timer)
+    place = np.uint64(len(timers) >> 1) + np.uint64(timer)
+    timers[place] = time
+    while place > one:
+        other, rival = timers[place ^ one], winners[place ^ one]
+        winner, time = rival if other < time else winner, min(other, time)
+        place >>= one
+        timers[place], winners[place] = time, winner
+
+
+@helper
+def _first_free(lane: Lane, pool: Any) -> int:
+    while lane.free[pool["first_free"]] == 0:
+        pool["first_free"] += 1
+    words = np.int64(pool["first_free"]) - np.int64(pool["word"])
+    return int(pool["servers"] + 64 * words + lowest_bit(lane.free[pool["first_free"]]))
+
+
+@helper
+def _begin(lane: Lane, plan: Plan, s: Any, p: int, choice: int) -> bool:
+    """Act on a server's choice, and tell whether it now does anything."""
+    q, pool, server, sight = np.uint32(choice), lane.pools[p], lane.servers[s], lane.sight
+    if choice == IDLE or plan.speeds[p, q] == 0:
+        return False
+    origin, sight.positions[s] = sight.positions[s], choice
+    queue, time = lane.queues[q], 0.0
+    if pool["move"] and choice != origin:
+        sight.activities[s] = MOVING if plan.continuous else MOVING + pool["slots"] - 1
+        time = draw_duration(plan.durations, pool["move"], pool["move_key"], pool["moves_made"])
+        pool["moves_made"] += 1
+    elif queue["shown"] and sight.connected[q]:
+        j = take(lane, plan, s, q)
+        if j == server["paused"]:  # it goes on as if it had never stopped
+            server["paused"] = 0
+            return True
+        time = lane.jobs[j]["left"] / plan.speeds[p, q]
+    elif pool["preemptive"]:
+        return False
+    else:
+        sight.activities[s] = WASTING
+        if plan.continuous:
+            size = draw_duration(plan.durations, q, queue["waste_key"], queue["wasted"])
+            time, queue["wasted"] = size / plan.speeds[p, q], queue["wasted"] + 1
+    if plan.continuous:
+        start_timer(lane, s, lane.clock["time"] + time)
+    return True
+
+
+@helper
+def _show_jobs(lane: Lane, plan: Plan, p: int) -> None:
+    end = lane.clock["time"] + (not plan.continuous)  # in slots, an age counts the present one
+    for i in range(lane.pools[p]["queues"], lane.pools[p]["queues_end"]):
+        q = plan.lists[i]
+        job, any_job = lane.jobs[lane.queues[q]["head"]], lane.queues[q]["shown"] > 0
+        lane.sight.ages[p, q] = end - job["joined"] if any_job else 0.0
+        lane.sight.sizes[p, q] = job["left"] if any_job else 0.0
+
+
+@subroutine
+def _draw(tree: Tree, lane: int, step: int, backlog: Ints, connected: Bools, position: int) -> int:
+    """The node of the scheduler that decides now."""
+    node = 0
+    while tree.nodes[node, KIND] != LEAF:
+        about = tree.nodes[node]
+        if tree.left[node, lane] == 0:
+            part, random = 0, uniform(tree.keys[about[DEPTH], lane], step)
+            if about[KIND] == FIXED:
+                for other in range(about[FIRST], about[FIRST] + about[PARTS] - 1):
+                    part += random >= tree.bounds[other, lane]
+            else:
+                part = part_by_state(tree, node, lane, random, backlog, connected, position)
+            tree.held[node, lane], tree.left[node, lane] = part, about[DWELL]
+        tree.left[node, lane] -= 1
+        node = about[FIRST] + tree.held[node, lane]
+    return node

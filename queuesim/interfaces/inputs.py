@@ -1,0 +1,73 @@
+"""What a caller gives a stored policy: checked where it is given, and named where it is missing."""
+
+from contextlib import suppress
+from typing import Any, NoReturn
+
+import numpy as np
+
+from queuesim.errors import InputError
+from queuesim.fingerprint import mentions
+from queuesim.model.scheduling.built_in import record_of
+from queuesim.model.scheduling.hook import ATTRIBUTES, frozen
+from queuesim.model.scheduling.policy import Mixture, Policy
+
+INPUTS = ("lengths", "connected", "position", "time", "ages", *ATTRIBUTES)
+_LISTS = {"lengths": int, "backlog": int, "connected": bool, "ages": float, "sizes": float}
+
+
+class Missing:
+    """Stands for a field that was not given, and fails when it is used."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def __format__(self, _: str) -> str:
+        return "unknown"
+
+    def refuse(self, *_: Any, **__: Any) -> NoReturn:
+        if self.name in ("_positions", "_activities"):
+            raise InputError(
+                "this policy sees all servers at once; list it in a scenario to run it"
+            )
+        name = self.name.lstrip("_")
+        raise InputError(f"this policy reads {name}; pass {name}= when you call it")
+
+    def __getattr__(self, name: str) -> NoReturn:
+        self.refuse()
+
+
+_OPERATORS = "add sub mul truediv floordiv mod pow and or"
+_USES = "getitem iter len array bool int float index lt le gt ge eq ne neg abs invert"
+for _use in [*_USES.split(), *(side + name for side in ("", "r") for name in _OPERATORS.split())]:
+    setattr(Missing, f"__{_use}__", Missing.refuse)
+
+
+def checked_input(name: str, value: Any, queues: int) -> Any:
+    kind = _LISTS.get(name, float if name == "time" else int)
+    shape = (queues,) if name in _LISTS else ()
+    with suppress(TypeError, ValueError):
+        numbers = np.array(value, np.float64)
+        sound = numbers.shape == shape and np.isfinite(numbers).all() and (numbers >= 0).all()
+        if sound and (kind is float or not (numbers % 1).any()) and not isinstance(value, str):
+            return frozen(numbers.astype(kind)) if shape else value if kind is float else int(value)
+    wanted = f"{queues} {name}, none negative" if shape else f"a number for {name.lstrip('_')}"
+    raise InputError(f"this policy needs {wanted}, not {value!r:.60}")
+
+
+def plainly_read(policy: Policy) -> set[str]:
+    """A user's scheduler may read more, by indexing the state."""
+    if isinstance(policy, Mixture):
+        own = set() if policy.kind == "fixed" else {"backlog", "connected"}
+        return own.union(*map(plainly_read, policy.parts))
+    record = record_of(policy)
+    return {n for n in INPUTS if (n in record.reads if record else mentions(policy.rule, n))}
+
+
+def made_for_channels(policy: Policy, queues: int) -> bool:
+    """As far as can be told of a policy that was stored without its setting."""
+    if not isinstance(policy, Mixture):
+        return policy.kind == "lcq" if record_of(policy) else mentions(policy.rule, "connected")
+    shape = policy.numbers.shape
+    gated = policy.kind == "gated" and shape[1] > 1 + 2 * queues
+    tabled = policy.kind == "table" and max(shape[1 + queues : -1]) > 1
+    return gated or tabled or any(made_for_channels(part, queues) for part in policy.parts)
