@@ -32,6 +32,8 @@ class Space:
         """The space, with no regard to its size. An unlimited buffer counts as a huge one."""
         if system.continuous:
             raise InputError(f"continuous time has no exact model; {_RUN}")
+        if not system.plain:
+            raise InputError(f"several servers, routes and conflicts have no exact model; {_RUN}")
         if len(system.queues) > limits.EXACT_QUEUES:
             raise InputError(f"over {limits.EXACT_QUEUES} queues have no exact model; {_RUN}")
         laws = []
