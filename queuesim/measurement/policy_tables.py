@@ -76,7 +76,7 @@ def watch(
 def _looks(
     system: System, engine: Engine, key: Keys, lanes: int, span: float
 ) -> tuple[Ints, Floats, Ints]:
-    """Backlogs, the servers at work on each queue, and the queue last served, a row a look.
+    """Backlogs, the servers at work on each queue, and the first server's position, a row a look.
 
     The busy time that a queue gains in a moment shows who serves it, whatever the engine or policy.
     """
@@ -86,26 +86,20 @@ def _looks(
     times = np.sort(np.arange(1, LOOKS + 1) * (5**0.5 - 1) / 2 % 1) * (span - moment)
     backlogs, serving, positions = [], [], []
     for time in times if system.continuous else np.unique(times.astype(int)):
-        simulation.advance(max(time - moment, 0))
-        earlier = simulation.totals.busy.copy()
         simulation.advance(time)
         busy = simulation.totals.busy.copy()
         backlogs.append(simulation.totals.lengths.copy())
+        positions.append(simulation.positions()[0].copy())
         simulation.advance(time + moment)
         serving.append((simulation.totals.busy - busy) / moment)
-        positions.append(
-            np.where((busy > earlier).any(axis=0), (busy - earlier).argmax(axis=0), -1)
-        )
     return np.hstack(backlogs).T, np.hstack(serving).T, np.hstack(positions)
 
 
 def _draws(policy: Mixture, system: System, backlogs: Ints, positions: Ints) -> pd.DataFrame:
-    """A gate's mean weights at each backlog of each queue, over the states in which it decided."""
-    if len(policy.numbers) > 1:  # it reads the position, which is known just after a service
-        backlogs, positions = backlogs[positions >= 0], positions[positions >= 0]
+    """A gate's mean weights at each backlog of each queue, over the states that were seen."""
     chances = [queue.connected for queue in system.queues]
     connected = np.random.default_rng(0).random(backlogs.shape) < chances
-    weights = policy.weights(backlogs, connected, positions.clip(0))
+    weights = policy.weights(backlogs, connected, positions)
     table = pd.DataFrame(
         weights, columns=pd.Index([p.name for p in policy.parts], name="scheduler")
     )

@@ -1,0 +1,52 @@
+"""Small results that between them have every figure. Each is made once."""
+
+from functools import cache
+from pathlib import Path
+
+import queuesim
+
+STORED = Path(__file__).parent / "stored" / "format1"
+# Names that matplotlib would read as mathematics, or hide from a legend.
+QUEUE, POLICY = "$a^$", "_$b_$"
+
+
+def service(**keys):
+    """Two classes on a pool, in milliseconds, with a target each."""
+    queues = [
+        {"name": QUEUE, "arrivals": 8, "targets": {"wait_p90": "400ms"}},
+        {"name": "batch", "arrivals": 4, "targets": {"wait": "2s"}},
+    ]
+    return queuesim.Scenario(
+        time="continuous",
+        queues=[q | {"service": {"kind": "exponential", "mean": "200ms"}} for q in queues],
+        server={"count": 3},
+        schedulers=[{"kind": "lqf", "name": POLICY}, "oldest_first", "serve_batch"],
+        simulate={"horizon": 200, "replications": 4},
+        **keys,
+    )
+
+
+def _small(name, **changes):
+    return queuesim.load(name, {"simulate.horizon": 500, "simulate.replications": 3} | changes)
+
+
+_MAKERS = {
+    "service": lambda: queuesim.run(service()),
+    "study": lambda: queuesim.study(
+        service(study={"vary": {"traffic": [1, 1.5], "server.count": [2, 4, 6]}}), jobs=1
+    ),
+    "gate": lambda: queuesim.run(
+        _small("setup_gated", **{"learn.budget": 3e4, "queues.q1.buffer": 5, "queues.q2.buffer": 5})
+    ),
+    "network": lambda: queuesim.run(_small("rybko_stolyar", learn=None)),
+    "spge": lambda: queuesim.run(_small("figure3a", **{"learn.rounds": 3, "learn.trials": 2})),
+    "mdp": lambda: queuesim.run(_small("riverswim", **{"learn.budget": 500, "learn.trials": 2})),
+}
+NAMES = [*_MAKERS, "format1/run_gated", "format1/solve", "format1/sweep"]
+
+
+@cache
+def result(name):
+    if name in _MAKERS:
+        return _MAKERS[name]()
+    return queuesim.load_results(STORED.parent / name)
