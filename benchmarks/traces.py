@@ -1,5 +1,6 @@
 """Loading a trace costs time and memory in proportion to its size, and not to its span."""
 
+import math
 import resource
 import sys
 import tempfile
@@ -11,10 +12,11 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from targets import finish, report
 
+import queuesim
 from queuesim.errors import InputError
-from queuesim.model.arrivals.recording import Trace
-from queuesim.traces.reading import read_traces
+from queuesim.experiments.setup import QueueSetup
 
 SMALL, LARGE, STEP = 10**6, 10**7, 10**5
 
@@ -22,19 +24,24 @@ SMALL, LARGE, STEP = 10**6, 10**7, 10**5
 def write(path: Path, rows: int) -> None:
     random, now = np.random.default_rng(1), np.datetime64("2024-03-04", "us")
     with path.open("w") as file:
-        file.write("time,size\n")
+        file.write("time,input,output\n")
         for _ in range(rows // STEP):
             times = now + random.exponential(140_000, STEP).cumsum().astype("m8[us]")
-            file.writelines(f"{stamp},512\n" for stamp in np.datetime_as_string(times).tolist())
+            tokens = random.integers(1, 4000, (2, STEP)).tolist()
+            cells = zip(np.datetime_as_string(times).tolist(), *tokens, strict=True)
+            file.writelines(f"{stamp},{first},{second}\n" for stamp, first, second in cells)
             now = times[-1]
 
 
 def load(path: Path) -> int | str:
+    arrivals = {"kind": "trace", "file": path, "time": "time"}
+    queue = {"arrivals": arrivals | {"size": {"input": "0.2ms", "output": "1ms"}}}
+    keys = {"time": "continuous", "server": {"count": 20}, "schedulers": ["oldest_first"]}
     try:
-        found, *_ = read_traces({"q": Trace(file=path.name, time="time")}, path.parent, 0.1, False)
+        setup = QueueSetup(queuesim.Scenario(queues=[queue], **keys))
     except InputError as error:
         return str(error)
-    return int(found["q"].batches.sum())
+    return len(setup.system.sources[0].job_sizes())
 
 
 def bare(path: Path) -> int:
@@ -62,19 +69,21 @@ def main() -> None:
         write(path, SMALL)
         small = measure(load, path)
         with path.open("a") as file:
-            file.write("1970-01-01T00:00:00,512\n")
+            file.write("1970-01-01T00:00:00,512,512\n")
         stray = measure(load, path)
     assert (small[2], large[2], pandas[2]) == (SMALL, LARGE, LARGE)
     assert f"line {SMALL + 2}:" in str(stray[2])
-    print(f"{LARGE:,} dated rows: {large[0]:.1f} s, {large[1] / LARGE:.0f} bytes a row")
-    for label, top, bottom in (
-        ("10 million rows / 1 million", large, small),
-        ("10 million rows / pandas.read_csv", large, pandas),
-        ("1 million with a stray stamp / without", stray, small),
+    print(f"{LARGE:,} dated and sized rows: {large[0]:.1f} s, {large[1] / LARGE:.0f} bytes a row")
+    for label, top, bottom, most in (
+        ("10 million rows / 1 million", large, small, 12),
+        ("10 million rows / pandas.read_csv", large, pandas, math.inf),
+        ("1 million with a stray stamp / without", stray, small, math.inf),
     ):
-        print(f"{label:40} time {top[0] / bottom[0]:5.2f}  memory {top[1] / bottom[1]:5.2f}")
+        report(f"{label}, time", top[0] / bottom[0], most=most)
+        report(f"{label}, memory", top[1] / bottom[1], most=most)
     print(f"refused: {stray[2]}")
 
 
 if __name__ == "__main__":
     main()
+    finish()

@@ -9,12 +9,7 @@ import queuesim.scenarios
 from queuesim.config import plugins
 from queuesim.config.entries import KINDS
 from queuesim.errors import InputError, suggest
-from queuesim.model.scheduling.rules import RULES
-
-_OTHER_KINDS = {
-    "optimal": "The exact solver's policy, for slotted queues with buffers.",
-    "policy": "A stored policy, from its `file`.",
-}
+from queuesim.model.scheduling.rules import serve
 
 
 def bundled() -> dict[str, Path]:
@@ -43,11 +38,10 @@ def catalogue(files: Iterable[Path]) -> dict[str, dict[str, str]]:
     for file in files:
         plugins.load_plugin(file)
     texts = {name: path.read_text(encoding="utf-8") for name, path in bundled().items()}
-    rules = {"serve_<queue>": RULES["serve"]} | {kind: RULES.get(kind) for kind in KINDS}
-    rules |= plugins.own_schedulers()
+    own = {name: _gist(rule) for name, rule in plugins.own_schedulers().items()}
     return {
         "scenarios": {name: text.splitlines()[0].lstrip("# ") for name, text in texts.items()},
-        "schedulers": {name: _OTHER_KINDS.get(name) or _gist(rule) for name, rule in rules.items()},
+        "schedulers": {"serve_<queue>": _gist(serve)} | KINDS | own,
         "learners": {name: _gist(plugins.find_learner(name)) for name in plugins.learner_names()},
     }
 

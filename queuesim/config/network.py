@@ -8,6 +8,7 @@ import numpy as np
 from queuesim import limits
 from queuesim.errors import at, suggest
 from queuesim.model.arrivals.processes import Poisson
+from queuesim.model.arrivals.recording import Trace
 from queuesim.model.capacity import reachable
 from queuesim.model.queues import Pool, Queue
 
@@ -22,11 +23,18 @@ def check_network(
     names = [queue.name for queue in queues]
     _once(names, "queues")
     _once([pool.name for pool in pools.values()], "servers")
+    fed = {name for queue in queues for name, chance in queue.routes.items() if chance}
     for i, queue in enumerate(queues):
         _check_clock(queue, f"queues[{i}]", time)
         _known(queue.routes, names, f"queues[{i}].next")
         if (total := sum(queue.routes.values())) > 1 + 1e-9:
             raise ValueError(f"queues[{i}].next: the chances sum to {total:.6g}, which is over 1")
+        sized = isinstance(queue.arrivals, Trace) and queue.arrivals.size
+        if sized and queue.service and not (queue.initial or queue.name in fed):
+            raise ValueError(
+                f"queues[{i}].service: no job would use it, as each takes its size from the log; "
+                "remove service or size"
+            )
     for key, pool in pools.items():
         _check_pool(pool, key, queues, time)
     if sum(pool.count for pool in pools.values()) > limits.SERVERS:

@@ -11,9 +11,11 @@ import numpy as np
 
 from queuesim.config.scenario import Scenario, at
 from queuesim.errors import InputError
-from queuesim.model.arrivals.recording import Trace
+from queuesim.model import capacity
+from queuesim.model.arrivals.recording import Recording, Trace
 from queuesim.model.arrivals.sources import Source
-from queuesim.traces.patterns import reach_of
+from queuesim.model.system import System
+from queuesim.traces.patterns import block_of, congested, reach_of
 
 if TYPE_CHECKING:
     from queuesim.traces.reading import Reading
@@ -50,6 +52,8 @@ def read_logs(scenario: Scenario) -> Logs:
     simulate = scenario.simulate
     traces = {q.name: q.arrivals for q in scenario.queues if isinstance(q.arrivals, Trace)}
     if not traces:
+        if simulate.block:
+            raise InputError("simulate.block: is for resampling a trace, and no queue has one")
         return Logs(unit=scenario.unit)
     (whole, notes, unit), digests = _read(scenario, traces)
     logs = Logs(digests=digests, notes=list(notes), unit=scenario.unit or unit)
@@ -66,14 +70,58 @@ def read_logs(scenario: Scenario) -> Logs:
     if scenario.traffic > 1:
         shifted = f"by up to {reach:,.4g}, to keep its rise and fall" if reach else "at random"
         logs.notes.append(f"The extra traffic is copies of the log, shifted in time {shifted}.")
-    block = min(simulate.block or math.ceil(length ** (2 / 3)), length)
-    for name, recording in whole.items():
-        with at("traffic"):
-            blocks = replace(recording, block=block).scaled(scenario.traffic)
-        logs.whole[name] = replace(blocks, replay=simulate.replications == 1)
-        logs.judged[name] = replace(blocks.part(cut, length), replay=simulate.replications == 1)
-        logs.trained[name] = blocks.part(0, cut or length)
+    with at("traffic"):
+        whole = {name: recording.scaled(scenario.traffic) for name, recording in whole.items()}
+
+    def part(start: float, stop: float, replay: bool) -> dict[str, Source]:
+        parts = {name: recording.part(start, stop) for name, recording in whole.items()}
+        block = min(simulate.block or block_of(list(parts.values())), stop - start)
+        return {name: replace(each, block=block, replay=replay) for name, each in parts.items()}
+
+    logs.judged = part(cut, length, simulate.replications == 1)
+    logs.whole = part(0, length, simulate.replications == 1) if cut else dict(logs.judged)
+    logs.trained = part(0, cut or length, False)
     return logs
+
+
+def recordings_of(system: System) -> dict[int, Recording]:
+    return {q: source for q, source in enumerate(system.sources) if isinstance(source, Recording)}
+
+
+def keeping_congestion(system: System, scenario: Scenario) -> System:
+    """The system with its logs' worst blocks left in place, where the blocks are ours to choose."""
+    logs, simulate = recordings_of(system), scenario.simulate
+    if not logs or simulate.block or simulate.replications == 1:
+        return system
+    if (simulate.horizon or math.inf) < next(iter(logs.values())).length:
+        return system  # it would only ever see the start of the log
+    others = np.where([q in logs for q in range(len(system.queues))], 0, system.rates)
+    loads = capacity.load(system), capacity.load(system, others)
+    kept = congested(list(logs.values()), system.mean_sizes[list(logs)].tolist(), *loads)
+    if not kept.any():
+        return system
+    sources = (
+        replace(logs[q], kept=kept) if q in logs else s for q, s in enumerate(system.sources)
+    )
+    return replace(system, sources=tuple(sources))
+
+
+def notes_on_parts(judged: System, whole: System) -> list[str]:
+    """How the part of the logs that judges policies differs from the whole, and how it is used."""
+    if not (queues := list(recordings_of(judged))):
+        return []
+    part, log, notes = recordings_of(judged)[queues[0]], recordings_of(whole)[queues[0]], []
+    if part.length < log.length:
+        notes.append(
+            f"The held-out part has a load of {capacity.load(judged):.1%}, and the whole log "
+            f"{capacity.load(whole):.1%}."
+        )
+    if part.kept.any() and not (part.interval and part.kept.all()):
+        notes.append(
+            f"Every replication keeps the most congested {part.kept.mean():.0%} of the log as "
+            "recorded, so the intervals describe this log, and not how much another may differ."
+        )
+    return notes
 
 
 def _read(scenario: Scenario, traces: dict[str, Trace]) -> _Read:

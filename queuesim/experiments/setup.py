@@ -13,7 +13,7 @@ from queuesim import limits
 from queuesim.config.plugins import BUILT_IN_LEARNERS, hashes
 from queuesim.config.scenario import Scenario, at, pools_of
 from queuesim.errors import InputError, suggest
-from queuesim.experiments.logs import read_logs
+from queuesim.experiments.logs import keeping_congestion, notes_on_parts, read_logs
 from queuesim.experiments.policies import policy_of
 from queuesim.experiments.sizes import check_size
 from queuesim.learners.protocol import Record
@@ -228,6 +228,8 @@ class QueueSetup(Setup):
             replace(system, sources=tuple(sources[name] for name in system.names))
             for sources in (trained, judged | logs.whole)
         )
+        system, whole = (keeping_congestion(each, scenario) for each in (system, whole))
+        self.notes += notes_on_parts(system, whole)
         return system, training, whole
 
     def _optimal(self, name: str) -> Mixture:

@@ -11,9 +11,9 @@ from queuesim.traces.table import Chunk, Table
 
 
 class FrameTable(Table):
-    def __init__(self, frame: pd.DataFrame, columns: Sequence[str]) -> None:
+    def __init__(self, frame: pd.DataFrame, columns: Sequence[str], comma: bool) -> None:
         super().__init__("data", columns)
-        self.frame = frame
+        self.frame, self.comma = frame, comma  # as the decimal mark of its columns of text
 
     def place_of(self, line: int) -> str:
         return f"row {self.frame.index[line - 1]!s:.60}"
@@ -25,15 +25,17 @@ class FrameTable(Table):
             raise self.error("the DataFrame has no rows; add some")
         places, others = self._places([str(name).strip() for name in frame.columns])
         self.width = frame.shape[1]
-        self.others = {name: _text(frame.iloc[: table.SAMPLE, i]) for name, i in others.items()}
+        self.others = {
+            name: self._text(frame.iloc[: table.SAMPLE, i]) for name, i in others.items()
+        }
         for first in range(0, len(frame), table.CHUNK):
             rows = frame.iloc[first : first + table.CHUNK]
-            cells = {column: _text(rows.iloc[:, place]) for column, place in places.items()}
+            cells = {column: self._text(rows.iloc[:, place]) for column, place in places.items()}
             yield np.arange(first, first + len(rows)) + 1, cells
 
-
-def _text(column: Any) -> list[str]:
-    text = (column.dt.total_seconds() if column.dtype.kind == "m" else column).astype(str)
-    if column.dtype.kind == "f":  # one missing value turns whole numbers into floats
-        text = text.str.removesuffix(".0")
-    return [cell.strip() for cell in text.where(column.notna(), "").tolist()]
+    def _text(self, column: Any) -> list[str]:
+        column = column.dt.total_seconds() if column.dtype.kind == "m" else column
+        text = column.astype(str)
+        if column.dtype.kind == "f":  # one missing value turns whole numbers into floats
+            text = text.str.removesuffix(".0").str.replace(".", "," if self.comma else ".")
+        return [cell.strip() for cell in text.where(column.notna(), "").tolist()]

@@ -12,13 +12,14 @@ PARTS = 24  # of a log, or an hour each where those would be longer
 HOUR = 3_600
 STEPS = 128  # of a block, at which the backlog is followed
 TAIL = 0.02  # the share of jobs that decide a 99th percentile
-RARE = 0.05  # a busy period with this share of those jobs is one of a few
+RARE = 0.15  # a busy period with this share of those jobs is one of a few
+MANY = 10  # jobs a row, whose spread then gives replications enough to differ by
 
 
 def block_of(recordings: Sequence[Recording]) -> float:
     """The length of as many blocks as the cube root of the number of jobs."""
     length, jobs = recordings[0].length, sum(recording.jobs for recording in recordings)
-    block = length / math.ceil(max(jobs, 1) ** (1 / 3))
+    block: float = length / math.ceil(max(jobs, 1) ** (1 / 3))
     return math.ceil(block) if recordings[0].slotted else block
 
 
@@ -33,18 +34,23 @@ def congested(
     """
     length, block = recordings[0].length, recordings[0].block or math.inf
     blocks = math.ceil(length / block * (1 - 1e-12))
+    if all(each.interval and each.reach for each in recordings) and (
+        sum(each.jobs for each in recordings) >= MANY * sum(len(each.stamps) for each in recordings)
+    ):
+        return np.ones(blocks, np.bool_)  # the rise and fall is all that such a log records
     edges = np.minimum(np.arange(blocks * STEPS + 1) * (block / STEPS), length)
     work = sum(
         each.scale * np.diff(each.before(edges, each.sizes if len(each.sizes) else size))
         for each, size in zip(recordings, sizes, strict=True)
     )
     kept = np.zeros(blocks, np.bool_)
-    if not np.any(work):
+    if load >= 1 or not np.any(work):  # an overload is one busy period, wherever it is cut
         return kept
     excess = np.cumsum(work / np.sum(work) * length * (load - other_load))
     excess -= edges[1:] * (1 - other_load)
     backlog = excess - np.minimum.accumulate(np.minimum(excess, 0))  # Lindley's recursion
-    changes = np.flatnonzero(np.diff(backlog > 0, prepend=False, append=False))
+    one_job = length * load / sum(each.scale * each.jobs for each in recordings)
+    changes = np.flatnonzero(np.diff(backlog > one_job, prepend=False, append=False))
     begins, ends = changes[::2], changes[1::2]
     chosen = ends - begins > STEPS // 2
     for recording in recordings:

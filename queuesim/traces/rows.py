@@ -34,7 +34,7 @@ class Rows:
 def open_table(trace: Trace, folder: Path, columns: Sequence[str]) -> Table:
     if trace.file is None:
         assert trace.data is not None
-        return FrameTable(trace.data.rows, columns)
+        return FrameTable(trace.data.rows, columns, trace.decimal == "comma")
     return CsvTable(folder, trace.file, columns)
 
 
