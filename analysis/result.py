@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from queuesim.arguments import checked
-from queuesim.config.scenario import at
-from queuesim.errors import InputError, suggest
+from queuesim.errors import InputError, at, suggest
 from queuesim.storage import folders, manifest
 from queuesim.storage.tables import column_types, from_csv, to_csv
 

@@ -3,9 +3,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import simpy
 from cases import scenario
 
 import queuesim
+from queuesim import gym
 from queuesim.arguments import checked
 
 CASE = scenario((0.3,), horizon=50)
@@ -20,6 +22,11 @@ CALLS = [
     (queuesim.load_results, {"folder": STORED}),
     (queuesim.load_results(STORED).save, {"folder": "unused"}),
     (queuesim.Result, {"provenance": {}, "document": {}, "tables": {}, "policies": {}}),
+    (queuesim.load_policy, {"path": STORED}),
+    (queuesim.event_log, {"scenario": CASE}),
+    (queuesim.Model, {"env": simpy.Environment(), "scenario": CASE}),
+    (queuesim.check_scheduler, {"function": lambda state: 0}),
+    (gym.learn, {"make_env": gym.QueuesEnv, "controllers": [len]}),
     (queuesim.scheduler, {}),
     (queuesim.learner, {}),
     (CASE.replace, {}),

@@ -13,8 +13,8 @@ from queuesim.config.bundle import bundled
 from queuesim.config.changes import change, in_order
 from queuesim.config.files import describe, read_text
 from queuesim.config.plugins import load_plugin
-from queuesim.config.scenario import Invalid, Scenario, at, from_file
-from queuesim.errors import InputError, suggest
+from queuesim.config.scenario import Invalid, Scenario, from_file
+from queuesim.errors import InputError, at, suggest
 
 
 @checked

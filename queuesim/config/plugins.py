@@ -16,8 +16,8 @@ from queuesim.config.schema import spelled
 from queuesim.errors import InputError, suggest
 from queuesim.fingerprint import fingerprint
 from queuesim.learners.protocol import Learner
+from queuesim.model.scheduling.built_in import RESERVED_RULES
 from queuesim.model.scheduling.hook import Rule
-from queuesim.model.scheduling.rules import RULES
 
 R = TypeVar("R", bound=Rule)
 L = TypeVar("L", bound=type[Learner])
@@ -52,7 +52,7 @@ def scheduler(function: R) -> R:
     name = getattr(function, "__name__", None)
     if not (isinstance(name, str) and callable(function)):
         raise InputError("@queuesim.scheduler goes directly above a function, with no arguments")
-    if name in RULES or name in RESERVED:
+    if name in RESERVED_RULES or name in RESERVED:
         raise InputError(f"'{name}' is a built-in name; call your scheduler something else")
     _schedulers[name] = function
     return function

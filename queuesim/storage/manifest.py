@@ -10,8 +10,7 @@ from typing_extensions import TypedDict
 
 from queuesim import limits
 from queuesim.config.files import describe, read_text
-from queuesim.config.scenario import at
-from queuesim.errors import InputError
+from queuesim.errors import InputError, at
 from queuesim.storage.identity import FORMAT
 from queuesim.storage.records.run import Run
 from queuesim.storage.records.study import StudyRecord

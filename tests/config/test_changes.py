@@ -1,6 +1,7 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import queuesim
@@ -97,3 +98,21 @@ def test_tables_of_another_scenario_can_be_changed():
 def test_refusals(changes, message):
     with pytest.raises(queuesim.InputError, match=message):
         queuesim.Scenario(**keys()).replace(changes)
+
+
+def test_pools_targets_units_and_frames():
+    log = {"kind": "trace", "data": pd.DataFrame({"t": [0, 1, 5.0]}), "time": "t"}
+    first = queuesim.Scenario(
+        time="continuous",
+        queues=[{"arrivals": log, "patience": "250ms", "targets": {"loss": 0.1}}],
+        servers=[{"name": "fast"}, {}, {}],
+        schedulers=["lqf"],
+    )
+    counts = {"servers.fast.count": 2, "servers.s2.count": 3, "servers.2.count": 4}
+    targets = {'queues.q1.targets."delay_p99.9"': "2s", "queues.targets.loss": "none"}
+    second = first.replace(counts | targets | {"slot": "1ms"})
+    (before,), (after,) = first.queues, second.queues
+    assert [pool.count for pool in second.servers] == [2, 3, 4]
+    assert (before.patience, before.targets) == (0.25, {"loss": 0.1})
+    assert (after.patience, after.targets) == (250, {"delay_p99.9": 2000})
+    assert after.arrivals.data.rows is log["data"]
