@@ -27,6 +27,7 @@ from queuesim.errors import InputError, suggest
 from queuesim.errors import at as at
 from queuesim.model.queues import Pool, Queue, Server
 from queuesim.model.tabular import Mdp
+from queuesim.model.targets import Targets, check_targets
 from queuesim.model.types import Count, Name, NonNegative, Positive, Settings, normalised
 from queuesim.model.units import SECOND, Clock, on_clock, slot_nanoseconds
 
@@ -65,6 +66,7 @@ class Scenario(Settings):
     mixtures: Annotated[
         dict[Name, dict[Name, NonNegative]], Field(max_length=limits.SCHEDULERS)
     ] = {}
+    targets: Targets | None = None
     simulate: Simulate = Field(default_factory=Simulate)
     learn: Learn | None = None
     sweep: Sweep | None = None
@@ -189,6 +191,7 @@ class Scenario(Settings):
         keys = [f"servers[{i}]" for i in range(len(self.servers))] if self.servers else ["server"]
         pools = dict(zip(keys, pools_of(self), strict=True))
         check_network(self.queues, pools, self.conflicts or (), self.time)
+        check_targets(self.queues, self.targets, self.time)
         for i, entry in enumerate(self.schedulers):
             with at(f"schedulers[{i}]"):
                 entry.check(names, self.time)
@@ -204,7 +207,7 @@ class Scenario(Settings):
     def _check_mdp(self, mdp: Mdp) -> list[str]:
         given = {
             key: getattr(self, key)
-            for key in ("queues", "servers", "conflicts", "schedulers", "sweep", "slot")
+            for key in ("queues", "servers", "conflicts", "schedulers", "sweep", "slot", "targets")
         }
         for key, value in (given | {"server": self.server != Server()}).items():
             if value:

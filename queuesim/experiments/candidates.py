@@ -45,13 +45,15 @@ class OnQueues:
         def report(done: float) -> None:
             progress("comparing", (number + done) / count)
 
-        sample = sampling.measure(engine, self.system, key, *size, setup.warmup, progress=report)
+        sample = sampling.measure(
+            engine, self.system, key, *size, setup.warmup, progress=report, targets=setup.targets
+        )
         discounted = None
         if scenario.discount:
             discounted = sampling.discounted_costs(
                 engine, self.system, key, scenario.discount, *size
             )
-        return summarise(name, self.system, sample, setup.replay, discounted)
+        return summarise(name, self.system, sample, setup.replay, discounted, setup.targets)
 
     def stored(self, name: str) -> dict[str, Any]:
         return QueuePolicy.on(self.system, self.policies[name]).document()

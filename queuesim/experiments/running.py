@@ -2,11 +2,14 @@
 
 from queuesim.errors import InputError
 from queuesim.experiments import solving, training
-from queuesim.experiments.candidates import candidates_of
+from queuesim.experiments.candidates import OnQueues, candidates_of
 from queuesim.experiments.setup import MdpSetup, QueueSetup
+from queuesim.measurement import caveats, network
 from queuesim.measurement.answer import finding
 from queuesim.measurement.comparison import compare
-from queuesim.measurement.findings import Findings, Progress
+from queuesim.measurement.findings import Clock, Findings, Progress
+from queuesim.model import capacity
+from queuesim.model.scheduling.policy import Mixture
 from queuesim.storage.records.run import Run
 
 
@@ -28,6 +31,21 @@ def run(setup: QueueSetup | MdpSetup, jobs: int | None, progress: Progress) -> F
             f"The discounted {candidates.score} is summed only up to the horizon, which leaves out "
             f"{left_out:.1%} of the discount's weight. Raise simulate.horizon for the whole sum."
         )
+    clock = Clock(setup.unit, scenario.time == "continuous")
+    if isinstance(candidates, OnQueues):
+        _add_system(document, candidates, clock)
     solving.add_exact(candidates, found)
-    document["finding"] = finding(document, candidates.score)
+    document["finding"] = finding(document, candidates.score, clock, scenario.simulate.replications)
     return found
+
+
+def _add_system(document: Run, candidates: OnQueues, clock: Clock) -> None:
+    """What holds of the queues and their traffic under any policy."""
+    setup = candidates.setup
+    document["load"], document["unit"] = network.finite(capacity.load(setup.whole)), setup.unit
+    if not setup.whole.plain:
+        document["network"] = network.describe(setup.whole)
+    document["notes"] += caveats.of_periods(setup.system, setup.horizon, setup.warmup, clock)
+    if setup.replay:
+        mixes = any(isinstance(policy, Mixture) for policy in candidates.policies.values())
+        document["notes"] += caveats.of_replay(setup.system, mixes)

@@ -17,6 +17,7 @@ from queuesim.experiments.logs import keeping_congestion, notes_on_parts, read_l
 from queuesim.experiments.policies import policy_of
 from queuesim.experiments.sizes import check_size
 from queuesim.learners.protocol import Record
+from queuesim.measurement.schedule import periods
 from queuesim.model import capacity
 from queuesim.model.arrivals.processes import Bernoulli, Poisson
 from queuesim.model.arrivals.recording import Trace
@@ -25,6 +26,7 @@ from queuesim.model.scheduling.built_in import record_of
 from queuesim.model.scheduling.policy import Mixture, Policy, actions, depth, schedulers_in
 from queuesim.model.streams import root
 from queuesim.model.system import System
+from queuesim.model.targets import targets_of
 from queuesim.model.totals import Engine
 from queuesim.model.types import Floats, Keys, normalised
 from queuesim.problems.problem import Problem
@@ -100,7 +102,7 @@ class QueueSetup(Setup):
 
     def __init__(self, scenario: Scenario, engine: str = "auto") -> None:
         super().__init__(scenario, engine)
-        self.replay = False
+        self.replay, self.targets = False, targets_of(scenario.queues, scenario.targets)
         self._uncompiled: set[str] = set()
         self.system, self.training, self.whole = self._systems()
         if self.warmup and self.warmup >= self.horizon:
@@ -220,7 +222,7 @@ class QueueSetup(Setup):
         sources = tuple(judged[name] for name in names)
         system = System(scenario.queues, sources, pools_of(scenario), conflicts, continuous)
         if scenario.simulate.horizon is None and not self.inputs:
-            self.horizon = HORIZON * system.tick
+            self.horizon = max([HORIZON * system.tick, *(2 * period for period in periods(system))])
         for name, timed in trained.items():
             if isinstance(timed, Timetable) and scenario.discount is None:
                 trained[name] = timed.from_anytime(self.horizon)

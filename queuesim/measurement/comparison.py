@@ -9,6 +9,7 @@ from queuesim.measurement import tables
 from queuesim.measurement.findings import Findings
 from queuesim.measurement.statistics import estimate
 from queuesim.measurement.summary import Judged
+from queuesim.measurement.verdicts import shortfall
 from queuesim.storage.records.run import Learning, Run, estimates
 
 
@@ -28,12 +29,13 @@ def compare(
     """A run's findings, but for the words of its `finding`. A higher `sign` × score is better."""
     scores = {name: estimates(policy.document)[score] for name, policy in judged.items()}
 
-    def merit(name: str) -> tuple[bool, float]:
+    def rank(name: str) -> tuple[tuple[int, float], bool, float]:
+        policy, found = judged[name].document, scores[name]
         # A growing queue's average may look small only because the run was short.
-        growing = judged[name].document.get("status") == "unstable"
-        return not (growing and scores[name]["low"] is None), sign * (scores[name]["mean"] or 0)
+        growing = policy.get("status") == "unstable" and found["low"] is None
+        return shortfall(policy), growing, -sign * (found["mean"] or 0)
 
-    best = max(judged, key=merit)
+    best = min(judged, key=rank)
     for name, policy in judged.items():
         difference = estimate(policy.scores - judged[best].scores)
         if None in (scores[name]["low"], scores[best]["low"]):

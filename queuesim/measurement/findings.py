@@ -7,9 +7,14 @@ from typing import Any, Generic
 import pandas as pd
 from typing_extensions import TypeVar
 
+from queuesim.model.metrics import Unit
+
 # Called with a task's label and the share of it that is done, or None where that is unknown.
 Progress = Callable[[str, float | None], None]
 Document = TypeVar("Document", default=Any)  # one of storage.records
+
+
+SECONDS = {"ns": 1e-9, "µs": 1e-6, "ms": 1e-3, "s": 1.0, "min": 60.0, "h": 3600.0, "days": 86400.0}
 
 
 def silent(label: str, done: float | None) -> None:
@@ -40,3 +45,29 @@ def number(value: float | None) -> str:
     if value is None or value != value:
         return "–"
     return f"{value:,.0f}" if 1e4 <= abs(value) < 1e12 else f"{value:.4g}"
+
+
+def time_unit(seconds: float) -> str:
+    """The unit in which this long a time reads best. Under 2 minutes, it is still seconds."""
+    fitting = [unit for unit, size in SECONDS.items() if seconds >= size * (2 if size > 1 else 1)]
+    return fitting[-1] if fitting else "ns" if seconds else "s"
+
+
+@dataclass(frozen=True)
+class Clock:
+    """How a scenario's numbers read in a sentence."""
+
+    seconds: float | None = None  # in one unit of its time, if it says
+    continuous: bool = False
+
+    def time(self, value: float) -> str:
+        if self.seconds is None:
+            return number(value) + ("" if self.continuous else " slot" + "s" * (value != 1))
+        unit = time_unit(value * self.seconds)
+        return f"{number(value * self.seconds / SECONDS[unit])} {unit}"
+
+    def amount(self, value: float, unit: Unit) -> str:
+        if unit == "share":
+            return f"{100 * value:.3g}%"
+        jobs = " job" + "s" * (value != 1) if unit == "jobs" else ""
+        return self.time(value) if unit == "time" else number(value) + jobs

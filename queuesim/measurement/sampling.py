@@ -1,33 +1,56 @@
 """Simulate one policy, and keep each replication's totals after the warm-up."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from queuesim.measurement.schedule import Schedule, plan
 from queuesim.measurement.statistics import mser
+from queuesim.measurement.timeline import Timeline
+from queuesim.model.metrics import Metric, reported
 from queuesim.model.streams import children
 from queuesim.model.system import System
-from queuesim.model.totals import Engine, Totals, delay_of
-from queuesim.model.types import Floats, Ints, Keys
+from queuesim.model.tally import Mark, Tally
+from queuesim.model.targets import Target
+from queuesim.model.totals import Engine, Simulation
+from queuesim.model.types import Floats, Keys
 
-BATCHES = 128
-QUANTILES = {"delay_median": 0.5, "delay_p95": 0.95, "delay_p99": 0.99}
-SUMS = ("area", "dropped", "arrived", "served", "busy", "delay")
+COUNTS = ("arrived", "served", "dropped", "remaining", "abandoned")
+Arrays = dict[str, Floats]
 
 
 @dataclass
 class Sample:
-    """Arrays are [queue, replication]."""
+    """Arrays end with [queue, replication]. "Rows" add a last one for the whole system."""
 
+    schedule: Schedule
     warmup: float
-    span: float  # the time after the warm-up
-    after: dict[str, Floats]  # each of SUMS after the warm-up
-    whole: dict[str, Floats]  # and over the whole horizon, with what is `remaining`
-    quantiles: dict[str, Floats]  # of the delay; a last row is for all queues together
-    early: Floats  # the mean length from an eighth of the horizon to a quarter
-    late: Floats  # and over its second half
+    metrics: list[Metric]  # those that were measured
+    timeline: Timeline
+    sums: Arrays  # rows, after the warm-up; but "pools" is each pool's busy time
+    whole: Arrays  # COUNTS, over the whole horizon
+    percentiles: Arrays  # rows
+    targeted: Arrays  # the same, with the unfinished jobs that are past a target's limit
+    # "area", "busy" and "lengths" at each of the schedule's marks; and in rows, the "lowest" length
+    # seen in the late window.
+    course: Arrays
+
+    @property
+    def span(self) -> float:
+        """The time that the statistics cover."""
+        return self.schedule.end - self.warmup
+
+    @property
+    def after(self) -> Arrays:
+        """Each queue's sums."""
+        return {name: rows[:-1] for name, rows in self.sums.items() if name != "pools"}
+
+    @property
+    def costs(self) -> Floats:
+        """Each replication's cost in a unit of time."""
+        return np.asarray(self.sums["cost"][-1] / self.span)
 
 
 def measure(
@@ -39,52 +62,28 @@ def measure(
     warmup: float | None,
     detail: bool = True,
     progress: Callable[[float], None] = lambda done: None,
+    targets: Sequence[Target] = (),
 ) -> Sample:
     """With no `warmup`, the first group of replications chooses one for all.
 
-    MSER is applied to the backlog, averaged over that group, in up to 128 batches of at least 5
-    slots. Its answer is rounded up to a power of two of batches: totals are kept only there, so
-    that one pass is enough and memory does not grow with the horizon.
+    MSER is applied to the backlog, averaged over that group, in up to 128 batches: of at least 5
+    slots, or of whole periods. Its answer is rounded up to a power of two of batches: totals are
+    kept only there, so that one pass is enough and memory does not grow with the horizon.
     """
-    count = 2 ** int(math.log2(np.clip(horizon / system.tick / 5, 1, BATCHES if detail else 16)))
-    edges = np.linspace(0, horizon, count + 1)
-    edges = edges if system.continuous else edges.round()
+    schedule = plan(system, horizon, replications, warmup, detail)
+    metrics = reported(system.continuous, (t.metric for t in targets)) if detail else []
+    reader = _Reader(system, schedule, metrics, targets)
     groups = []
     for first in range(0, replications, system.lanes):
         lanes = np.arange(first, min(first + system.lanes, replications))
-        simulation = engine.start(children(key, lanes), detail=horizon if detail else 0)
-        totals, areas, series = simulation.totals, {}, []
-        choices = [0, *edges[2 ** np.arange(count.bit_length() - 1)]] if count >= 8 else [0]
-        kept = dict.fromkeys(choices if warmup is None else [warmup], _snapshot(totals))
-        windows = edges[[count // 8, count // 4, count // 2, count]]
-        for stop in sorted({*(edges if warmup is None else windows), *kept}):
-            simulation.advance(stop)
-            series.append(totals.area.sum())
-            if stop in windows:
-                areas[stop] = totals.area.copy()
-            if stop in kept:
-                kept[stop] = _snapshot(totals)
-            progress((first + len(lanes) * stop / horizon) / replications)
-        if warmup is None:
-            enough = edges[mser(np.diff(series) / np.diff(edges))]
-            warmup = float(min((time for time in kept if time >= enough), default=0))
-        sums, bins, counts = kept[warmup]
-        totals.histogram.ravel()[bins] -= counts
-        a, b, c, d = windows
-        groups.append(
-            {("after", name): getattr(totals, name) - sums[name] for name in SUMS}
-            | {("whole", name): getattr(totals, name) for name in SUMS}
-            | {("whole", "remaining"): totals.lengths}
-            | {("quantiles", name): value for name, value in _quantiles(totals).items()}
-            | {("means", "late"): (areas[d] - areas[c]) / (d - c)}
-            | {("means", "early"): (areas[b] - areas[a]) / (b - a if count >= 8 else np.nan)}
-        )
-    joined: dict[str, dict[str, Floats]] = {"quantiles": {}}
-    for part, name in groups[0]:
-        joined.setdefault(part, {})[name] = np.hstack([group[part, name] for group in groups])
-    assert warmup is not None
-    after, whole, quantiles = joined["after"], joined["whole"], joined["quantiles"]
-    return Sample(warmup, horizon - warmup, after, whole, quantiles, **joined["means"])
+
+        def report(done: float, first: int = first, lanes: int = len(lanes)) -> None:
+            progress((first + lanes * done) / replications)
+
+        keys = children(key, lanes)
+        groups.append(reader.read(engine.start(keys, detail=horizon if detail else 0), report))
+    joined = (_joined(parts) for parts in zip(*groups, strict=True))
+    return Sample(schedule, reader.warmups[0], metrics, reader.timeline, *joined)
 
 
 def discounted_rollouts(discount: float, horizon: float, replications: int) -> tuple[float, int]:
@@ -110,21 +109,64 @@ def discounted_costs(
     return np.concatenate(costs)
 
 
-def _snapshot(totals: Totals) -> tuple[dict[str, Floats], Ints, Ints]:
-    bins = np.flatnonzero(totals.histogram.ravel() > 0)
-    sums = {name: getattr(totals, name).copy() for name in SUMS}
-    return sums, bins, totals.histogram.ravel()[bins]
+class _Reader:
+    """Runs one group of replications after another, pausing each wherever the schedule says."""
+
+    def __init__(
+        self, system: System, schedule: Schedule, metrics: list[Metric], targets: Sequence[Target]
+    ) -> None:
+        self.schedule, self.warmups = schedule, schedule.warmups
+        self.ranked = [metric for metric in metrics if metric.rank]
+        self.timeline = Timeline(schedule.stretches, len(system.queues))
+        self.limits: Arrays = {}
+        for target in (target for target in targets if target.metric in self.ranked):
+            unlimited = np.full(len(system.queues) + 1, np.inf)
+            self.limits.setdefault(target.metric.name, unlimited)[target.row] = target.limit
+
+    def read(self, simulation: Simulation, progress: Callable[[float], None]) -> list[Arrays]:
+        """The arrays of a `Sample`, for these replications."""
+        schedule, marks, totals = self.schedule, self.schedule.marks, simulation.totals
+        batches = {*schedule.batches.tolist()} if len(self.warmups) > 1 else set()
+        stretches = {edge: n for n, edge in enumerate(schedule.stretches.tolist())}
+        kept: dict[float, Mark] = {}
+        series, readings = [], {}
+        areas = np.zeros((len(stretches), *totals.area.shape))
+        arrived = np.zeros(areas.shape[:2])
+        late = []
+        for stop in sorted({*batches, *stretches, *marks, *self.warmups, schedule.horizon}):
+            simulation.advance(stop)
+            if stop in batches:
+                series.append(totals.area.sum())
+            if stop in stretches:
+                areas[stretches[stop]] = totals.area
+                totals.arrived.sum(axis=1, out=arrived[stretches[stop]])
+            if stop in marks:
+                readings[stop] = np.array([totals.area, totals.busy, totals.lengths])
+            if stop >= marks.late:
+                late.append(totals.lengths.astype(np.int32))
+            if stop in self.warmups:
+                kept[stop] = Mark(simulation)
+            if stop == schedule.end:
+                if batches:
+                    enough = schedule.batches[mser(np.diff(series) / np.diff(schedule.batches))]
+                    self.warmups = [min(time for time in kept if time >= enough)]
+                sums, *ranks = self._after(Tally(simulation, kept[self.warmups[0]]))
+            progress(stop / schedule.horizon)
+        self.timeline.add(areas, arrived)
+        whole = {n: getattr(totals, "lengths" if n == "remaining" else n) for n in COUNTS}
+        at_marks = np.stack([readings[mark] for mark in marks], axis=1)
+        course = dict(zip(("area", "busy", "lengths"), at_marks, strict=True))
+        course["lowest"] = np.vstack([np.min(late, axis=0), np.sum(late, axis=1).min(axis=0)])
+        return [sums, whole, *ranks, course]
+
+    def _after(self, tally: Tally) -> list[Arrays]:
+        limited = [metric for metric in self.ranked if metric.name in self.limits]
+        return [
+            tally.sums | {"pools": tally.pools},
+            {metric.name: tally.percentile(metric) for metric in self.ranked},
+            {metric.name: tally.percentile(metric, self.limits[metric.name]) for metric in limited},
+        ]
 
 
-def _quantiles(totals: Totals) -> dict[str, Floats]:
-    """The least delay that the share of packets does not pass."""
-    if not totals.histogram.size:
-        return {}
-    used = np.union1d(0, np.flatnonzero(totals.histogram.any(axis=(0, 1))))
-    below = totals.histogram[..., used].cumsum(axis=-1)
-    below = np.concatenate([below, below.sum(axis=0, keepdims=True)])
-    delays, served = delay_of(used + totals.first_bin), below[..., -1:]
-    return {
-        name: np.where(served[..., 0], delays[(below < share * served - 1e-7).sum(axis=-1)], np.nan)
-        for name, share in QUANTILES.items()
-    }
+def _joined(groups: Sequence[Arrays]) -> Arrays:
+    return {name: np.concatenate([group[name] for group in groups], axis=-1) for name in groups[0]}

@@ -20,10 +20,20 @@ class Estimate(NamedTuple):
     def record(self) -> Interval:
         return Interval(mean=self.mean, low=self.low, high=self.high)
 
+    def widened(self, share: float) -> "Estimate":
+        """With at least this share of the mean on each side."""
+        if self.mean is None or self.low is None or self.high is None:
+            return self
+        least = share * self.mean
+        return Estimate(
+            self.mean, min(self.low, self.mean - least), max(self.high, self.mean + least)
+        )
+
     def within(self, low: float = 0, high: float = math.inf) -> "Estimate":
         """With the interval cut to what is possible."""
-        if self.low is None or self.high is None:
+        if self.mean is None or self.low is None or self.high is None:
             return self
+        low, high = min(low, self.mean), max(high, self.mean)
         return Estimate(self.mean, max(self.low, low), min(self.high, high))
 
 

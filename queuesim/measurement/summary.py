@@ -1,19 +1,31 @@
-"""From a policy's totals to its statistics and the state of each queue."""
+"""From a policy's totals to its statistics, the state of each queue, and its verdicts."""
 
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import cast
 
 import numpy as np
 
-from queuesim.measurement.findings import number
-from queuesim.measurement.sampling import Sample
-from queuesim.measurement.statistics import Estimate, estimate, ratio, surely_positive
-from queuesim.model.system import UNLIMITED, System
-from queuesim.model.types import Bools, Floats
-from queuesim.storage.records.run import PolicyRecord
+from queuesim.measurement import caveats
+from queuesim.measurement.sampling import COUNTS, Sample
+from queuesim.measurement.schedule import from_a_log
+from queuesim.measurement.statistics import Estimate, estimate, ratio
+from queuesim.measurement.status import Diagnosis, diagnose
+from queuesim.measurement.timeline import Timeline
+from queuesim.measurement.verdicts import overall, verdict
+from queuesim.model.metrics import COST, METRICS, Metric
+from queuesim.model.system import System
+from queuesim.model.targets import Target
+from queuesim.model.types import Floats
+from queuesim.storage.records.run import (
+    Interval,
+    PolicyRecord,
+    PoolRecord,
+    QueueRecord,
+    TargetRecord,
+)
 
-STATES = ("stable", "saturated", "unstable")  # from best to worst
-COUNTS = ("arrived", "served", "dropped", "remaining")
+BIN_ERROR = 2**-8  # the most that a histogram moves a time, as a share of it
 
 
 @dataclass
@@ -22,78 +34,96 @@ class Judged:
 
     document: PolicyRecord  # its part of `--json`
     scores: Floats  # its cost, or its reward, in each replication
-    notes: list[str]
+    notes: list[str] = field(default_factory=list)
+    timeline: Timeline | None = None
 
 
 def summarise(
-    name: str, system: System, sample: Sample, replay: bool, discounted: Floats | None
+    name: str,
+    system: System,
+    sample: Sample,
+    replay: bool,
+    discounted: Floats | None,
+    targets: Sequence[Target] = (),
 ) -> Judged:
-    after = sample.after
-    growing = np.zeros(len(system.queues), np.bool_) if replay else _growing(system, sample)
-    saturated = (sample.late.mean(axis=1) >= system.buffers / 2) & after["dropped"].any(axis=1)
-    saturated &= system.buffers < UNLIMITED
-    states = np.where(saturated, 1, 2 * growing)
-    queues, notes = [], []
-    for q, queue in enumerate(system.queues):
-        found = _statistics(sample, slice(q, q + 1), q, bool(growing[q]))
-        counts = {count: int(sample.whole[count][q].sum()) for count in COUNTS}
-        queues.append({"name": queue.name, "status": STATES[states[q]], **found, **counts})
-        if saturated[q]:
-            notes.append(
-                f"Under {name}, queue {queue.name} is saturated: it stays near its buffer of "
-                f"{queue.buffer:,} and loses {found['loss']['mean']:.1%} of its arrivals."
-            )
-        elif growing[q]:
-            notes.append(
-                f"Under {name}, queue {queue.name} is unstable, or too slow to settle: it is still "
-                f"growing at the horizon, at {number(sample.whole['remaining'][q].mean())} packets."
-            )
-    costs = (system.costs @ after["area"] + system.drop_costs @ after["dropped"]) / sample.span
-    cost = estimate(costs if discounted is None else discounted).within()
-    if growing.any() and discounted is None:
-        cost = Estimate(cost.mean)
-    document: Any = {
-        "status": STATES[states.max()],
-        "warmup": sample.warmup,
-        "cost": cost._asdict(),
-        **_statistics(sample, slice(None), -1, bool(growing.any())),
-        "queues": queues,
-    }
-    return Judged(document, costs if discounted is None else discounted, notes)
+    found, scores = diagnose(system, sample), sample.costs
+    cost = _honest(estimate(scores), COST, found, -1)
+    if discounted is not None:  # a total from the start, which needs no steady state
+        scores, cost = discounted, estimate(discounted).within()
+
+    def interval(metric: Metric, row: int) -> Interval:
+        measured = value(sample, metric, row)
+        # A resampled log's replications can share their worst moment, and so all fall in one bin.
+        if metric.rank and from_a_log(system) and (system.continuous or (measured.mean or 0) > 256):
+            measured = measured.widened(BIN_ERROR)
+        return _honest(measured, metric, found, row).record()
+
+    def intervals(row: int) -> dict[str, Interval]:
+        return {metric.name: interval(metric, row) for metric in sample.metrics}
+
+    def judge(target: Target) -> TargetRecord:
+        metric, row = target.metric, target.row
+        if metric is COST:
+            measured = cost
+        elif metric.rank:
+            measured = _honest(estimate(sample.targeted[metric.name][row]), metric, found, row)
+        else:
+            measured = _honest(value(sample, metric, row), metric, found, row)
+        record = TargetRecord(
+            queue=None if target.queue is None else system.names[row],
+            metric=metric.name,
+            limit=target.limit,
+            mean=measured.mean,
+            low=measured.low,
+            high=measured.high,
+            verdict=verdict(measured, target.limit, replay),
+        )
+        if (metric is not COST or discounted is None) and (cause := found.against(metric, row)):
+            record["verdict"], record["cause"] = "missed", cause
+        return record
+
+    counts = {count: sample.whole[count].sum(axis=1).astype(np.int64).tolist() for count in COUNTS}
+    queues = [
+        {"name": queue, "status": found.status(q), **intervals(q)}
+        | {count: each[q] for count, each in counts.items()}
+        for q, queue in enumerate(system.names)
+    ]
+    whole = {"status": found.status(-1), "warmup": sample.warmup, "cost": cost.record()}
+    document = cast(PolicyRecord, whole | intervals(-1))
+    document["queues"] = cast(list[QueueRecord], queues)
+    document["servers"] = _pools(system, sample, found)
+    if sample.schedule.end < sample.schedule.horizon:
+        document["until"] = sample.schedule.end
+    if unfinished := caveats.unfinished(system, sample, found, replay):
+        document["unfinished"] = unfinished
+    if targets:
+        document["verdicts"] = [judge(target) for target in targets]
+        document["targets"] = overall(document["verdicts"])
+    notes = caveats.of_policy(name, system, sample, found, document)
+    return Judged(document, scores, notes, sample.timeline)
 
 
-def _statistics(sample: Sample, queues: slice, row: int, growing: bool) -> dict[str, Any]:
-    total = {name: values[queues].sum(axis=0) for name, values in sample.after.items()}
-    waiting = {
-        "backlog": estimate(total["area"] / sample.span),
-        "delay": ratio(total["delay"], total["served"]),
-        **{name: estimate(values[row]) for name, values in sample.quantiles.items()},
-    }
-    # A growing queue has no steady state for an interval to be about.
-    found = {name: Estimate(e.mean) if growing else e.within() for name, e in waiting.items()}
-    found["loss"] = ratio(total["dropped"], total["arrived"]).within(0, 1)
-    found["throughput"] = estimate(total["served"] / sample.span).within()
-    found["utilisation"] = estimate(np.minimum(total["busy"] / sample.span, 1)).within(0, 1)
-    return {name: each._asdict() for name, each in found.items()}
+def value(sample: Sample, metric: Metric, row: int) -> Estimate:
+    """A metric of one queue, or with -1 of the whole system, if there is a steady state."""
+    if metric.rank:
+        return estimate(sample.percentiles[metric.name][row])
+    tops, bottoms = metric.parts({name: sample.sums[name][row] for name in metric.sums})
+    if metric.bottom not in (("time",), ("server_time",)):
+        return ratio(tops, bottoms)
+    return estimate(np.minimum(tops / bottoms, 1 if metric.unit == "share" else np.inf))
 
 
-def _growing(system: System, sample: Sample) -> Bools:
-    """Which queues are clearly longer late in the run than early on."""
-    base = np.minimum(system.initial, sample.early.mean(axis=1))[:, None]
-    early, late = sample.early - base, sample.late - base
-    # Steady growth gives 4 times the early length. This rule needs no replications.
-    growing: Bools = late.mean(axis=1) > 3 * early.mean(axis=1) + 100
-    # Nor does this one, for a short run: a tenth of all that came is still there.
-    kept = sample.whole["remaining"].mean(axis=1) - system.initial
-    piled_up = kept > 0.1 * sample.whole["arrived"].mean(axis=1) + 20
-    growing |= piled_up & (late.mean(axis=1) > 2.5 * early.mean(axis=1))
-    if late.shape[1] > 1:
-        growing |= surely_positive(late - 1.25 * early - 0.5, 0.999)
-    # No policy can keep up with an overload, however short the run that fails to show it.
-    unlimited = (system.buffers == UNLIMITED) & (system.rates > 0)
-    with np.errstate(divide="ignore"):
-        load = (system.rates[unlimited] / system.service_rates[unlimited]).sum()
-    at_random = late.std(axis=1).any()  # clockwork can run at exactly full load
-    if load > 1 + (-1e-9 if at_random else 1e-9) and not growing.any():
-        growing[np.where(unlimited, sample.late.mean(axis=1), -1).argmax()] = True
-    return growing
+def _honest(measured: Estimate, metric: Metric, found: Diagnosis, row: int) -> Estimate:
+    """Without an interval where there is no steady state for one to be about."""
+    if found.has_no_steady(metric, row):
+        return Estimate(measured.mean)
+    return measured.within(0, 1 if metric.unit == "share" else np.inf)
+
+
+def _pools(system: System, sample: Sample, found: Diagnosis) -> list[PoolRecord]:
+    shares = np.minimum(sample.sums["pools"] / (sample.span * system.counts[:, None]), 1)
+    metric = METRICS["utilisation"]
+    return [
+        PoolRecord(name=pool.name, utilisation=_honest(estimate(busy), metric, found, -1).record())
+        for pool, busy in zip(system.pools, shares, strict=True)
+    ]

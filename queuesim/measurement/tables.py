@@ -5,8 +5,11 @@ from typing import Any
 
 import pandas as pd
 
-from queuesim.measurement.summary import COUNTS, Judged
+from queuesim.measurement.sampling import COUNTS
+from queuesim.measurement.summary import Judged
 from queuesim.storage.records.run import Measured, estimates
+
+TARGETS = ["policy", "queue", "metric", "limit", "mean", "low", "high", "verdict"]
 
 
 def of_run(judged: Mapping[str, Judged], score: str) -> dict[str, pd.DataFrame]:
@@ -22,7 +25,15 @@ def of_run(judged: Mapping[str, Judged], score: str) -> dict[str, pd.DataFrame]:
         pd.DataFrame({"policy": name, "replication": range(len(p.scores)), score: p.scores})
         for name, p in judged.items()
     ]
-    return tables | {"replications": pd.concat(replications, ignore_index=True)}
+    tables["replications"] = pd.concat(replications, ignore_index=True)
+    if targets := [{"policy": n, **t} for n, p in policies.items() for t in p.get("verdicts", ())]:
+        tables["targets"] = _table(targets)[TARGETS].fillna({"queue": ""})
+    timelines = [
+        policy.timeline.table(name, [queue["name"] for queue in policy.document["queues"]])
+        for name, policy in judged.items()
+        if policy.timeline
+    ]
+    return tables | ({"timeline": pd.concat(timelines, ignore_index=True)} if timelines else {})
 
 
 def _rows(part: Measured, **where: str) -> list[dict[str, Any]]:

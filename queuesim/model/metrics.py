@@ -1,7 +1,7 @@
 """Every metric: its name, its label, its unit, and how it is computed. To add one, add a row."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
@@ -31,6 +31,10 @@ class Metric:
     def unbounded(self) -> bool:
         """Whether it grows with the horizon in an unstable queue."""
         return self.unit in ("time", "jobs", "cost")
+
+    @property
+    def sums(self) -> tuple[str, ...]:
+        return self.top + self.bottom
 
     def parts(self, sums: Mapping[str, Floats]) -> tuple[Floats, Floats]:
         """The numerator and the denominator."""
@@ -91,8 +95,15 @@ def find(name: str) -> Metric | None:
 
 
 def metric(name: str) -> Metric:
-    if found := find(name):
+    """The same, or the cost, or else an error."""
+    if found := COST if name == COST.name else find(name):
         return found
     if re.match(r"(delay|wait)_p[0-9]", name):
         raise InputError("a percentile's rank is over 0 and at most 100, as in delay_p99.9")
     raise InputError(f"unknown metric '{name}'; {suggest(name, METRICS)}")
+
+
+def reported(continuous: bool, others: Iterable[Metric] = ()) -> list[Metric]:
+    """The metrics of a run on this clock, with any other percentiles that are asked for."""
+    found = METRICS | {other.name: other for other in others if other.rank}
+    return [m for m in found.values() if ("continuous" if continuous else "slotted") in m.clocks]

@@ -36,7 +36,7 @@ def targets_of(queues: Sequence[_Queue], overall: Mapping[str, float] | None) ->
     """Each queue's targets, and then those of the whole system."""
     tables = [*((q, queue.targets) for q, queue in enumerate(queues)), (None, overall)]
     return [
-        Target(q, _metric(name), limit)
+        Target(q, metric(name), limit)
         for q, table in tables
         for name, limit in (table or {}).items()
     ]
@@ -60,10 +60,6 @@ def check_targets(queues: Sequence[_Queue], overall: Mapping[str, float] | None,
             raise ValueError(f"{key}: has no meaning without a {needs}; give {whom} one")
 
 
-def _metric(name: str) -> Metric:
-    return COST if name == COST.name else metric(name)
-
-
 def _limits(table: Any) -> Any:
     if not isinstance(table, dict):
         raise ValueError("must be a table of metrics and their limits, such as { delay_p99 = 2 }")
@@ -76,7 +72,7 @@ def _limits(table: Any) -> Any:
         if not find(name) and not name.startswith(("delay_p", "wait_p")):
             Settings.refuse_unknown({name: limit}, [COST.name, *_LIMITABLE])
         try:
-            flat[name] = _limit(_metric(name), limit)
+            flat[name] = _limit(metric(name), limit)
         except ValueError as error:
             raise ValueError(f"{name}: {error}") from None
     return flat

@@ -7,6 +7,7 @@ from typing_extensions import TypedDict
 
 Status = Literal["stable", "saturated", "unsettled", "unstable"]  # from best to worst
 Verdict = Literal["met", "unclear", "missed"]  # likewise
+Cause = Literal["unstable", "starved"]
 
 
 class Interval(TypedDict):
@@ -44,10 +45,12 @@ class TargetRecord(Interval):
     metric: str
     limit: float
     verdict: Verdict
+    cause: NotRequired[Cause]  # why it is missed whatever its value
 
 
 class PolicyRecord(Measured):
     warmup: NotRequired[float]
+    until: NotRequired[float]  # where the statistics stop, if short of the horizon
     cost: NotRequired[Interval]
     reward: NotRequired[Interval]  # in place of the cost, where there are no queues
     difference: NotRequired[Interval]  # from the best policy, paired by replication
