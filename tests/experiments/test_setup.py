@@ -45,7 +45,8 @@ def test_resampling_keeps_bursts_and_scales(tmp_path):
     system = QueueSetup(scenario([keys])).system
     assert (np.diff(arrivals(system), axis=0) != 0).mean() < 0.05  # 0.48 if shuffled
     assert arrivals(system.at_rates([0.9])).mean() == pytest.approx(0.9, abs=0.02)
-    assert covers(policies([keys], horizon=None)["lqf"]["throughput"], 0.4)
+    served = 0.4 * 1999 / 2000  # the last slot's arrival is too late
+    assert covers(policies([keys], horizon=None)["lqf"]["throughput"], served)
 
 
 def test_a_replayed_trace_can_be_swept(tmp_path):
