@@ -50,7 +50,8 @@ def write_starter(name: str, target: Path, log: Path, columns: Columns, force: b
         for queue, value in _named(classes).items()
     }
     rate, work = _traffic(queues)
-    file = Path(os.path.relpath(log.resolve(), target.parent.resolve())).as_posix()
+    near = log if log.is_absolute() else os.path.relpath(log.resolve(), target.parent.resolve())
+    file = Path(near).as_posix()
     queues = {queue: arrivals | {"file": file} for queue, arrivals in queues.items()}
     text = _text(
         _line(Path(name).name.removesuffix(".toml")), queues, rate, work if sizes else None

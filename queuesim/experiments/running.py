@@ -1,7 +1,7 @@
 """`run`: learn, and then compare every policy on random numbers that no learner saw."""
 
 from queuesim.errors import InputError
-from queuesim.experiments import solving, training
+from queuesim.experiments import replaying, solving, training
 from queuesim.experiments.candidates import OnQueues, candidates_of
 from queuesim.experiments.setup import MdpSetup, QueueSetup
 from queuesim.measurement import caveats, network
@@ -49,3 +49,4 @@ def _add_system(document: Run, candidates: OnQueues, clock: Clock) -> None:
     if setup.replay:
         mixes = any(isinstance(policy, Mixture) for policy in candidates.policies.values())
         document["notes"] += caveats.of_replay(setup.system, mixes)
+    document["notes"] += replaying.notes(candidates, document["policies"], clock)

@@ -1,0 +1,82 @@
+"""Check the intervals from a resampled log against the log as it was recorded."""
+
+from collections.abc import Iterator
+from copy import copy
+from dataclasses import replace
+from typing import NamedTuple
+
+from queuesim.experiments.candidates import OnQueues
+from queuesim.experiments.logs import recordings_of
+from queuesim.experiments.setup import QueueSetup
+from queuesim.measurement import caveats
+from queuesim.measurement.findings import Clock, silent
+from queuesim.model.scheduling.policy import Mixture, Policy
+from queuesim.storage.records.run import Interval, PolicyRecord, estimates
+
+DRAWS = 8  # replays, where more than the log is left to chance
+
+
+class _Miss(NamedTuple):
+    gap: float  # as a share of the larger figure
+    what: str
+    resampled: Interval
+    replayed: float
+
+
+def notes(candidates: OnQueues, policies: dict[str, PolicyRecord], clock: Clock) -> list[str]:
+    """A note if any interval for a mean or 99th percentile does not hold the replay's figure."""
+    setup = candidates.setup
+    if setup.replay or not recordings_of(setup.system):
+        return []
+    misses = []
+    for name, resampled in policies.items():
+        replays = OnQueues(_replaying(setup, candidates.policies[name]))
+        replays.policies = candidates.policies
+        misses += _misses(name, resampled, replays.judge(name, silent).document, clock)
+    if not misses:
+        return []
+    gap, what, found, replayed = max(misses, key=lambda miss: miss.gap)
+    mean, low, high = (found["mean"] or 0, found["low"] or 0, found["high"] or 0)
+    count = f"{len(misses)} resampled intervals do" if misses[1:] else "A resampled interval does"
+    return [
+        f"{count} not hold the replay's figure. The furthest is {gap:.1%} "
+        f"{'lower' if mean < replayed else 'higher'}: {what} is {clock.time(mean)} "
+        f"({clock.time(low)} to {clock.time(high)}), against {clock.time(replayed)} in the log as "
+        "recorded. Set simulate.replications = 1 to see the replay."
+    ]
+
+
+def _replaying(setup: QueueSetup, policy: Policy) -> QueueSetup:
+    logs, other, simulate = recordings_of(setup.system), copy(setup), setup.scenario.simulate
+    sources = [
+        replace(logs[q], replay=True) if q in logs else source
+        for q, source in enumerate(setup.system.sources)
+    ]
+    other.system, other.replay = replace(setup.system, sources=tuple(sources)), True
+    other.horizon = next(iter(logs.values())).length
+    other.warmup = simulate.warmup if 0 < (simulate.warmup or 0) < other.horizon else 0
+    random = caveats.of_replay(other.system, isinstance(policy, Mixture))
+    draws = simulate.model_copy(update={"replications": DRAWS if random else 1})
+    other.scenario = setup.scenario.model_copy(update={"simulate": draws, "discount": None})
+    return other
+
+
+def _misses(
+    name: str, resampled: PolicyRecord, replayed: PolicyRecord, clock: Clock
+) -> Iterator[_Miss]:
+    time = "wait" if clock.continuous else "delay"
+    parts = [("", estimates(resampled), estimates(replayed))]
+    if len(resampled["queues"]) > 1:
+        pairs = zip(resampled["queues"], replayed["queues"], strict=True)
+        parts += [(f" of {a['name']}", estimates(a), estimates(b)) for a, b in pairs]
+    for whose, found, truth in parts:
+        for metric, label in (time, "mean"), (f"{time}_p99", "p99"):
+            ours, theirs = found[metric], truth[metric]
+            mean, low, high, value = ours["mean"], ours["low"], ours["high"], theirs["mean"]
+            if mean is None or low is None or high is None or value is None:
+                continue
+            least = value if theirs["low"] is None else theirs["low"]
+            most = value if theirs["high"] is None else theirs["high"]
+            if least > high * (1 + 1e-9) or most < low * (1 - 1e-9):
+                what = f"under {name}, the {label} {time}{whose}"
+                yield _Miss(abs(mean - value) / max(mean, value), what, ours, value)
