@@ -12,7 +12,8 @@ from scipy.sparse import csr_array, diags_array
 from scipy.special import softmax
 
 from queuesim import limits
-from queuesim.engines.exact import QueueChain, best_mixture, evaluate, gradient, linear, optimum
+from queuesim.engines.exact import QueueChain, best_mixture, evaluate, gradient, optimum
+from queuesim.engines.exact.solver import linear
 from queuesim.errors import InputError
 from queuesim.model.tabular import Tabular
 

@@ -14,8 +14,8 @@ import numpy as np
 from scipy.sparse import csr_array, diags_array, eye_array
 from scipy.sparse.csgraph import connected_components
 
-from queuesim.engines.exact.linear import Linear, Unsolved
-from queuesim.engines.exact.passage import Passage
+from queuesim.engines.exact.solver.linear import Linear, Unsolved
+from queuesim.engines.exact.solver.passage import Passage
 from queuesim.model.types import Floats, Ints
 
 _ATTEMPTS: Final = 16

@@ -8,10 +8,10 @@ from functools import reduce
 import numpy as np
 
 from queuesim.engines.exact.asking import Seen, refusal, tabulate
-from queuesim.engines.exact.hints import QueueTabular, dissect
-from queuesim.engines.exact.kernels import action_matrix, channel_chances, queue_kernel
-from queuesim.engines.exact.space import Space, refuse_dwell
-from queuesim.engines.exact.values import SolvedPolicy
+from queuesim.engines.exact.one_server.kernels import action_matrix, channel_chances, queue_kernel
+from queuesim.engines.exact.one_server.space import Space, refuse_dwell
+from queuesim.engines.exact.solver.hints import QueueTabular, dissect
+from queuesim.engines.exact.solver.values import SolvedPolicy
 from queuesim.errors import InputError
 from queuesim.model.scheduling.hook import IDLE, Scheduler, frozen
 from queuesim.model.scheduling.policy import Policy

@@ -18,10 +18,10 @@ from typing import Final
 import numpy as np
 from scipy.sparse import csr_array, vstack
 
-from queuesim.engines.exact.chains import Solution, analyse
-from queuesim.engines.exact.hints import QueueTabular, pivot_order_of
-from queuesim.engines.exact.linear import Progress, Unsolved
-from queuesim.engines.exact.values import checked
+from queuesim.engines.exact.solver.chains import Solution, analyse
+from queuesim.engines.exact.solver.hints import QueueTabular, pivot_order_of
+from queuesim.engines.exact.solver.linear import Progress, Unsolved
+from queuesim.engines.exact.solver.values import checked
 from queuesim.model.tabular import Tabular
 from queuesim.model.types import Bools, Floats, Ints
 

@@ -12,8 +12,8 @@ import numpy as np
 from scipy.sparse import csr_array, vstack
 from scipy.sparse.csgraph import breadth_first_order
 
-from queuesim.engines.exact.chains import LongRun, analyse
-from queuesim.engines.exact.hints import pivot_order_of
+from queuesim.engines.exact.solver.chains import LongRun, analyse
+from queuesim.engines.exact.solver.hints import pivot_order_of
 from queuesim.errors import InputError
 from queuesim.model.tabular import Tabular
 from queuesim.model.types import Floats, Ints

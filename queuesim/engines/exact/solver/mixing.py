@@ -12,9 +12,9 @@ from typing import Final
 import numpy as np
 from scipy.optimize import linprog, minimize
 
-from queuesim.engines.exact.hints import QueueTabular
-from queuesim.engines.exact.linear import Progress, Unsolved
-from queuesim.engines.exact.values import mixed
+from queuesim.engines.exact.solver.hints import QueueTabular
+from queuesim.engines.exact.solver.linear import Progress, Unsolved
+from queuesim.engines.exact.solver.values import mixed
 from queuesim.model.tabular import Tabular
 from queuesim.model.types import Floats
 

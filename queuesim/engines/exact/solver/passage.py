@@ -11,7 +11,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 from scipy.sparse import csr_array, diags_array
 
-from queuesim.engines.exact.linear import Linear
+from queuesim.engines.exact.solver.linear import Linear
 from queuesim.model.types import Floats, Ints
 
 _JUMPS: Final = 1e9

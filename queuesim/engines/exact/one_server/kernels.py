@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.sparse import csr_array, eye_array, kron
 
-from queuesim.engines.exact.space import Space
+from queuesim.engines.exact.one_server.space import Space
 from queuesim.model.arrivals.sources import Law
 from queuesim.model.dynamics import admit, steer
 from queuesim.model.queues import Queue

@@ -1,0 +1,1 @@
+"""What is asked of any Markov decision process: values, the best mixture and the optimum."""
