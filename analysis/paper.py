@@ -18,6 +18,7 @@ from queuesim.measurement.findings import Findings, Progress, silent
 from queuesim.measurement.sampling import discounted_costs
 from queuesim.model.streams import Phase, root
 from queuesim.storage import folders, identity
+from queuesim.storage.tables import to_csv
 
 
 def measure(
@@ -72,7 +73,7 @@ def save(
         found = measure(scenarios, jobs, progress)
         figure = draw(found)
         files = {f"figure3.{form}": render(figure, form) for form in ("png", "svg")}
-        files |= {f"{name}.csv": folders.to_csv(table) for name, table in found.tables.items()}
+        files |= {f"{name}.csv": to_csv(table) for name, table in found.tables.items()}
         folders.write(folder, about | {"document": found.document}, files, force)
     return [folder / name for name in files]
 

@@ -1,5 +1,6 @@
 """Figures with a row for each policy."""
 
+import math
 from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import Any
@@ -8,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from queuesim.analysis.figures.canvas import Key, Panel
-from queuesim.analysis.figures.style import LIMIT, colour, literal, rows, scaled
+from queuesim.analysis.figures.style import BOLD, LIMIT, colour, rows, scaled
 from queuesim.analysis.reporting.source import (
     Names,
     Policies,
@@ -26,6 +27,8 @@ from queuesim.storage.records.run import Interval, estimates
 
 ROWS, QUEUES = 30, 4
 ABOVE: dict[str, Any] = {"xytext": (0, 6), "textcoords": "offset points", "ha": "center"}
+ABOVE["bbox"] = {"facecolor": "white", "linewidth": 0, "pad": 0.3, "alpha": 0.8}
+ABOVE["zorder"] = 1.5  # over a limit's line, and under the marks
 RANKS = {None: "o", 50: "d", 95: "s", 99: ">"}  # the mark of the mean, and of each percentile
 
 
@@ -183,7 +186,8 @@ def _tails(source: Source, policies: Policies, queue: str | None, time: str, ax:
     records = [r for r in records if r.rank in RANKS or r.name in limits]
     records.sort(key=lambda record: record.rank or 0)
     means = [measured(part, r.name)["mean"] for part in parts.values() for r in records]
-    factor, unit = source.units.time([*means, *limits.values()])
+    factor, unit = source.units.time([*filter(None, limits.values())] or means)
+    reach = [factor * limit for limit in limits.values()]
     spare = iter("P^v<X" * len(records))
     marks = {record: RANKS.get(record.rank) or next(spare) for record in records}  # type: ignore[arg-type]
     for row, (name, part) in enumerate(parts.items()):
@@ -202,33 +206,35 @@ def _tails(source: Source, policies: Policies, queue: str | None, time: str, ax:
             style: dict[str, Any] = {"marker": marks[record], "markevery": [1], "linewidth": 3}
             ax.plot([ends[0], at[record], ends[1]], [row] * 3, color=tint, markersize=7, **style)
         # The number that matters most: the one with a target, or else the farthest tail.
-        told = [record for record in at if record.name in limits][-1:] or list(at)[-1:]
-        ax.annotate(
-            rounded(at[told[0]], 3), (at[told[0]], row), size="small", in_layout=False, **ABOVE
-        )
+        told = at[([record for record in at if record.name in limits] or list(at))[-1]]
+        ax.annotate(rounded(told, 3), (told, row), size="small", in_layout=False, **ABOVE)
+        reach += [told, max(at.values())]
     key: Key = {
         record.label.removesuffix(f" {time}"): Line2D(
             [], [], color="0.3", marker=mark, linestyle=""
         )
         for record, mark in marks.items()
     }
-    for metric, limit in limits.items():
+    shown = [factor * mean for mean in means if mean is not None]
+    wide = max(reach, default=0) > 30 * min(filter(None, reach), default=math.inf)
+    floor = min(filter(None, reach), default=0) / 30
+    scaled(ax, "x", f"{time} ({unit})", [x * (x > floor) for x in shown + reach] if wide else [])
+    rows(ax, list(parts))
+    ax.set_ylim(top=-0.8 - 0.55 * len(limits))
+    for place, (metric, limit) in enumerate(limits.items()):
         key["target"] = ax.axvline(limit * factor, **LIMIT, zorder=1)
         what = metrics.metric(metric).label.removesuffix(f" {time}")
-        where: dict[str, Any] = {
-            "xycoords": ax.get_xaxis_transform(),
-            "textcoords": "offset points",
-        }
-        text = literal(f"{what} ≤ {source.units.amount(metric, limit)}")
+        left = limit * factor > max(reach) / 2  # whichever side has room
         ax.annotate(
-            text, (limit * factor, 1), (3, -2), va="top", size="small", weight="bold", **where
+            f"{what} ≤ {source.units.amount(metric, limit)}",
+            (limit * factor, -1 - 0.55 * place),
+            (-4 if left else 4, 0),
+            textcoords="offset points",
+            ha="right" if left else "left",
+            **BOLD,
         )
-    shown = [factor * value for value in [*means, *limits.values()] if value is not None]
-    scaled(ax, "x", f"{time} ({unit})", shown)
-    rows(ax, list(parts))
-    ax.set_ylim(top=-1.2 if limits else -0.8)
-    ax.set_xmargin(0.14 if limits else 0.06)
+    ax.set_xmargin(0.06)
     ax.autoscale(axis="x")
-    if min(shown, default=0) >= 0 and ax.get_xscale() != "log":
-        ax.set_xlim(left=-0.02 * max(shown, default=1) if ax.get_xscale() == "linear" else None)
+    if not wide:
+        ax.set_xlim(left=-0.02 * (max(reach, default=0) or 1))
     return key

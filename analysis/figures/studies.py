@@ -13,6 +13,7 @@ from matplotlib.ticker import MaxNLocator
 from queuesim.analysis.figures.canvas import Key, Panel
 from queuesim.analysis.figures.style import (
     BAD,
+    BOLD,
     GOOD,
     LIMIT,
     UNSURE,
@@ -168,7 +169,7 @@ def _lines(
     aims = [targets_of(point["policies"]).get((queue, metric), {}) for point in points]
     limits = np.array([next((t["limit"] for t in aim.values()), None) for aim in aims], float)
     drawn = np.concatenate([limits, *(mean for mean, _, _ in series.values())])
-    scale, key = source.units.of(metric, drawn), {}
+    scale, key = source.units.of(metric, limits if np.nansum(limits) else drawn), {}
     for i, (name, found_at) in enumerate(series.items()):
         (mean, low, high), style = found_at * scale.factor, look(source.policies, name)
         style |= {"markersize": 4.5, "markevery": 1 + len(x) // 25, "linewidth": 1.4}
@@ -181,10 +182,10 @@ def _lines(
             (key[name],) = ax.plot(beside, mean, **style)
             ax.vlines(beside, low, high, color=style["color"])
         if unstable[name].any():
-            at, edge = x[unstable[name]], ax.get_xaxis_transform()
+            off, edge = x[unstable[name]], ax.get_xaxis_transform()
             ax.plot(
-                at,
-                [0.97 - 0.035 * i] * len(at),
+                off,
+                [0.97 - 0.035 * i] * len(off),
                 "x",
                 color=style["color"],
                 transform=edge,
@@ -201,6 +202,16 @@ def _lines(
         )
         key["target"] = line
         line.set(**LIMIT)
+        if level:
+            text, at = (
+                f"≤ {source.units.amount(metric, limits[0])}",
+                (0.01, limits[0] * scale.factor),
+            )
+            where: dict[str, Any] = {
+                "xycoords": ax.get_yaxis_transform(),
+                "textcoords": "offset points",
+            }
+            ax.annotate(text, at, (0, -8), **where, **BOLD)
     # Values far under a target are all alike to a reader, and must not stretch the scale.
     floor = np.nanmin(limits) / 10 if np.isfinite(limits).any() else 0
     drawn = np.where(np.abs(drawn) < floor, 0, drawn) * scale.factor
@@ -240,7 +251,7 @@ def _verdicts(cells: dict[tuple[str, str], str | None], across: str, down: str, 
         key[name] = ground, Line2D([], [], **style)
     edges = (np.arange(count + 1) - 0.5 for count in picture.shape[1::-1])
     ax.pcolormesh(*edges, picture, edgecolor="white", linewidth=0.5 * (max(picture.shape) <= 40))
-    _ticks(ax.xaxis, columns)
+    _ticks(ax.xaxis, columns, (56 if down == "policy" else 28) // (1 + max(map(len, columns))))
     _ticks(ax.yaxis, lines, 30 if down == "policy" else 8)
     ax.set(xlabel=literal(across), ylabel=literal(down, 30), ylim=(len(lines) - 0.5, -0.5))
     ax.grid(False)
@@ -248,6 +259,6 @@ def _verdicts(cells: dict[tuple[str, str], str | None], across: str, down: str, 
 
 
 def _ticks(axis: Axis, names: list[str], most: int = 8) -> None:
-    every = -(-len(names) // most)
+    every = -(-len(names) // max(most, 4))
     width = 24 if axis is axis.axes.yaxis else max(48 // len(names[::every]), 8)
     axis.set_ticks(range(0, len(names), every), [literal(name, width) for name in names[::every]])

@@ -24,6 +24,7 @@ MARKERS, DASHES = "osD^vPX<>", ("-", "--", "-.", ":")
 MOST = len(COLOURS)  # lines or panels; more could not be told apart
 GOOD, UNSURE, BAD = to_rgb("#4477aa"), to_rgb("0.6"), to_rgb("#ee7733")
 LIMIT: dict[str, Any] = {"color": "0.1", "linestyle": "--", "linewidth": 1.2}
+BOLD: dict[str, Any] = {"size": "small", "weight": "bold", "va": "center", "in_layout": False}
 PLAIN = FuncFormatter(lambda value, _: f"{value:,.0f}" if 1e3 <= abs(value) < 1e9 else f"{value:g}")
 _SETTINGS = {
     "text.parse_math": False,
@@ -89,9 +90,11 @@ def scaled(ax: Axes, which: Literal["x", "y"], label: str, values: Iterable[floa
             set_scale("log")
             logarithmic(axis, low, high)
         else:  # linear close to 0
-            low = 10 ** math.floor(math.log10(max(low, high / 1e5)))
-            set_scale("symlog", linthresh=low, linscale=0.6)
-            powers = low * 10.0 ** np.arange(math.log10(high / low) + 1)
+            low = 10 ** math.floor(math.log10(max(low, np.median(sizes) / 10, high / 1e12)))
+            set_scale("symlog", linthresh=low, linscale=0.9)
+            decades = math.log10(high / low)
+            every = 1 + int(decades * (1 + (known < -low).any()) / 7)
+            powers = low * 10.0 ** np.arange(every - 1, decades + 1, every)
             logarithmic(axis, low, high)
             axis.set_major_locator(FixedLocator([*-powers[::-1], 0, *powers]))
     else:

@@ -1,5 +1,6 @@
 """Tables of text, and the columns from which they are made."""
 
+import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -51,8 +52,13 @@ def fitted(table: View, width: int) -> Iterator[View]:
         if pieces[-1] and sum(widths[c] for c in pieces[-1]) + widths[column] > room:
             pieces.append([])
         pieces[-1].append(column)
+    # The first of several labels is given only where it changes.
+    body = [
+        ["" if table.labels > 1 and row[0] == above[0] else row[0], *row[1:]]
+        for above, row in itertools.pairwise([[""], *table.rows])
+    ]
     for piece in pieces:
-        head, *rows = ([row[c] for c in labels + piece] for row in (table.columns, *table.rows))
+        head, *rows = ([row[c] for c in labels + piece] for row in (table.columns, *body))
         title = table.title if piece is pieces[0] else "(continued)"
         yield table._replace(title=title, columns=head, rows=rows)
 

@@ -100,6 +100,7 @@ def _servers(source: Source, policies: Policies, brief: bool) -> list[View]:
 
     columns: list[Column] = [(unit, throughput), metric_column(units, "utilisation", not brief)]
     columns.append(plain("warm-up", "warmup", lambda time: units.amount("delay", time)))
+    columns.append(plain("measured until", "until", lambda time: units.amount("delay", time)))
     columns.append(("unfinished jobs", unfinished))
     load = f" at a load of {percent(share)}" if (share := run.get("load")) else ""
     count = source.scenario["simulate"]["replications"]

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 from queuesim.analysis.reporting.units import Units
 from queuesim.errors import InputError, suggest
+from queuesim.measurement.verdicts import shortfall
 from queuesim.model import metrics
 from queuesim.storage.records.run import Interval, PolicyRecord, Run, TargetRecord
 from queuesim.storage.records.study import StudyRecord
@@ -87,11 +88,10 @@ def targets_of(policies: Policies) -> dict[tuple[str | None, str], dict[str, Tar
 def ranked(policies: Policies, best: str) -> list[str]:
     """The best first, and then by targets met and by cost."""
 
-    def rank(name: str) -> tuple[bool, int, bool, float]:
+    def rank(name: str) -> tuple[bool, tuple[int, float], bool, float]:
         policy = policies[name]
-        verdict = ("met", "unclear", "missed").index(policy.get("targets", "met"))
         score = policy["cost"]["mean"] if "cost" in policy else -(policy["reward"]["mean"] or 0)
-        return name != best, verdict, policy.get("status") == "unstable", score or 0
+        return name != best, shortfall(policy), policy.get("status") == "unstable", score or 0
 
     return sorted(policies, key=rank)
 

@@ -70,9 +70,16 @@ def _limits(source: Source) -> View:
         names = list(dict.fromkeys(name for names in near for name in names))
         return listed(names, 3) if names else NOTHING
 
+    def place(limit: Limit) -> tuple[int, int]:
+        """Within each line of points, the policy that meets the targets most often comes first."""
+        name = setting(limit["values"])
+        records = (point["policies"].get(limit["policy"], {}) for point in lines.get(name, ()))
+        return order.get(name, len(order)), -sum(r.get("targets") == "met" for r in records)
+
+    order = {name: number for number, name in enumerate(lines)}
     rows = {
         (*(shown(limit["values"][key]) for key in others), limit["policy"]): limit
-        for limit in study["limits"]
+        for limit in sorted(study["limits"], key=place)
     }
     columns: list[Column] = [
         ("least", lambda limit: "never" if limit["least"] is None else shown(limit["least"])),

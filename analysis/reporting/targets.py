@@ -1,9 +1,8 @@
 """Each target for each policy, with its margin."""
 
 from queuesim.analysis.reporting.cells import NOTHING, Column, View, half_width, view
-from queuesim.analysis.reporting.source import Policies, part_of, targets_of
+from queuesim.analysis.reporting.source import Policies, targets_of
 from queuesim.analysis.reporting.units import Units, rounded
-from queuesim.model import metrics
 from queuesim.storage.records.run import TargetRecord
 
 
@@ -13,10 +12,7 @@ def target_views(units: Units, policies: Policies, where: str = "") -> list[View
     for (queue, metric), targets in targets_of(policies).items():
         limit = units.amount(metric, next(iter(targets.values()))["limit"])
         whose = "" if queue is None else f" for {queue}"
-        rows = {
-            name: _row(units, target, part_of(policies[name], queue).get("status"))
-            for name, target in targets.items()
-        }
+        rows = {name: _row(units, target) for name, target in targets.items()}
         columns: list[Column] = [
             ("verdict", lambda row: row[0]),
             (units.label(metric), lambda row: row[1]),
@@ -31,18 +27,16 @@ def target_name(units: Units, queue: str | None, metric: str) -> str:
     return units.label(metric) + ("" if queue is None else f" of {queue}")
 
 
-def _row(units: Units, target: TargetRecord, status: str | None) -> tuple[str, str, str]:
+def _row(units: Units, target: TargetRecord) -> tuple[str, str, str]:
     metric, mean, limit = target["metric"], target["mean"], target["limit"]
-    if status == "unstable" and metrics.metric(metric).unbounded:
-        return target["verdict"], NOTHING, "none: unstable"
+    if "cause" in target:
+        return target["verdict"], NOTHING, f"none: a queue is {target['cause']}"
     if mean is None:
         return target["verdict"], NOTHING, "no job to measure"
     value = units.text(metric, mean, half_width(target))
-    if mean <= limit and target["verdict"] == "missed":
-        return target["verdict"], value, "none: jobs left unserved"
     if mean == limit:
         return target["verdict"], value, "at the limit"
-    margin = units.text(metric, float(f"{abs(limit - mean):.3g}"))
+    margin = units.text(metric, abs(limit - mean))
     margin += " to spare" if mean < limit else " over"
     if limit:
         ratio = mean / limit

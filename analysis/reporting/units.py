@@ -5,10 +5,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from queuesim.measurement.findings import number
+from queuesim.measurement.findings import SECONDS, number, time_unit
 from queuesim.model import metrics
-
-SECONDS = {"ns": 1e-9, "µs": 1e-6, "ms": 1e-3, "s": 1.0, "min": 60.0, "h": 3600.0, "days": 86400.0}
 
 
 class Scale(NamedTuple):
@@ -44,10 +42,7 @@ class Units:
         """The unit in which the largest of these times reads best."""
         if self.seconds is None:
             return Scale(1, f"{self.step}s")
-        largest = (_largest(values) or 1) * self.seconds
-        # Up to 2 minutes, hours or days read better in the unit below.
-        fitting = [u for u, size in SECONDS.items() if largest >= size * (2 if size > 1 else 1)]
-        unit = fitting[-1] if fitting else "ns"
+        unit = time_unit((_largest(values) or 1) * self.seconds)
         return Scale(self.seconds / SECONDS[unit], unit)
 
     def rate(self, values: Iterable[float | None]) -> Scale:
@@ -79,7 +74,9 @@ class Units:
         factor, unit = self.of(metric, [value]) if kind in ("time", "share") else (1, "")
         if kind == "share" and 0 < value < 1e-6:
             return "< 0.0001%"
-        shown = rounded(value * factor, 3 if kind == "share" else 4)
+        shown = rounded(
+            value * factor, 3 if kind == "share" or (kind == "time" and not half) else 4
+        )
         if half and value:
             shown += f" ± {rounded(half * factor, 2)}"
         named = kind == "time" and self.seconds is not None and value
@@ -88,10 +85,13 @@ class Units:
     def amount(self, metric: str, value: float) -> str:
         """With its unit always named, for a sentence."""
         kind = metrics.metric(metric).unit
-        if kind == "share" or (kind == "time" and self.seconds is not None):
+        if kind == "share":
             return self.text(metric, value)
-        unit = self.of(metric).unit
-        return f"{number(value)} {unit.removesuffix('s') if value == 1 else unit}"
+        if kind == "cost" or (kind == "time" and self.seconds and not value):
+            return number(value)
+        factor, unit = self.of(metric, [value])
+        one = value == 1 and unit in ("slots", "time units", "jobs")
+        return f"{number(value * factor)} {unit[:-1] if one else unit}"
 
     def of_key(self, key: str) -> str:
         """A varied key with the unit of its values, where its name tells."""
@@ -106,7 +106,9 @@ class Units:
 
 
 def rounded(value: float, digits: int) -> str:
-    return number(value if abs(value) >= 1e4 and digits > 2 else float(f"{value:.{digits}g}"))
+    return number(
+        round(value) if abs(value) >= 1e3 and digits > 2 else float(f"{value:.{digits}g}")
+    )
 
 
 def _largest(values: Iterable[float | None]) -> float:
