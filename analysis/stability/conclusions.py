@@ -5,62 +5,50 @@ from collections.abc import Callable
 import pandas as pd
 
 from queuesim.measurement.findings import listed
-from queuesim.storage.records.sweep import Region, SweepFailure, SweepRecord
+from queuesim.storage.records.sweep import Bracket, Region, SweepFailure, SweepRecord
 
 
-def finding(document: SweepRecord, points: pd.DataFrame, rays: pd.DataFrame) -> str:
+def finding(
+    document: SweepRecord, points: pd.DataFrame, rays: pd.DataFrame, capped: bool, targets: bool
+) -> str:
+    """`capped` says whether capacity bounds the regions, and `targets` whether there are any."""
     policies = document["policies"]
-
-    def leader(measure: Callable[[Region], float], close: float) -> str:
-        """Of those that are about the best, the learned policy is the one to speak of."""
-        most = max(map(measure, policies.values()))
-        leaders = [name for name, policy in policies.items() if measure(policy) >= most * close]
-        name = (
-            "learned" if "learned" in leaders else max(leaders, key=lambda n: measure(policies[n]))
-        )
-        return str(name)
-
-    sentences = [_count(points, leader(lambda p: p["stable"], 1))]
     bound = "at least " if len(rays) and rays["cut_short"].any() else ""
+    sentences = []
     if any(policy["share_of_capacity"] for policy in policies.values()):
-        best = leader(lambda p: p["share_of_capacity"] or 0, 0.95)
-        share = policies[best]["share_of_capacity"]
-        text = f"{_title(best)} covers {bound}{share:.0%} of the capacity region"
-        if (added := document["area_added_by_learning"]) is not None:
-            alone = document["schedulers_area"]["mean"]
-            text += f"; learning adds an area of {added:.3g} to the {alone:.3g} of its schedulers"
-        sentences.insert(0, f"{text}.")
+        sentences.append(_coverage(document, bound))
     if any(policy["scale"]["mean"] for policy in policies.values()):
-        best = leader(lambda p: p["scale"]["mean"] or 0, 0.99)
-        scale = policies[best]["scale"]
-        mean, low, high = scale["mean"] or 0, scale["low"], scale["high"]
-        amount = f"{mean - 1:.1%} more than" if mean >= 1 else f"{mean:.1%} of"
-        span = f"{low:.3g} to {high:.3g} times it"
-        sentences[-1] = f"{_title(best)} can take {bound}{amount} the scenario's traffic ({span})."
+        sentences += [_headroom(policies, bound), "That limit is about stability, not delay."]
+    else:
+        sentences.append(_count(points, capped))
+    if targets:
+        sentences.append(
+            "A sweep does not judge the targets; to find the most traffic that meets them, "
+            "use study, with --vary traffic."
+        )
     return " ".join(sentences)
 
 
-def _title(name: str) -> str:
-    return "The learned policy" if name == "learned" else name
-
-
-def _count(points: pd.DataFrame, best: str) -> str:
-    within = points[(points["policy"] == best) & (points["load"] < 1)]["verdict"]
-    if (within == "stable").any():
-        count = f"{(within == 'stable').sum():,} of the {len(within):,}"
-        return f"{_title(best)} is stable at {count} points within capacity."
-    undecided = (points["verdict"] == "undecided").sum()
-    more = f"; {undecided:,} verdicts are undecided, and a larger sweep.longest may settle them"
-    return f"No policy was found stable within capacity{more if undecided else ''}."
-
-
-def notes(rays: pd.DataFrame, failures: list[SweepFailure]) -> list[str]:
+def notes(
+    points: pd.DataFrame, rays: pd.DataFrame, failures: list[SweepFailure], capped: bool
+) -> list[str]:
     said = []
+    if not capped:
+        said.append(
+            "Jobs abandon, so a load over 1 can be stable, and no boundary is traced. "
+            "A study shows how the loss grows with the traffic."
+        )
     if len(rays) and rays["cut_short"].any():
         names = listed(list(rays.loc[rays["cut_short"], "policy"].unique()))
         said.append(
             f"On some rays the arrivals cannot be scaled far enough to overload {names}, "
             "so those regions are larger than shown. Arrivals with poisson = true have no ceiling."
+        )
+    intervals = points.loc[points["verdict"] == "stable", "backlog_low"]
+    if intervals.notna().any() and (unsettled := intervals.isna().sum()):
+        said.append(
+            f"Stable points whose means had not settled by the horizon, and so have no interval: "
+            f"{unsettled:,}. Raise simulate.horizon for those."
         )
     if failures:
         said.append(
@@ -68,3 +56,71 @@ def notes(rays: pd.DataFrame, failures: list[SweepFailure]) -> list[str]:
             "and the same command tries them again."
         )
     return said
+
+
+def _coverage(document: SweepRecord, bound: str) -> str:
+    policies, capacity = document["policies"], document["capacity_area"] or 1
+    names = _leaders(policies, lambda policy: policy["area"])
+    share = _span([policies[name]["share_of_capacity"] or 0 for name in names], "{:.0%}".format)
+    text = f"{_subject(names, 'covers', 'each cover')} {bound}{share} of the capacity region"
+    rest = {name: p["share_of_capacity"] for name, p in policies.items() if name not in names}
+    if (added := document["area_added_by_learning"]) is not None:
+        alone = (document["schedulers_area"]["mean"] or 0) / capacity
+        text += (
+            f"; the schedulers that are mixed cover {alone:.0%} between them, "
+            f"and learning adds {added / capacity:.0%}"
+        )
+    elif others := [f"{name} {share:.0%}" for name, share in rest.items() if share is not None]:
+        text += f", against {listed(others, 4)}"
+    return f"{text}."
+
+
+def _headroom(policies: dict[str, Region], bound: str) -> str:
+    names = _leaders(policies, lambda policy: policy["scale"])
+    scales = [policies[name]["scale"] for name in names]
+    mean = min(scale["mean"] or 0 for scale in scales)
+    low, high = min(s["low"] or 0 for s in scales), max(s["high"] or 0 for s in scales)
+    amount = f"{mean - 1:.1%} more than" if mean >= 1 else f"{mean:.1%} of"
+    return (
+        f"{_subject(names, 'can', 'can each')} take {bound}{amount} the scenario's traffic "
+        f"and stay stable ({low:.3g} to {high:.3g} times it)."
+    )
+
+
+def _count(points: pd.DataFrame, capped: bool) -> str:
+    within = points[points["load"] < 1] if capped else points
+    where = " within capacity" if capped else ""
+    if len(points) and within.empty:
+        return "None of the points tried is within capacity."
+    stable = (
+        (within["verdict"] == "stable").groupby(within["policy"], sort=False).agg(["sum", "size"])
+    )
+    if most := stable["sum"].max() if len(stable) else 0:
+        best = stable[stable["sum"] == most]
+        count = f"{most:,} of the {best['size'].max():,} points{where}"
+        return f"{_subject(list(best.index), 'is', 'are each')} stable at {count}."
+    undecided = (points["verdict"] == "undecided").sum()
+    more = f"; {undecided:,} verdicts are undecided, and a larger sweep.longest may settle them"
+    return f"None of the policies tried was found stable at a point{where}{more * bool(undecided)}."
+
+
+def _leaders(policies: dict[str, Region], measure: Callable[[Region], Bracket]) -> list[str]:
+    """The best, with those that are within 2% of it and whose brackets overlap its own."""
+    found = {name: measure(policy) for name, policy in policies.items()}
+    best = max(found.values(), key=lambda bracket: bracket["mean"] or 0)
+    return [
+        name
+        for name, bracket in found.items()
+        if (bracket["high"] or 0) >= (best["low"] or 0)
+        and (bracket["mean"] or 0) >= 0.98 * (best["mean"] or 0)
+    ]
+
+
+def _subject(names: list[str], singular: str, plural: str) -> str:
+    names = sorted(names, key=lambda name: name != "learned")
+    titles = ["The learned policy" if name == "learned" else name for name in names]
+    return f"{listed(titles)} {singular if len(names) == 1 else plural}"
+
+
+def _span(values: list[float], form: Callable[[float], str]) -> str:
+    return " to ".join(dict.fromkeys([form(min(values)), form(max(values))]))

@@ -4,19 +4,21 @@ Random numbers are addressed by the rates, so a point's result is the same in an
 """
 
 from collections.abc import Callable
+from copy import copy
 
 import numpy as np
 
-from queuesim.analysis.stability import verdicts
+from queuesim.analysis.stability import means, verdicts
+from queuesim.analysis.stability.inflow import Inflow
 from queuesim.errors import InputError
 from queuesim.experiments import training
 from queuesim.experiments.setup import QueueSetup
 from queuesim.learners.protocol import Learner
 from queuesim.learners.spsa import Spsa
 from queuesim.measurement.findings import silent
-from queuesim.measurement.sampling import measure
 from queuesim.model.scheduling.policy import Mixture, Policy
 from queuesim.model.streams import Phase, root
+from queuesim.model.system import UNLIMITED, System
 from queuesim.model.types import Keys
 from queuesim.storage.journal import Row
 
@@ -26,61 +28,54 @@ class Point:
         assert setup.scenario.sweep is not None
         self.setup, self.keys = setup.at_rates(rates), setup.scenario.sweep
         self.address: list[int] = np.array(rates, np.float64).view(np.int64).tolist()
-        self.overloaded = setup.system.load(np.array(rates)) > 1 + 1e-9
+        inflow = Inflow(setup.system)
+        self.overloaded = inflow.capped and inflow.load(rates) > 1 + 1e-9
 
     def judge(self, name: str) -> tuple[Policy, verdicts.Verdict]:
-        """spsa's full budget is spent only where a brief try leaves the answer in doubt."""
-        system, key = self.setup.system.without_buffers(), self._key(Phase.VERDICT)
-        lengths, learner = (
-            verdicts.lengths(system, self.keys.longest),
-            self.setup.learners.get(name),
-        )
+        """A learner tries on the scenario's own system and, if that fails, on the one judged.
 
-        def verdict(policy: Policy, lengths: list[int]) -> verdicts.Verdict:
-            return verdicts.judge(self.setup.open(system, policy), system, key, lengths)
+        spsa's first try is brief, so its full budget is spent only where the answer is in doubt.
+        """
+        setup, learner = self.setup, self.setup.learners.get(name)
+        system, key = setup.system.without_buffers(), self.key(Phase.VERDICT)
+        lengths = verdicts.lengths(system, self.keys.longest)
+
+        def tried(policy: Policy, lengths: list[int]) -> tuple[Policy, verdicts.Verdict]:
+            engine = setup.open(system, policy)
+            return policy, verdicts.judge(engine, system, key, lengths, self.overloaded)
 
         if learner is None:
-            return self.setup.policies[name], verdict(self.setup.policies[name], lengths)
+            return tried(setup.policies[name], lengths)
         plain = isinstance(learner, Spsa) and learner.mixture == "fixed" and learner.dwell != "auto"
-        if plain and 100 <= self.keys.screen < (learner.budget or 0):
-            policy = self._learn(name, learner.model_copy(update={"budget": self.keys.screen}))
-            found = verdict(policy, lengths if self.overloaded else lengths[:1])
-            if self.overloaded or found.verdict == "stable":
-                return policy, found
-        policy = self._learn(name, learner)
-        return policy, verdict(policy, lengths)
-
-    def performance(self, policy: Policy) -> Row:
-        """At the scenario's own buffers and horizon. The delay is by Little's law."""
-        setup, system = self.setup, self.setup.system
-        size = setup.horizon, setup.scenario.simulate.replications, setup.warmup
-        engine, key = setup.open(system, policy), self._key(Phase.EVALUATE)
-        sample = measure(engine, system, key, *size, detail=False)
-        area, dropped, arrived = (
-            sample.after[k].mean(axis=1) for k in ("area", "dropped", "arrived")
+        brief = plain and 100 <= self.keys.screen < (learner.budget or 0)
+        modest = learner.model_copy(update={"budget": self.keys.screen}) if brief else learner
+        first = tried(
+            self._learn(name, modest, setup.training),
+            lengths[:1] if brief and not self.overloaded else lengths,
         )
-        admitted = arrived.sum() - dropped.sum()
-        least = 0.0 if system.continuous else 1.0  # which the horizon's edge could undercut
-        return {
-            "backlog": area.sum() / sample.span,
-            "loss": dropped.sum() / arrived.sum() if arrived.any() else None,
-            "delay": max(area.sum() / admitted, least) if admitted > 0 else None,
-            "cost": (system.costs @ area + system.drop_costs @ dropped) / sample.span,
-        }
+        # Exact and online learners need the buffers, to have finitely many states.
+        lift = learner.needs == "rollouts" and bool((setup.system.buffers < UNLIMITED).any())
+        if self.overloaded or first[1].verdict == "stable" or not (brief or lift):
+            return first
+        training = setup.training.without_buffers() if lift else setup.training
+        second = tried(self._learn(name, learner, training), lengths)
+        return first if not brief and second[1].verdict == "unstable" else second
 
-    def _learn(self, name: str, learner: Learner) -> Policy:
-        self.setup.learners = {name: learner}
-        trials = training.train(self.setup, name, 1, silent, self.address)
-        return self.setup.learned(name, training.answer(trials))
-
-    def _key(self, phase: Phase) -> Keys:
+    def key(self, phase: Phase) -> Keys:
         return root(self.setup.scenario.seed, phase, *self.address)
+
+    def _learn(self, name: str, learner: Learner, system: System) -> Policy:
+        setup = copy(self.setup)
+        setup.learners, setup.training = {name: learner}, system
+        trials = training.train(setup, name, 1, silent, self.address)
+        return setup.learned(name, training.answer(trials))
 
 
 def at_point(setup: QueueSetup, rates: list[float], name: str) -> Row:
     point = Point(setup, rates)
     policy, verdict = point.judge(name)
-    row = {"verdict": verdict.verdict, **point.performance(policy), "slots": verdict.slots}
+    unstable = verdict.verdict == "unstable"
+    row = verdict._asdict() | means.at(point.setup, policy, point.key(Phase.EVALUATE), unstable)
     if name in setup.learners and isinstance(policy, Mixture) and policy.kind == "fixed":
         weights = zip(policy.parts, policy.numbers.tolist(), strict=True)
         row |= {f"weight_{part.name}": weight for part, weight in weights}

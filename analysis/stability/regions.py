@@ -7,11 +7,12 @@ import pandas as pd
 
 from queuesim.analysis.stability import areas, theory
 from queuesim.analysis.stability.conclusions import finding, notes
+from queuesim.analysis.stability.inflow import Inflow
+from queuesim.analysis.stability.means import ENDS
 from queuesim.analysis.stability.verdicts import VERDICTS
 from queuesim.experiments.setup import QueueSetup
 from queuesim.measurement.findings import Findings
 from queuesim.measurement.statistics import Estimate
-from queuesim.model.system import System
 from queuesim.model.types import Floats
 from queuesim.storage.records.sweep import Bracket, Region, SweepFailure, SweepRecord
 
@@ -21,22 +22,23 @@ OUTLINE = 401  # rays on which a theoretical boundary is drawn
 
 def analyse(
     setup: QueueSetup, points: pd.DataFrame, rays: pd.DataFrame, failures: list[SweepFailure]
-) -> Findings:
-    system, names, gauges = setup.system, [*setup.policies, *setup.learners], _gauges(setup)
-    columns = rate_columns(system)
-    points = _sweep_table(points, setup, gauges)
-    tables = {"sweep": points} | _outlines(system, gauges)
+) -> Findings[SweepRecord]:
+    inflow, names = Inflow(setup.system), [*setup.policies, *setup.learners]
+    columns, gauges = inflow.columns, _gauges(setup, inflow)
+    points = _sweep_table(points, setup, inflow, gauges)
+    tables = {"sweep": points} | _outlines(inflow, gauges)
     if len(rays):
         rays = rays.sort_values("policy", key=lambda c: c.map(names.index), kind="stable")
-        limits = [1 / g if g else np.nan for g in _gauged(rays, columns, gauges)]
-        tables["rays"] = rays.assign(theory=limits).reset_index(drop=True)
-    policies = {name: _describe(name, tables, system) for name in names}
+        rows = zip(rays["policy"], rays[columns].to_numpy(), strict=True)
+        limits = [1 / (_gauged(gauges[name], rates) or np.nan) for name, rates in rows]
+        tables["rays"] = rays.copy().assign(theory=limits).reset_index(drop=True)
+    policies = {name: _describe(name, tables, inflow) for name in names}
     parts = [part.name for part in setup.parts] if setup.learners else []
     alone, together = _area(parts, tables), _area([*parts, "learned"], tables).mean
     document: SweepRecord = {
         "engine": setup.engine_used,
-        "queues": system.names,
-        "rates": system.rates.tolist(),
+        "queues": inflow.names,
+        "rates": inflow.own.tolist(),
         "unit": setup.unit,
         "points": len(points.drop_duplicates(columns)),
         "policies": policies,
@@ -47,20 +49,15 @@ def analyse(
         else together and together - alone.mean,
         "failures": failures,
         "finding": "",
-        "notes": setup.notes + notes(rays, failures),
+        "notes": setup.notes + notes(points, rays, failures, inflow.capped),
     }
-    document["finding"] = finding(document, points, rays)
+    targets = bool(setup.targets)
+    document["finding"] = finding(document, points, rays, inflow.capped, targets)
     tables["regions"] = _regions_table(policies)
-    return Findings(
-        dict(document), tables | ({"failures": pd.DataFrame(failures)} if failures else {})
-    )
+    return Findings(document, tables | ({"failures": pd.DataFrame(failures)} if failures else {}))
 
 
-def rate_columns(system: System) -> list[str]:
-    return [f"rate_{name}" for name in system.names]
-
-
-def _describe(name: str, tables: Tables, system: System) -> Region:
+def _describe(name: str, tables: Tables, inflow: Inflow) -> Region:
     mine, area, capacity = _rows(tables, "sweep", [name]), _area([name], tables), _capacity(tables)
     known = mine[mine["theory"].isin(["stable", "unstable"]) & (mine["verdict"] != "undecided")]
     outline = _rows(tables, "theory", [name]).drop(columns="policy").to_numpy()
@@ -73,7 +70,7 @@ def _describe(name: str, tables: Tables, system: System) -> Region:
         "share_of_capacity": capacity and area.mean and area.mean / capacity,
         "theoretical_area": areas.fan(outline) if len(outline) else None,
         "agreement": float((known["verdict"] == known["theory"]).mean()) if len(known) else None,
-        "scale": _bracket(_scale(_rows(tables, "rays", [name]), system)),
+        "scale": _bracket(_scale(_rows(tables, "rays", [name]), inflow)),
     }
 
 
@@ -100,68 +97,75 @@ def _area(policies: list[str], tables: Tables) -> Estimate:
     return traced or areas.bracketed(points, columns, box) or Estimate()
 
 
-def _outlines(system: System, gauges: dict[str, theory.Gauge | None]) -> Tables:
+def _outlines(inflow: Inflow, gauges: dict[str, theory.Gauge | None]) -> Tables:
     """The boundaries that theory knows, for two queues."""
-    columns = rate_columns(system)
-    if len(columns) != 2 or system.load(np.ones(2)) == np.inf:
+    columns = inflow.columns
+    if (
+        len(columns) != 2
+        or not inflow.capped
+        or not all(0 < inflow.load(axis) < np.inf for axis in np.eye(2))
+    ):
         return {}
-    known = [
-        pd.DataFrame(_outline(gauge, system), columns=columns).assign(policy=name)
-        for name, gauge in gauges.items()
-        if gauge
-    ]
-    tables = {"capacity": pd.DataFrame(_outline(system.load, system), columns=columns)}
+    outline = cache(lambda gauge: pd.DataFrame(_outline(gauge, inflow), columns=columns))
+    known = [outline(gauge).assign(policy=name) for name, gauge in gauges.items() if gauge]
+    tables = {"capacity": outline(inflow.load)}
     return tables | ({"theory": pd.concat(known, ignore_index=True)} if known else {})
 
 
-def _gauges(setup: QueueSetup) -> dict[str, theory.Gauge | None]:
-    gauges = {name: theory.of_policy(p, setup.system) for name, p in setup.policies.items()}
-    best = theory.of_best_mixture(setup.parts, setup.system) if setup.learners else None
+def _gauges(setup: QueueSetup, inflow: Inflow) -> dict[str, theory.Gauge | None]:
+    gauges = {name: theory.of_policy(p, inflow) for name, p in setup.policies.items()}
+    best = theory.of_best_mixture(setup.parts, inflow) if setup.learners else None
     for name, learner in setup.learners.items():
         fixed = learner.needs != "trajectory" and getattr(learner, "mixture", "fixed") == "fixed"
-        gauges[name] = best if fixed else None
+        gauges[name] = best if fixed and not getattr(setup.scenario.learn, "tune", None) else None
     return gauges
 
 
-def _gauged(
-    table: pd.DataFrame, columns: list[str], gauges: dict[str, theory.Gauge | None]
-) -> list[float | None]:
-    rows = zip(table["policy"], table[columns].to_numpy(), strict=True)
-    return [(gauge := gauges[name]) and round(gauge(rates), 9) for name, rates in rows]
+def _gauged(gauge: theory.Gauge | None, rates: Floats) -> float | None:
+    return None if gauge is None else round(gauge(rates), 9)
 
 
 def _sweep_table(
-    points: pd.DataFrame, setup: QueueSetup, gauges: dict[str, theory.Gauge | None]
+    points: pd.DataFrame, setup: QueueSetup, inflow: Inflow, gauges: dict[str, theory.Gauge | None]
 ) -> pd.DataFrame:
-    columns = rate_columns(setup.system)
+    columns = inflow.columns
     weights = [f"weight_{part.name}" for part in setup.parts] if setup.learners else []
     numbers = ["backlog", "loss", *weights, "delay", "cost"]
     table = points.reindex(columns=[*columns, "policy", "verdict", *numbers, "slots"])
     table = table.astype(dict.fromkeys([*columns, *numbers], float) | {"slots": int})
-    load = cache(lambda rates: round(setup.system.load(np.array(rates)), 9))
-    sides = [
-        "unknown" if g is None else "boundary" if g == 1 else "stable" if g < 1 else "unstable"
-        for g in _gauged(table, columns, gauges)
-    ]
+    load = cache(lambda rates: round(inflow.load(rates), 9))
     loads = [load(tuple(rates)) for rates in table[columns].to_numpy()]
-    return table.assign(load=np.array(loads, float), theory=sides)
+    own = [
+        load if gauges[name] == inflow.load else _gauged(gauges[name], rates)
+        for name, rates, load in zip(table["policy"], table[columns].to_numpy(), loads, strict=True)
+    ]
+    sides = [
+        theory.of_any_policy(inflow, load) if gauge is None else _side(gauge)
+        for gauge, load in zip(own, loads, strict=True)
+    ]
+    known = pd.DataFrame({"load": np.array(loads, float), "theory": sides})
+    return pd.concat([table, known, points.reindex(columns=ENDS).astype(float)], axis=1)
 
 
-def _outline(gauge: theory.Gauge, system: System) -> Floats:
+def _side(gauge: float) -> str:
+    return "boundary" if gauge == 1 else "stable" if gauge < 1 else "unstable"
+
+
+def _outline(gauge: theory.Gauge, inflow: Inflow) -> Floats:
     shares = np.linspace(0, 1, OUTLINE)
-    directions = np.column_stack([1 - shares, shares]) * system.service_rates
+    directions = np.column_stack([1 - shares, shares]) * inflow.spans
     points = np.array([direction / gauge(direction) for direction in directions])
-    steps = np.diff(points / system.service_rates, axis=0)
+    steps = np.diff(points / inflow.spans, axis=0)
     bends = np.abs(np.diff(np.arctan2(*steps.round(12).T))) > 1e-6
     return np.asarray(points[[True, *bends, True]])  # the corners
 
 
-def _scale(rays: pd.DataFrame, system: System) -> Estimate:
+def _scale(rays: pd.DataFrame, inflow: Inflow) -> Estimate:
     """The most that the scenario's own rates can be multiplied by."""
-    load = system.load(system.rates)
+    load = inflow.load(inflow.own)
     if not len(rays) or not 0 < load < np.inf:
         return Estimate()
-    own = rays[np.isclose(rays[rate_columns(system)].to_numpy(), system.rates / load).all(axis=1)]
+    own = rays[np.isclose(rays[inflow.columns].to_numpy(), inflow.own / load).all(axis=1)]
     return Estimate(*(own[["load", "low", "high"]].iloc[0] / load)) if len(own) else Estimate()
 
 

@@ -9,18 +9,22 @@ import numpy as np
 import pandas as pd
 
 from queuesim.analysis.stability import probes, regions, verdicts
+from queuesim.analysis.stability.inflow import Inflow
 from queuesim.config.scenario import at
 from queuesim.config.sections import Sweep
 from queuesim.errors import InputError
 from queuesim.experiments import sharing
 from queuesim.experiments.setup import MdpSetup, QueueSetup
 from queuesim.measurement.findings import Findings, Progress
+from queuesim.model import capacity
+from queuesim.model.arrivals.recording import Trace
 from queuesim.model.system import System
 from queuesim.model.types import Floats
 from queuesim.storage.journal import Row
-from queuesim.storage.records.sweep import SweepFailure
+from queuesim.storage.records.sweep import SweepFailure, SweepRecord
 
 LOADS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
+OVERLOADS = (1.1, 1.5, 2)  # which are tried too where jobs abandon
 RAYS = 21
 
 
@@ -32,9 +36,11 @@ class Task(NamedTuple):
 
 def sweep(
     setup: QueueSetup | MdpSetup, resources: sharing.Resources, progress: Progress
-) -> Findings:
+) -> Findings[SweepRecord]:
     if isinstance(setup, MdpSetup):
         raise InputError("a sweep varies arrival rates, and an [mdp] scenario has none")
+    _check_open(setup.system)
+    _on_whole_logs(setup)
     keys = setup.scenario.sweep or Sweep()
     setup.scenario = setup.scenario.model_copy(update={"sweep": keys})
     points, rays = _plan(setup, keys)
@@ -54,7 +60,7 @@ def sweep(
         resources,
         partial(progress, "sweeping"),
     )
-    columns = regions.rate_columns(setup.system)
+    columns = Inflow(setup.system).columns
 
     def where(task: Task) -> Row:
         return {**dict(zip(columns, task.rates, strict=True)), "policy": task.policy}
@@ -67,20 +73,53 @@ def sweep(
     return regions.analyse(setup, table(probes.at_point), table(probes.along_ray), failed)
 
 
+def _check_open(system: System) -> None:
+    """A verdict starts from empty, so it would miss any jobs that go round for ever."""
+    if not system.open_queues:
+        raise InputError(
+            "a sweep varies arrival rates, and a closed network has none; "
+            "to vary its jobs, use study with a queue's initial"
+        )
+    links = system.routing > 0
+    leaky = capacity.reachable(links.T, system.routing.sum(axis=1) < 1 - 1e-9)
+    if (closed := capacity.reachable(links, system.initial > 0) & ~leaky).any():
+        raise InputError(
+            f"queues.initial: jobs in queue {system.names[closed.argmax()]} never leave, "
+            "and a sweep cannot judge a network that is partly closed; use study"
+        )
+
+
+def _on_whole_logs(setup: QueueSetup) -> None:
+    """Headroom is about all of a log, so a learner's holdout must not change what is judged."""
+    scenario = setup.scenario
+    if scenario.learn and any(isinstance(queue.arrivals, Trace) for queue in scenario.queues):
+        whole = QueueSetup(scenario.replace({"learn": None}), setup.engine)
+        setup.system, setup.horizon = whole.system, whole.horizon
+        seen = f"Learning saw the first {1 - scenario.learn.holdout:.0%} of the log."
+        setup.notes = [*whole.notes, f"{seen} Every policy is judged on all of it."]
+
+
 def _plan(setup: QueueSetup, keys: Sweep) -> tuple[list[list[float]], list[list[float]]]:
     """The points' rates, and each ray's at full load. What cannot work is refused now."""
-    system, queues = setup.system, len(setup.system.queues)
-    verdicts.lengths(system.without_buffers(), keys.longest)
+    inflow = Inflow(setup.system)
+    queues = len(inflow.names)
+    verdicts.lengths(setup.system.without_buffers(), keys.longest)
     points = list(map(list, dict.fromkeys(keys.points or itertools.product(*keys.axes(queues)))))
     rays = keys.rays
+    if not inflow.capped and rays not in (None, 0):
+        raise InputError(
+            "sweep.rays: a ray ends at capacity, but with patience a greater load can be stable; "
+            "give rates or points"
+        )
     if keys.points is None and keys.rates is None:
-        rays = (RAYS if queues == 2 else ()) if rays is None else rays
+        if rays is None and inflow.capped:
+            rays = RAYS if queues == 2 else ()
         with at("sweep"):
-            own = _at_full_load(system, system.rates)
-        points = [[round(load * rate, 12) for rate in own] for load in LOADS]
-        points = [point for point in points if probes.reachable(setup, point)] or [
-            list(system.rates)
-        ]
+            own = _at_full_load(inflow, inflow.own)
+        loads = LOADS if inflow.capped else (*LOADS, *OVERLOADS)
+        points = [[round(load * rate, 12) for rate in own] for load in loads]
+        points = [point for point in points if probes.reachable(setup, point)]
+        points = points or [inflow.own.tolist()]
     with at("sweep"):
         for rates in np.max(points, axis=0), np.min(points, axis=0):
             setup.at_rates(rates.tolist())
@@ -88,16 +127,16 @@ def _plan(setup: QueueSetup, keys: Sweep) -> tuple[list[list[float]], list[list[
             return points, []
         if isinstance(rays, int):
             shares = np.linspace(0, 1, rays)
-            directions = list(np.column_stack([1 - shares, shares]) * system.service_rates)
+            directions = list(np.column_stack([1 - shares, shares]) * inflow.spans)
         else:
             directions = list(np.array(rays))
-        directions += [system.rates] * bool(system.rates.any())
-        distinct = dict.fromkeys(tuple(_at_full_load(system, each)) for each in directions)
+        directions += [inflow.own] * bool(inflow.own.any())
+        distinct = dict.fromkeys(tuple(_at_full_load(inflow, each)) for each in directions)
     return points, list(map(list, distinct))
 
 
-def _at_full_load(system: System, direction: Floats) -> list[float]:
-    if not 0 < (load := system.load(direction)) < np.inf:
+def _at_full_load(inflow: Inflow, direction: Floats) -> list[float]:
+    if not 0 < (load := inflow.load(direction)) < np.inf:
         raise InputError(
             f"no ray runs through the rates {direction.tolist()}: they are all 0, or a queue can "
             "never be served. Give rates or points"

@@ -1,4 +1,4 @@
-"""The stability regions that are known in closed form.
+"""The stability regions that theorems give. docs/stability.md lists them, with their sources.
 
 A region is given by its gauge, which is proportional to the rates, and under 1 inside.
 """
@@ -7,38 +7,45 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from queuesim.analysis.stability.inflow import Inflow, always_stable
+from queuesim.model.scheduling.built_in import record_of
 from queuesim.model.scheduling.hook import Scheduler
 from queuesim.model.scheduling.policy import Policy, schedulers_in
-from queuesim.model.scheduling.rules import RULES
 from queuesim.model.system import System
 from queuesim.model.types import Floats
 
 Gauge = Callable[[Floats], float]
 
+# These never leave a server idle while it could take a job.
 _BLIND_TO_CHANNELS = {"lqf", "priority", "exhaustive", "round_robin"}
-_MINDFUL = {"lcq", "max_weight", "oldest_first"}
+_MINDFUL = {"lcq", "max_weight", "oldest_first", "c_mu", "fair"}
+_NON_IDLING = _BLIND_TO_CHANNELS | _MINDFUL | {"shortest_first", "earliest_deadline"}
 
 
-def of_policy(policy: Policy, system: System) -> Gauge | None:
+def of_policy(policy: Policy, inflow: Inflow) -> Gauge | None:
     """None where theory is silent, as it is on users' own schedulers."""
-    if (served := _service(policy, system)) is not None:
-        return lambda rates: float(_ratios(rates, served).max())
+    system = inflow.system
     kinds = {_kind(scheduler, system) for scheduler in schedulers_in(policy)}
+    if not system.plain:
+        return inflow.load if inflow.capped and _keeps_capacity(kinds, system) else None
+    if (served := _service(policy, system)) is not None:
+        return lambda rates: float(_ratios(rates, served[system.open_queues]).max())
     if system.switches and kinds != {"exhaustive"}:
         return None
     if not system.channels:
-        return system.load if kinds <= _BLIND_TO_CHANNELS | _MINDFUL else None
+        return inflow.load if kinds <= _NON_IDLING else None
     if kinds <= _BLIND_TO_CHANNELS:  # a slot is wasted only on a queue that is cut off
-        return lambda rates: float(_ratios(rates, _alone(system)).sum())
-    return system.load if kinds == {"lcq"} or kinds == {"max_weight"} else None
+        return lambda rates: float(_ratios(rates, _alone(system)[system.open_queues]).sum())
+    return inflow.load if kinds == {"lcq"} or kinds == {"max_weight"} else None
 
 
-def of_best_mixture(parts: Sequence[Policy], system: System) -> Gauge | None:
+def of_best_mixture(parts: Sequence[Policy], inflow: Inflow) -> Gauge | None:
     """The rates that some fixed mixture sustains, which is all that a learner could reach."""
-    if any(of_policy(part, system) == system.load for part in parts):
-        return system.load
-    services = [s for part in parts if (s := _service(part, system)) is not None]
-    if len(services) < len(parts):
+    system = inflow.system
+    if any(of_policy(part, inflow) == inflow.load for part in parts):
+        return inflow.load
+    services = [s[system.open_queues] for p in parts if (s := _service(p, system)) is not None]
+    if not services or len(services) < len(parts):
         return None
     from scipy.optimize import LinearConstraint, milp  # with less overhead than linprog
 
@@ -50,16 +57,62 @@ def of_best_mixture(parts: Sequence[Policy], system: System) -> Gauge | None:
     return least_time
 
 
+def of_any_policy(inflow: Inflow, load: float) -> str:
+    """What theory says at a point where it knows nothing of the policy."""
+    if always_stable(inflow.system).all():
+        return "stable"
+    return "unstable" if load > 1 and inflow.capped and not inflow.system.plain else "unknown"
+
+
+def _keeps_capacity(kinds: set[str | None], system: System) -> bool:
+    """Whether these rules are stable at every load under 1, beyond a plain server."""
+    if system.switches or system.channels or (system.routed and system.logged_sizes):
+        return False
+    in_order = all(queue.discipline == "fifo" for queue in system.queues)
+    prompt = not system.continuous or all(pool.preemptive for pool in system.pools)
+    weighed = in_order and prompt and bool(system.costs.all())
+    if system.conflicts:  # Tassiulas and Ephremides (1992)
+        everywhere = len(set().union(*system.conflicts)) == len(system.queues)
+        one_hop = len(system.pools) == 1 and not system.routed
+        return kinds == {"max_weight"} and weighed and everywhere and one_hop
+    if weighed and kinds == {"max_pressure" if system.routed else "max_weight"}:
+        return True  # Dai and Lin (2005)
+    return kinds <= _NON_IDLING and _conserves_work(system, in_order)
+
+
+def _conserves_work(system: System, in_order: bool) -> bool:
+    """Whether not to idle is enough (Dai, 1995).
+
+    It is if no two stations share a queue, and work comes back to a station from others only
+    among stations of one queue each. Pools whose speeds are in proportion are one station.
+    """
+    from scipy.sparse.csgraph import connected_components
+
+    speeds = system.speeds[system.speeds.any(axis=1)]
+    stations = np.unique((speeds / speeds.max(axis=1, keepdims=True)).round(12), axis=0) > 0
+    if (stations.sum(axis=0) > 1).any() or (system.routed and len(stations) > 1 and not in_order):
+        return False
+    links = stations @ (system.routing > 0) @ stations.T
+    _, loops = connected_components(links, connection="strong")
+    in_a_loop = np.bincount(loops)[loops] > 1
+    return bool((stations[in_a_loop].sum(axis=1) == 1).all())
+
+
 def _kind(scheduler: Scheduler, system: System) -> str | None:
     """What a built-in amounts to, unless its numbers leave a queue out."""
-    kind, params = scheduler.kind, scheduler.params
-    if RULES.get(kind) is not scheduler.rule:
+    kind, params, queues = scheduler.kind, scheduler.params, len(system.queues)
+    if record_of(scheduler) is None:
         return None
     if kind == "random_ties":
         kind, params = "max_weight" if params[-1] else "lqf", params[:-1]
-    if kind == "priority" and len(params) < len(system.queues):
+    if kind == "heaviest_set" or (
+        kind == "max_pressure" and not (system.routed or system.conflicts)
+    ):
+        kind = "max_weight"
+    if kind == "priority" and len(params) < queues:
         return None
-    return None if kind == "max_weight" and system.channels and min(params) == 0 else kind
+    lopsided = kind in ("max_weight", "max_pressure") and min(params[:queues]) == 0
+    return None if lopsided and (system.channels or kind == "max_pressure") else kind
 
 
 def _alone(system: System) -> Floats:
@@ -69,7 +122,7 @@ def _alone(system: System) -> Floats:
 
 def _service(policy: Policy, system: System) -> Floats | None:
     """Each queue's rate of service, under a policy that never looks at the state."""
-    shares = None if system.switches else _shares(policy, len(system.queues))
+    shares = _shares(policy, len(system.queues)) if system.plain and not system.switches else None
     if shares is None:
         return None
     times = shares * np.array([service.mean for service in system.services])
@@ -78,9 +131,10 @@ def _service(policy: Policy, system: System) -> Floats | None:
 
 def _shares(policy: Policy, queues: int) -> Floats | None:
     if isinstance(policy, Scheduler):
-        if policy.rule is RULES["serve"] and 0 <= policy.params[0] < queues:
+        kind = policy.kind if record_of(policy) else None
+        if kind == "serve" and 0 <= policy.params[0] < queues:
             return np.eye(1, queues, int(policy.params[0])).ravel()
-        return np.array(policy.params) if policy.rule is RULES["random"] else None
+        return np.array(policy.params) if kind == "random" else None
     parts = [shares for part in policy.parts if (shares := _shares(part, queues)) is not None]
     known = policy.kind == "fixed" and len(parts) == len(policy.parts)
     return np.array(policy.numbers @ np.array(parts), float) if known else None

@@ -1,15 +1,13 @@
 """What a study found, in words. It claims only what the points that were run have shown."""
 
-import math
-from collections import Counter
 from typing import Any, NamedTuple
 
+from queuesim.analysis.studies import ranking, shortfalls
 from queuesim.analysis.studies.lines import Line
 from queuesim.analysis.studies.planning import place, written
 from queuesim.config.changes import steps_of
-from queuesim.measurement.findings import listed, number
-from queuesim.model.metrics import metric
-from queuesim.storage.records.run import PolicyRecord, TargetRecord, estimates
+from queuesim.measurement.findings import listed
+from queuesim.storage.records.run import PolicyRecord
 from queuesim.storage.records.study import StudyPoint, Values
 
 LINES = 4  # values of the other keys that the finding has room for
@@ -32,9 +30,9 @@ def finding(
 ) -> tuple[str, Values | None]:
     """The sentences, and the point that they rest on."""
     if not (lines := [line for line in lines if line.policies()]):
-        return _without_targets(points), None
+        return ranking.finding(points), None
     if not any(map(_edge, lines)):
-        return _nearest(points)
+        return shortfalls.nearest(points)
     question = _question(keys[-1], lines)
     if question is None:
         return _both_ends(keys[-1], lines)
@@ -100,7 +98,7 @@ def _doubts(line: Line, step: int, leader: str, question: Question) -> list[str]
         )
     if misses := [s for s in harder if line.verdict(leader, s) == "missed"]:
         at = misses[0]
-        missed = _misses(line.record(leader, at), line.points[at])
+        missed = shortfalls.unmet(line.points[at], leader)
         said.append(f"At {question.at(line.values[at])}, {leader} misses {missed}.")
     easier = range(step + 1, len(line.values))
     for verdict, words in ("missed", "misses them again"), ("unclear", "is unclear again"):
@@ -169,88 +167,13 @@ def _both_ends(key: str, lines: list[Line]) -> tuple[str, Values]:
     sentences = [f"{held} targets are met at {where}, under {listed(equals)}."]
     steps = sorted(range(len(line.values)), key=lambda step: min(abs(step - m) for m in met))
     if missed := [step for step in steps if line.verdict(leader, step) == "missed"]:
-        targets = _misses(line.record(leader, missed[0]), line.points[missed[0]])
+        targets = shortfalls.unmet(line.points[missed[0]], leader)
         sentences.append(f"At {written(line.values[missed[0]])}, {leader} misses {targets}.")
     if unclear := [written(line.values[s]) for s in steps if line.verdict(leader, s) == "unclear"]:
         sentences.append(f"The verdict on {leader} is unclear at {listed(unclear)}.")
     if len(lines) > 1:
         sentences.append("The table limits covers the other keys' values.")
     return " ".join(sentences), line.held | {key: line.values[met[0]]}
-
-
-def _nearest(points: list[StudyPoint]) -> tuple[str, Values]:
-    def distance(each: tuple[StudyPoint, str, PolicyRecord]) -> tuple[bool, float]:
-        return each[2]["targets"] == "missed", max(map(_excess, each[2]["verdicts"]))
-
-    tried = [(p, n, r) for p in points for n, r in p["policies"].items() if r.get("targets")]
-    point, name, policy = min(tried, key=distance)
-    if policy["targets"] == "missed":
-        opening, how = "No policy tried meets", f"misses {_misses(policy, point)}"
-    else:
-        opening = "No policy tried is shown to meet"
-        how = f"is unclear on {_misses(policy, point, 'unclear')}; a longer simulation would tell"
-    text = f"{opening} the targets at any point. The nearest is {name} at {place(point['values'])}"
-    return f"{text}, which {how}.", point["values"]
-
-
-def _without_targets(points: list[StudyPoint]) -> str:
-    wins, lost = Counter[str](), 0
-    for point in points:
-        policies = point["policies"]
-        if policies[point["best"]].get("status") == "unstable":
-            lost += 1
-        else:
-            wins.update(name for name, p in policies.items() if _holds_zero(p))
-    total, clauses = len(points), []
-    if len({name for point in points for name in point["policies"]}) > 1 and wins:
-        (leader, most), *rest = wins.most_common()
-        counts = [f"{most:,} of the {total:,} points", *(f"{name} at {n:,}" for name, n in rest)]
-        clauses.append(f"{leader} is the best, or cannot be told from it, at {listed(counts)}")
-    if steady := [p for p in points if p["policies"][p["best"]].get("status") != "unstable"]:
-        score = "cost" if "cost" in steady[0]["policies"][steady[0]["best"]] else "reward"
-        scores = [(estimates(p["policies"][p["best"]])[score]["mean"] or 0, p) for p in steady]
-        ends = (end(scores, key=lambda each: each[0]) for end in (min, max))
-        span = dict.fromkeys(f"{number(mean)} at {place(p['values'])}" for mean, p in ends)
-        verb = "runs from" if len(span) > 1 else "is"
-        clauses.append(f"The best {score} {verb} {' to '.join(span)}")
-    if lost:
-        clauses.append(f"At {lost:,} of the {total:,} points, the best policy tried is unstable")
-    return ". ".join(clauses) + "."
-
-
-def _holds_zero(policy: PolicyRecord) -> bool:
-    mean, low, high = (estimates(policy)["difference"].get(end) for end in ("mean", "low", "high"))
-    return low <= 0 <= high if isinstance(low, float) and isinstance(high, float) else mean == 0
-
-
-def _misses(policy: PolicyRecord, point: StudyPoint | None, verdict: str = "missed") -> str:
-    """The targets with this verdict, from the furthest out."""
-    targets = [target for target in policy["verdicts"] if target["verdict"] == verdict]
-    unit = point["unit"] if point else None
-    return listed([_target(t, policy, unit) for t in sorted(targets, key=_excess)[::-1]], 3)
-
-
-def _target(target: TargetRecord, policy: PolicyRecord, unit: float | None) -> str:
-    measured = metric(target["metric"])
-
-    def amount(value: float) -> str:
-        if measured.unit == "share":
-            return f"{100 * value:.3g}%"
-        return f"{number(value * unit)} s" if unit and measured.unit == "time" else number(value)
-
-    whose = "the whole system" if target["queue"] is None else target["queue"]
-    mean, limit = target["mean"], target["limit"]
-    if mean is None or (mean <= limit and target["verdict"] == "missed"):
-        return f"the {measured.label} of {whose} (its jobs pile up or go unserved)"
-    return f"the {measured.label} of {whose} ({amount(mean)} against {amount(limit)})"
-
-
-def _excess(target: TargetRecord) -> float:
-    """How many times its limit a metric is."""
-    mean, limit = target["mean"], target["limit"]
-    if mean is None or (mean <= limit and target["verdict"] == "missed"):
-        return math.inf
-    return mean / max(limit, 1e-12)
 
 
 def _cost(policy: PolicyRecord) -> float:

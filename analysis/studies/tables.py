@@ -46,9 +46,11 @@ def of_study(document: StudyRecord, axes: Mapping[str, list[Any]]) -> dict[str, 
             )
             for limit in document["limits"]
         ]
-        ends = ["least", "greatest"]
-        never = numeric[keys[-1]] and any(limit["least"] is None for limit in document["limits"])
-        tables["limits"] = _table(rows, [*keys[:-1], "policy", *ends], *(ends if never else ()))
+        ends, whole = ["least", "greatest"], all(type(value) is int for value in axes[keys[-1]])
+        tables["limits"] = _table(rows, [*keys[:-1], "policy", *ends])
+        if numeric[keys[-1]]:
+            kinds = dict.fromkeys(ends, "Int64" if whole else "float64")
+            tables["limits"] = tables["limits"].astype(kinds)
     if document["failures"]:
         rows = [(*cells(failure["values"]), failure["error"]) for failure in document["failures"]]
         tables["failures"] = _table(rows, [*keys, "error"])
@@ -64,4 +66,7 @@ def _metrics(policy: PolicyRecord) -> Iterator[tuple[Any, ...]]:
 
 
 def _table(rows: list[tuple[Any, ...]], columns: list[str], *floats: str) -> pd.DataFrame:
-    return pd.DataFrame(rows, columns=columns).astype(dict.fromkeys(floats, float))
+    table = pd.DataFrame(rows, columns=columns).astype(dict.fromkeys(floats, float))
+    for name in {"queue", "status", "targets"}.intersection(columns):  # text, even if all missing
+        table[name] = table[name].astype("str").where(table[name].notna())
+    return table

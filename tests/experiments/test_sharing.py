@@ -1,3 +1,4 @@
+import json
 import os
 import shutil
 import signal
@@ -145,13 +146,27 @@ class TestDask:
                 worker.kill()
                 worker.wait()
 
-    def test_no_workers_and_then_no_scheduler(self, monkeypatch, capfd):
-        with local_cluster(0) as empty:
-            monkeypatch.setattr(cluster, "ANSWER", 3)
+    def test_no_workers_and_then_no_scheduler(self, tmp_path, monkeypatch, capfd):
+        command = [sys.executable, "-m", "distributed.cli.dask_scheduler", "--no-dashboard"]
+        command += ["--host", "127.0.0.1", "--port", "0", "--dashboard-address", "127.0.0.1:0"]
+        command += ["--scheduler-file", file := tmp_path / "scheduler.json"]
+        scheduler = subprocess.Popen(command, stderr=subprocess.DEVNULL)
+        try:
+            while not (file.exists() and file.read_text().endswith("}")):
+                assert scheduler.poll() is None
+                time.sleep(0.05)
+            address = json.loads(file.read_text())["address"]
+            monkeypatch.setattr(cluster, "ANSWER", 2)
             with pytest.raises(ChildProcessError, match="has no workers"):
-                finish(lambda n: {}, 2, cluster=empty.scheduler_address)
-            monkeypatch.setattr(cluster, "ANSWER", 10)
-            threading.Timer(2, empty.sync, [empty.scheduler.close]).start()
+                finish(lambda n: {}, 2, cluster=address)
+
+            def fatal(number):
+                scheduler.kill()
+                return dict
+
             with pytest.raises(ConnectionError, match="has stopped"):
-                finish(lambda n: {}, 2, cluster=empty.scheduler_address)
-        assert "Traceback" not in capfd.readouterr().err
+                sharing.finish([[0]], fatal, str, Resources(cluster=address), lambda done: None)
+        finally:
+            scheduler.kill()
+            scheduler.wait()
+        assert not capfd.readouterr().err

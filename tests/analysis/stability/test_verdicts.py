@@ -1,5 +1,5 @@
 import pytest
-from cases import scenario
+from cases import SERVE, scenario
 
 import queuesim
 from queuesim.analysis.stability.probes import bisect
@@ -53,3 +53,9 @@ def test_bisection_brackets_the_undecided_band(band):
     low, high = bisect(verdict, 1, 0.004)
     assert 0 < 0.61 - band - low <= 0.004
     assert 0 <= high - 0.61 - band <= 0.004
+
+
+@pytest.mark.slow
+def test_a_learner_that_buffers_mislead_learns_again_without_them():
+    table = verdicts(SERVE, [[0.198, 0.79]], each={"buffer": 20}, learn={})
+    assert list(table["verdict"]) == ["unstable", "unstable", "stable"]
