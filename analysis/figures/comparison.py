@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from queuesim.analysis.figures.canvas import Key, Panel
-from queuesim.analysis.figures.style import BOLD, LIMIT, colour, rows, scaled
+from queuesim.analysis.figures.style import BOLD, LIMIT, colour, from_zero, rows, scaled
 from queuesim.analysis.reporting.source import (
     Names,
     Policies,
@@ -165,6 +165,8 @@ def _dots(
     rows(ax, list(values))
     ax.set_xmargin(0.22 if any(remarks.get(name) for name in set(values) - off) else 0.1)
     ax.autoscale(axis="x")
+    if mark == 0:
+        from_zero(ax, "x")
     return {}
 
 
@@ -237,4 +239,5 @@ def _tails(source: Source, policies: Policies, queue: str | None, time: str, ax:
     ax.autoscale(axis="x")
     if not wide:
         ax.set_xlim(left=-0.02 * (max(reach, default=0) or 1))
+    from_zero(ax, "x")
     return key

@@ -18,6 +18,7 @@ from queuesim.analysis.figures.style import (
     LIMIT,
     UNSURE,
     foremost,
+    from_zero,
     literal,
     look,
     scaled,
@@ -218,13 +219,7 @@ def _lines(
     scaled(ax, "y", scale.label(source.units.label(metric)), drawn)
     ax.set_ymargin(0.2 if "unstable" in key else 0.06)
     ax.autoscale()
-    if ax.get_yscale() != "log" and np.nanmin([*drawn, 0]) >= 0 and ax.get_ylim()[0] < 0:
-        near = ax.yaxis.get_transform()
-        ax.set_ylim(
-            bottom=near.inverted().transform(-0.03 * near.transform(np.array([ax.get_ylim()[1]])))[
-                0
-            ]
-        )
+    from_zero(ax, "y")
     scaled(ax, "x", source.units.of_key(last), x[x > 0] if numeric and x.min() > 0 else [])
     if not numeric:
         _ticks(ax.xaxis, list(map(shown, values)))

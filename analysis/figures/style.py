@@ -103,6 +103,14 @@ def scaled(ax: Axes, which: Literal["x", "y"], label: str, values: Iterable[floa
     axis.set_label_text(literal(label, 70 if which == "x" else 30))
 
 
+def from_zero(ax: Axes, which: Literal["x", "y"]) -> None:
+    """Keep a margin from reaching far below 0, where there is nothing to show."""
+    axis, set_limits = (ax.xaxis, ax.set_xlim) if which == "x" else (ax.yaxis, ax.set_ylim)
+    (low, high), scale = axis.get_view_interval(), axis.get_transform()
+    if low < 0 <= min(axis.get_data_interval()) + 1e-9 * high:
+        set_limits(scale.inverted().transform(-0.04 * scale.transform(np.array([high])))[0], high)
+
+
 def logarithmic(axis: Axis, low: float, high: float) -> None:
     """Plain numbers on an axis that has a log scale."""
     decades = math.log10(high / low)

@@ -59,7 +59,7 @@ def fitted(table: View, width: int) -> Iterator[View]:
     ]
     for piece in pieces:
         head, *rows = ([row[c] for c in labels + piece] for row in (table.columns, *body))
-        title = table.title if piece is pieces[0] else "(continued)"
+        title = table.title if piece is pieces[0] else f"{table.title} (continued)"
         yield table._replace(title=title, columns=head, rows=rows)
 
 

@@ -7,11 +7,14 @@ from typing import TYPE_CHECKING
 
 import jinja2
 
+from queuesim.analysis.reporting.cells import fitted
 from queuesim.analysis.reporting.source import Source
 from queuesim.analysis.reporting.views import views
 
 if TYPE_CHECKING:
     from queuesim.analysis.result import Result
+
+WIDTH = 120  # characters of a table that fit across the page
 
 
 def files(result: "Result") -> dict[str, bytes]:
@@ -28,7 +31,7 @@ def files(result: "Result") -> dict[str, bytes]:
     found["report.html"] = page.render(
         about=result.provenance,
         document=result.document,
-        views=views(source),
+        views=[piece for view in views(source) for piece in fitted(view, WIDTH)],
         figures=shown,
         scenario=json.dumps(source.scenario, indent=2, ensure_ascii=False),
     ).encode()

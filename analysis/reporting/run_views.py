@@ -65,6 +65,7 @@ def _waiting(source: Source, policies: Policies, brief: bool) -> list[View]:
         record
         for name in dict.fromkeys(name for part in each.values() for name in estimates(part))
         if (record := metrics.find(name)) and record.less_is_better
+        if not record.needs or _occurs(record, policies)
     ]
     if brief:
         usual = BRIEF["continuous" if any(r.name == "wait" for r in records) else "slotted"]
