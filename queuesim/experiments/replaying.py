@@ -28,7 +28,7 @@ def notes(candidates: OnQueues, policies: dict[str, PolicyRecord], clock: Clock)
     setup = candidates.setup
     if setup.replay or not recordings_of(setup.system):
         return []
-    misses = []
+    misses: list[_Miss] = []
     for name, resampled in policies.items():
         replays = OnQueues(_replaying(setup, candidates.policies[name]))
         replays.policies = candidates.policies

@@ -142,9 +142,12 @@ def _first_break(times: Floats, timely: bool) -> int:
     if not steps.any():
         return 0
     usual = np.quantile(np.abs(steps[steps != 0]), 0.5, method="lower")
-    if np.isclose(np.abs(steps), usual, rtol=0.25, atol=0).mean() < (0.5 if timely else 0.75):
+    regular = np.isclose(np.abs(steps), usual, rtol=0.25, atol=0).mean()
+    # A column of hours repeats beside one of half hours, so repeats must be rare to be faults.
+    if regular < (0.5 if timely and steps.all() else 0.7):
         return 0
-    # An hour of the day goes from its last value to its first.
-    wraps = (times[:-1] == times.max()) & (times[1:] == times.min()) & (steps < -usual)
+    # An hour of the day goes from its last value to its first, and so does a day of the month.
+    last = times.max() if np.ptp(times) != 30 * usual else times.min() + 27 * usual
+    wraps = (times[:-1] >= last) & (times[1:] == times.min()) & (steps < -usual)
     broken = ~wraps & ((steps > 1.5 * usual) | (steps < 0.5 * usual))
     return int(broken.argmax()) + 1 if broken.any() else 0

@@ -58,6 +58,7 @@ def read_traces(
         for queue in traces
         if queue not in timed and found[queue].length < length
     ]
+    notes += _overhang(list(found.values()), length) if continuous else []
     if step is None and any(each.kind != NUMBERS for each in timed.values()):
         step = SECOND
     elif step is None and units - {"s"}:
@@ -142,6 +143,17 @@ def _overlaps(rows: Rows, recording: Recording) -> list[str]:
     if not ((steps > 0) & (steps < 0.9 * recording.interval)).any():
         return []
     return [f"{rows.table.name}: some rows are closer than `interval`, so their jobs overlap."]
+
+
+def _overhang(recordings: list[Recording], length: float) -> list[str]:
+    """A trace lasts a whole number of units, which matters if it is only a few."""
+    last = max(each.stamps.max(initial=0) + each.interval for each in recordings)
+    if not last % 1 or last > 0.95 * length:
+        return []
+    return [
+        f"The log ends at time {last:.3g} but is taken to last until {length:g}, which lowers its "
+        "load. Set a shorter `slot`."
+    ]
 
 
 class _Seconds(NamedTuple):

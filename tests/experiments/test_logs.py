@@ -6,10 +6,15 @@ import numpy as np
 import pandas as pd
 import pytest
 from cases import covers, policies, scenario
+from hypothesis import given, seed, settings
+from hypothesis import strategies as st
 
 import queuesim
+from queuesim.engines.compiled import CompiledEngine
+from queuesim.engines.simpy import SimpyEngine
 from queuesim.errors import InputError
 from queuesim.experiments.setup import QueueSetup
+from queuesim.model.streams import children, root
 
 SERVICE = {"service": {"kind": "deterministic", "mean": 0.1}}
 
@@ -41,6 +46,46 @@ def test_a_sized_replay_through_many_servers_follows_the_recursion(engine):
     assert jobs["start"].tolist() == pytest.approx(starts)
     found = queuesim.run(case, engine=engine).document["policies"]["oldest_first"]
     assert found["delay"]["mean"] == pytest.approx(np.mean(starts + sizes - times))
+
+
+SOURCES = [
+    log([0, 0, 0.5, 3, 3, 3.1, 7, 9.5], [2, 0, 0.5, 4, 1, 1, 0, 3]),
+    log([0, 4, 8], [1, 0.2, 0]) | {"counts": "t", "interval": 4},
+    {"kind": "timetable", "rates": [0, 2], "starts": [0, 2.5], "period": 4},
+    {"kind": "on_off", "rate": 3, "on": 0.5, "off": 2},
+    {"kind": "batch", "rate": 0.4, "sizes": [0, 3], "probabilities": [0.2, 0.8]},
+]
+DURATIONS = [
+    {"kind": "hyperexponential", "scv": 4},
+    {"kind": "uniform", "low": 0, "high": 2},
+    {"kind": "pareto", "shape": 1.5},
+]
+
+
+@seed(4)
+@settings(max_examples=40, deadline=None, database=None)
+@given(
+    sources=st.lists(st.sampled_from(SOURCES), min_size=2, max_size=2),
+    service=st.sampled_from(DURATIONS),
+    patience=st.sampled_from([None, 0, *DURATIONS]),
+    discipline=st.sampled_from(["fifo", "lifo", "shortest"]),
+    server=st.fixed_dictionaries({"count": st.integers(1, 3), "preemptive": st.booleans()}),
+    rule=st.sampled_from(["oldest_first", "shortest_first", "fair", "c_mu"]),
+    traffic=st.sampled_from([0.6, 1, 2.5]),
+)
+def test_the_engines_agree(sources, service, patience, discipline, server, rule, traffic):
+    each = {"service": (None, service), "next": ("q2", None), "buffer": (None, 4)}
+    each |= {"patience": patience, "discipline": discipline}
+    keys = {"time": "continuous", "server": server, "traffic": traffic}
+    setup = QueueSetup(scenario(sources, [rule], 40, each=each, **keys))
+    totals = []
+    for engine in SimpyEngine, CompiledEngine:
+        lanes = engine(setup.system, setup.schedulers[0])
+        simulation = lanes.start(children(root(0), np.arange(2)), detail=40)
+        simulation.advance(40)
+        names = "area", "arrived", "served", "dropped", "abandoned", "delay", "wait"
+        totals.append(np.concatenate([getattr(simulation.totals, name) for name in names]))
+    np.testing.assert_allclose(*totals, 1e-9, 1e-9)
 
 
 def test_a_service_that_no_job_uses_is_refused():

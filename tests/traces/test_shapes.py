@@ -140,6 +140,9 @@ def test_the_limit_on_bytes_holds_after_unpacking(prepare, monkeypatch):
         ("start", "2024-02-27 2024-02-28 2024-03-01 2024-03-02", 4),
         ("time", "3 2 1 0", 3),
         ("hour", "0 1 2 0 1 2", None),
+        ("hour", "0 0 1 1 2", None),
+        ("day", " ".join(map(str, [30, 31, *range(1, 29), 1, 2])), None),
+        ("slot", "0 1 2 2 3 4", 5),
         ("month", "2024-01-01 2024-02-01 2024-03-01 2024-04-01", None),
         ("total", "3 4 9 20 22 40", None),
     ],
@@ -158,6 +161,7 @@ def test_counts_whose_time_column_skips_a_row(prepare, header, times, line):
     ("log", "keys", "note"),
     [
         ("t\n2024-01-30\n2024-01-30\n2024-01-31", {}, "dates but no times"),
+        ("t\n0\n0.1\n0.25", {}, "ends at time 0.25 but is taken to last until 1"),
         ("t,Requests\n0,3\n7,5", {}, 'add counts = "Requests"'),
         ("t,web\n0,3\n60,5\n120,0", {}, 'add counts = "web"'),
         ("t,n\n0,3\n60,5\n120,0", {"counts": "n"}, "set `interval`"),
