@@ -7,10 +7,12 @@ from typing import Any
 
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, make_attribute_wrapper, models, register_model
+from numba.extending import intrinsic, make_attribute_wrapper, models, overload, register_model
 from numba.np.arrayobj import populate_array
 
-from queuesim.model.scheduling.hook import ATTRIBUTES, State
+from queuesim.model.scheduling.hook import ATTRIBUTES, State, own_queues
+
+_MORE = (*ATTRIBUTES, "_start", "_stop")
 
 
 def _address_of(typing: Any, value: Any) -> Any:
@@ -96,12 +98,12 @@ class StateType(types.NamedTuple):  # type: ignore[misc]
 
 class _StateModel(models.StructModel):  # type: ignore[misc]
     def __init__(self, manager: Any, kind: StateType) -> None:
-        names = *State._fields, *map("at{}".format, ATTRIBUTES)
+        names = *State._fields, *map("at{}".format, _MORE)
         super().__init__(manager, kind, list(zip(names, (*kind, *kind.attributes), strict=True)))
 
 
 def _make_state(typing: Any, fields: Any, attributes: Any) -> Any:
-    """From two tuples, in the order of `State._fields` and of `ATTRIBUTES`."""
+    """From two tuples, in the order of `State._fields` and of `_MORE`."""
     result = StateType(tuple(fields), tuple(attributes))
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -109,6 +111,10 @@ def _make_state(typing: Any, fields: Any, attributes: Any) -> Any:
         return context.make_tuple(builder, result, values)
 
     return result(fields, attributes), generate
+
+
+def _own_queues(state):  # type: ignore[no-untyped-def]
+    return lambda state: range(max(state._start, 0), state._stop)  # so no index can be negative
 
 
 def _lowest_bit(typing: Any, bits: Any) -> Any:
@@ -121,7 +127,8 @@ def _lowest_bit(typing: Any, bits: Any) -> Any:
 
 
 register_model(StateType)(_StateModel)
-for _name in ATTRIBUTES:
+overload(own_queues, jit_options={"forceinline": True})(_own_queues)
+for _name in _MORE:
     make_attribute_wrapper(StateType, f"at{_name}", _name)
 address_of, call = intrinsic(_address_of), intrinsic(_call)
 make_state, lowest_bit = intrinsic(_make_state), intrinsic(_lowest_bit)

@@ -57,6 +57,7 @@ class Sight(NamedTuple):
     ages: Floats
     sizes: Floats
     rates: Floats
+    spans: Ints  # [pool, 2]: a range that holds all its queues
     backlog: Ints  # [queue]
     connected: Bools
     work: Floats
@@ -82,7 +83,7 @@ def lane_state(view: View, node: int, lane: int) -> Any:
         writeable_column(view.memory, rows[node, 1], rows[node + 1, 1], lane),
         column(view.ages, 0, queues, lane),
     )
-    return make_state(fields, (lengths, 0, 0, rates, rates, 1, rates, lengths, lengths))
+    return make_state(fields, (lengths, 0, 0, rates, rates, 1, rates, lengths, lengths, 0, queues))
 
 
 @helper
@@ -109,5 +110,7 @@ def server_state(sight: Sight, node: int) -> Any:
         stretch(sight.work, 0, queues),
         stretch(sight.positions, 0, servers),
         stretch(sight.activities, 0, servers),
+        sight.spans[np.uint64(asked["pool"]), 0],
+        sight.spans[np.uint64(asked["pool"]), 1],
     )
     return make_state(fields, attributes)

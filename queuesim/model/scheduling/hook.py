@@ -76,6 +76,11 @@ PUBLIC_ATTRIBUTES: Final = ("backlog", "server", "pool", "rates", "sizes")
 ATTRIBUTES: Final = (*PUBLIC_ATTRIBUTES, "_free", "_work", "_positions", "_activities")
 
 
+def own_queues(state: State) -> range:
+    """A range that holds all the queues that this server serves. Compiled, it is the least such."""
+    return range(len(state.lengths))
+
+
 class _Division:
     """Makes NumPy raise on division by zero, as Python and compiled code do."""
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from queuesim.errors import InputError
 from queuesim.model.scheduling.built_in import Options, built_in, one_each
-from queuesim.model.scheduling.hook import IDLE, State
+from queuesim.model.scheduling.hook import IDLE, State, own_queues
 from queuesim.model.scheduling.network_rules import can_take
 from queuesim.model.system import System
 
@@ -15,7 +15,7 @@ from queuesim.model.system import System
 def shortest_first(state: State) -> int:
     """The queue whose next job has the least still to do."""
     choice, least = IDLE, np.inf
-    for queue in range(len(state.lengths)):
+    for queue in own_queues(state):
         if can_take(state, queue) and state.sizes[queue] < least:
             choice, least = queue, state.sizes[queue]
     return choice
@@ -29,7 +29,7 @@ def shortest_first(state: State) -> int:
 def earliest_deadline(state: State) -> int:
     """The queue whose next job is due first. Those with no deadline come last, oldest first."""
     choice, least, due = IDLE, np.inf, False
-    for queue in range(len(state.lengths)):
+    for queue in own_queues(state):
         slack, has_one = state.params[queue] - state.ages[queue], state.params[queue] > 0
         if can_take(state, queue) and (has_one > due or (has_one == due and slack < least)):
             choice, least, due = queue, slack, has_one

@@ -7,13 +7,13 @@ import numpy as np
 from queuesim.errors import InputError
 from queuesim.jit import helper
 from queuesim.model.scheduling.built_in import Options, built_in, one_each
-from queuesim.model.scheduling.hook import IDLE, State
+from queuesim.model.scheduling.hook import IDLE, State, own_queues
 from queuesim.model.system import System
 
 
 @helper
 def can_take(state: State, queue: int) -> bool:
-    return bool(state.lengths[queue] > 0 and state.connected[queue])
+    return bool((state.lengths[queue] > 0) & state.connected[queue])
 
 
 @built_in(
@@ -22,10 +22,9 @@ def can_take(state: State, queue: int) -> bool:
 def c_mu(state: State) -> int:
     """The connected non-empty queue with the largest cost × service rate."""
     choice, largest = IDLE, -1.0
-    for queue in range(len(state.lengths)):
-        weight = state.params[queue] * state.rates[queue]
-        better = (state.lengths[queue] > 0) & state.connected[queue] & (weight > largest)
-        choice, largest = queue if better else choice, weight if better else largest
+    for queue in own_queues(state):
+        weight = state.params[queue] * state.rates[queue] if can_take(state, queue) else -1.0
+        choice, largest = queue if weight > largest else choice, max(weight, largest)
     return choice
 
 
@@ -49,7 +48,7 @@ def max_pressure(state: State) -> int:
     """The largest rate × (cost × backlog, less the same for where the job goes next)."""
     params, queues = state.params, len(state.lengths)
     choice, largest = IDLE, 0.0
-    for queue in range(queues):
+    for queue in own_queues(state):
         if can_take(state, queue):
             difference = params[queue] * state.backlog[queue]
             for at in range(int(params[queues + queue]), int(params[queues + queue + 1]), 2):
@@ -96,7 +95,7 @@ def _fill(state: State, at: int, servers: int) -> tuple[float, int]:
     total, first, above, last = 0.0, IDLE, np.inf, IDLE
     while servers > 0:
         choice, largest = IDLE, -1.0
-        for queue in range(len(state.lengths)):
+        for queue in own_queues(state):
             weight = state.params[queue] * state.rates[queue] * state.lengths[queue]
             untried = weight < above or (weight == above and queue > last)
             allowed = state.params[at + queue] >= 1 and can_take(state, queue)

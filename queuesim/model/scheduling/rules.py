@@ -5,7 +5,7 @@ The exact solver follows `state.random` through comparisons only, so these do no
 
 from queuesim.jit import helper
 from queuesim.model.scheduling.built_in import RESERVED_RULES, Options, built_in, one_each
-from queuesim.model.scheduling.hook import IDLE, State
+from queuesim.model.scheduling.hook import IDLE, State, own_queues
 from queuesim.model.system import System
 
 
@@ -39,7 +39,7 @@ def serve(state: State) -> int:
 def lqf(state: State) -> int:
     """The longest non-empty queue."""
     choice, longest = IDLE, 0
-    for queue in range(len(state.lengths)):
+    for queue in own_queues(state):
         if state.lengths[queue] > longest:
             choice, longest = queue, state.lengths[queue]
     return choice
@@ -49,7 +49,7 @@ def lqf(state: State) -> int:
 def lcq(state: State) -> int:
     """The longest connected non-empty queue."""
     choice, longest = IDLE, 0
-    for queue in range(len(state.lengths)):
+    for queue in own_queues(state):
         length = state.lengths[queue] * state.connected[queue]
         if length > longest:
             choice, longest = queue, length
@@ -62,7 +62,7 @@ def lcq(state: State) -> int:
 def max_weight(state: State) -> int:
     """The connected non-empty queue with the largest cost × service rate × length."""
     choice, largest = IDLE, -1.0
-    for queue in range(len(state.lengths)):
+    for queue in own_queues(state):
         weight = state.params[queue] * state.lengths[queue]
         if state.connected[queue] and state.lengths[queue] > 0 and weight > largest:
             choice, largest = queue, weight
@@ -80,13 +80,13 @@ def max_weight(state: State) -> int:
 def random_ties(state: State) -> int:
     """The three rules above, with ties drawn evenly. `params`: weights, then 1 to mind channels."""
     largest, ties = -1.0, 0
-    for queue in range(len(state.lengths)):
+    for queue in own_queues(state):
         weight = _weight(state, queue)
         if weight > largest:
             largest, ties = weight, 0
         ties += weight == largest
     passed = 0
-    for queue in range(len(state.lengths)):
+    for queue in own_queues(state):
         if largest >= 0 and _weight(state, queue) == largest:
             passed += 1
             if state.random < passed / ties:
@@ -172,7 +172,7 @@ def _next_waiting(state: State, first: int) -> int:
 def oldest_first(state: State) -> int:
     """The connected queue whose next job has waited longest."""
     choice, oldest = IDLE, -1.0
-    for queue in range(len(state.lengths)):
+    for queue in own_queues(state):
         if state.connected[queue] and state.lengths[queue] > 0 and state.ages[queue] > oldest:
             choice, oldest = queue, state.ages[queue]
     return choice

@@ -8,7 +8,7 @@ import numpy as np
 
 from queuesim.engines.compiled.general import records
 from queuesim.engines.compiled.general.records import Lane, Plan
-from queuesim.engines.compiled.tree import Layout
+from queuesim.engines.compiled.tree import IDLES, KIND, LEAF, Layout
 from queuesim.engines.compiled.views import QUESTION, Sight
 from queuesim.model import streams
 from queuesim.model.durations import Duration, pack
@@ -17,13 +17,14 @@ from queuesim.model.system import System
 from queuesim.model.totals import Totals
 from queuesim.model.types import Keys
 
+_OF_JOBS = {"ages", "sizes", "_work", "_activities"}
 _LOCAL = {"lengths", "connected", "rates", "params", "server", "pool"}
 
 
 class Blueprint:
     """One lane's records, and the lists that they index."""
 
-    def __init__(self, system: System) -> None:
+    def __init__(self, system: System, reads: frozenset[str]) -> None:
         self.system, self.lists, self.bounds = system, list[int](), list[float]()
         self.durations: list[Duration] = list(system.services)
         self.queues = np.zeros(len(system.queues), records.QUEUE)
@@ -35,21 +36,26 @@ class Blueprint:
             self._list(record, "rivals", system.rivals[q])
             self._list(record, "routes", *system.routes(q))
         self.queues["buffer"], self.queues["deadline"] = system.buffers, system.deadlines
-        free: list[int] = []
+        self.reads, free = reads, list[int]()
+        own = ((system.speeds > 0).sum(axis=0) == 1) & (self.queues["discipline"] == records.FIFO)
+        own &= [not (rivals or reads & _OF_JOBS) for rivals in system.rivals]
         for p, (record, pool) in enumerate(zip(self.pools, system.pools, strict=True)):
             move = system.moves[p]
             record["move"], record["slots"] = self._index(move), move.mean if move else 0
-            record["preemptive"], record["changed"] = pool.preemptive, 1
+            serves, record["preemptive"] = system.speeds[p] > 0, pool.preemptive
+            if pool.preemptive and pool.count == 1 and own[serves].all():
+                record["solo"] = self.queues["solo"][serves] = 1
             record["word"] = record["first_free"] = len(free)
-            free += [-1] * (pool.count // 64) + [2 ** (pool.count % 64) - 1]
-            self._list(record, "queues", np.flatnonzero(system.speeds[p]))
+            free += _ones(pool.count)
+            self._list(record, "queues", np.flatnonzero(serves))
         self.pools["free"], self.pools["servers_end"] = system.counts, system.counts.cumsum()
         self.pools["servers"] = system.counts.cumsum() - system.counts
         self.free, self.servers = np.array(free), np.zeros(system.servers, records.SERVER)
         self.servers["pool"] = np.arange(len(system.pools)).repeat(system.counts)
 
-    def plan(self, layout: Layout, reads: frozenset[str], discount: float, totals: Totals) -> Plan:
-        system, shows_jobs = self.system, bool(reads & {"ages", "sizes"})
+    def plan(self, layout: Layout, discount: float, totals: Totals) -> Plan:
+        system, reads = self.system, self.reads
+        shows_jobs = bool(reads & {"ages", "sizes"})
         orders = {queue.discipline for queue in system.queues}
         alike = orders == {"fifo"} and not any(system.patiences) and not system.logged_sizes
         apart = (system.speeds > 0).sum(axis=0).max() == 1 and not system.conflicts
@@ -67,6 +73,8 @@ class Blueprint:
             system.routed,
             counting=alike and not shows_jobs and not totals.histogram.size,
             shows_jobs=shows_jobs,
+            idles=bool(layout.nodes[layout.nodes[:, KIND] == LEAF, IDLES].all()),
+            preempts=bool((self.pools["preemptive"] > self.pools["solo"]).any()),
             local=bool(apart and steady and len(layout.nodes) == 1 and reads <= _LOCAL),
         )
 
@@ -90,9 +98,8 @@ class Blueprint:
         # The last timer, for patience, goes off at once, which makes time 0 an instant.
         timers = system.servers + len(system.open_queues) + 1
         leaves = 1 << (timers - 1).bit_length()
-        times, winners = np.full(2 * leaves, np.inf), np.arange(-leaves, leaves).astype(np.uint32)
-        path = (leaves + timers - 1) >> np.arange(leaves.bit_length())
-        times[path], winners[path] = 0, timers - 1
+        times = np.full(2 * leaves, np.inf)
+        times[(leaves + timers - 1) >> np.arange(leaves.bit_length())] = 0
         shape = system.speeds.shape
         sight = Sight(
             question,
@@ -101,6 +108,7 @@ class Blueprint:
             np.zeros(shape),
             np.zeros(shape),
             system.pool_rates,
+            np.array([np.flatnonzero(own)[[0, -1]] + [0, 1] for own in system.speeds]),
             np.zeros(queues.shape, np.int64),
             np.ones(len(self.queues), np.bool_),
             np.zeros(queues.shape),
@@ -111,9 +119,20 @@ class Blueprint:
             layout.rows,
         )
         return Lane(
-            *(clock, queues, pools, each(self.servers), np.zeros((count, 1), records.JOB)),
-            *(each(self.free), each(times), each(winners), np.zeros(timers, np.uint32)),
-            *(np.zeros(system.servers, records.FINISHED), totals.histogram, totals.waits, sight),
+            clock,
+            queues,
+            pools,
+            each(self.servers),
+            np.zeros((count, 1), records.JOB),
+            each(self.free),
+            each(np.array(_ones(len(self.pools)))),
+            each(times),
+            np.zeros(timers, np.uint32),
+            np.zeros(system.servers, records.FINISHED),
+            np.zeros(256, records.TALLY),
+            totals.histogram,
+            totals.waits,
+            sight,
         )
 
     def _index(self, duration: Duration | None) -> int:
@@ -125,6 +144,11 @@ class Blueprint:
         self.lists.extend(items)
         self.bounds += bounds or [0.0] * (len(self.lists) - len(self.bounds))
         record[f"{name}_end"] = len(self.lists)
+
+
+def _ones(bits: int) -> list[int]:
+    """Words in which this many bits are 1."""
+    return [-1] * (bits // 64) + [2 ** (bits % 64) - 1]
 
 
 def _keys(keys: Keys, purpose: int, count: int) -> Any:

@@ -7,6 +7,7 @@ import numpy as np
 from queuesim.engines.compiled.general.queues import (
     abandon,
     add_busy,
+    bin_tallies,
     finish,
     join,
     put_back,
@@ -15,7 +16,7 @@ from queuesim.engines.compiled.general.queues import (
     take,
 )
 from queuesim.engines.compiled.general.records import Lane, Plan
-from queuesim.engines.compiled.general.servers import assign, set_free, set_timer
+from queuesim.engines.compiled.general.servers import assign, earliest, set_free, set_timer
 from queuesim.engines.compiled.intrinsics import address_of
 from queuesim.engines.compiled.tree import Tree
 from queuesim.engines.compiled.views import Sight
@@ -46,7 +47,7 @@ def play_instants(
         clock, pointer, servers = lane.clock, address_of(lane.sight), len(lane.servers)
         patience = servers + len(plan.sources)
         for source in range(len(plan.sources)):
-            set_timer(lane.timers, lane.winners, servers + source, times[cursors[source, number]])
+            set_timer(lane.timers, servers + source, times[cursors[source, number]])
         while True:
             if clock["decided"]:
                 if lane.timers[1] > through:
@@ -66,7 +67,7 @@ def play_instants(
                     clock["decided"] = 0
             due = lane.jobs[clock["impatient"]]["due"] if clock["impatient"] else np.inf
             if due != lane.timers[(len(lane.timers) >> 1) + patience]:
-                set_timer(lane.timers, lane.winners, patience, due)
+                set_timer(lane.timers, patience, due)
         _settle_all(lane, plan, until)
     return True
 
@@ -78,7 +79,7 @@ def _happen(lane: Lane, plan: Plan, arrivals: tuple[Floats, Floats, Ints], numbe
     now, count, servers = lane.timers[1], 0, len(lane.servers)
     last = now * (1 + plan.rounding)
     while lane.timers[1] <= last:
-        timer, place, later = lane.winners[1], count, np.inf
+        timer, place, later = earliest(lane.timers), count, np.inf
         while place and ending[place - 1] > timer:
             ending[place], place = ending[place - 1], place - 1
         ending[place], count = timer, count + 1
@@ -87,7 +88,7 @@ def _happen(lane: Lane, plan: Plan, arrivals: tuple[Floats, Floats, Ints], numbe
             while times[cursor] <= last:
                 now, cursor = max(now, times[cursor]), cursor + 1
             later = times[cursor]
-        set_timer(lane.timers, lane.winners, timer, later)
+        set_timer(lane.timers, timer, later)
     clock["time"], clock["last"], clock["decided"] = now, last, 0
     place = finished = 0
     while place < count and ending[place] < servers:
@@ -177,6 +178,7 @@ def _send_all_on(lane: Lane, plan: Plan, count: int) -> None:
 
 @helper
 def _settle_all(lane: Lane, plan: Plan, time: float) -> None:
+    bin_tallies(lane.clock, lane.tallies, lane.histogram, lane.waits, plan.first_bin)
     for queue in lane.queues:
         settle(queue, plan.log_discount, plan.continuous, time)
         add_busy(queue, time)
@@ -193,10 +195,11 @@ def _arrays(lanes: Lane, i: int) -> Any:
         lanes.servers[i],
         lanes.jobs[i],
         lanes.free[i],
+        lanes.pending[i],
         lanes.timers[i],
-        lanes.winners[i],
         lanes.ending,
         lanes.finished,
+        lanes.tallies,
         lanes.histogram[:, i],
         lanes.waits[:, i],
         sight_of(lanes.sight, i),
@@ -212,6 +215,7 @@ def sight_of(every: Sight, i: int) -> Sight:
         every.ages,
         every.sizes,
         every.rates,
+        every.spans,
         every.backlog[i],
         every.connected,
         every.work[i],

@@ -21,7 +21,7 @@ class GeneralLanes(Lanes):
     def retune(self, params: Floats) -> None:
         sight = self.lanes.sight._replace(params=np.array(params, np.float64, order="C"))
         self.lanes = self.lanes._replace(sight=sight)
-        self.lanes.pools["changed"] = 1
+        self.lanes.pending[:] = self.all_pending
 
     def positions(self) -> Ints:
         return self.lanes.sight.positions.T.copy()
@@ -51,9 +51,10 @@ class GeneralLanes(Lanes):
 
     def _prepare(self) -> None:
         system, keys, totals = self.system, self.keys, self.totals
-        blueprint = Blueprint(system)
-        self.plan = blueprint.plan(self.layout, self.reads, self.discount, totals)
+        blueprint = Blueprint(system, self.reads)
+        self.plan = blueprint.plan(self.layout, self.discount, totals)
         self.lanes = lanes = blueprint.lanes(self.layout, keys, totals)
+        self.all_pending = lanes.pending[0].copy()
         self.loaded = not system.initial.any()
         views: dict[str, Any] = {name: lanes.queues[name].T for name in QUEUE_SUMS}
         if totals.pools.size:
@@ -75,7 +76,7 @@ class GeneralLanes(Lanes):
         lanes, sight = self.lanes, self.lanes.sight
         jobs = lanes.jobs[:, : lanes.clock["used"].max() + 1]
         seen = sight.lengths, sight.backlog, sight.work, sight.positions, sight.activities
-        return [*lanes[:4], jobs, lanes.free, lanes.timers, lanes.winners, *seen, sight.memory]
+        return [*lanes[:4], jobs, *lanes[5:8], *seen, sight.memory]
 
     def _asking(self) -> tuple[int, float]:
         nodes = self.lanes.sight.question["node"][:, 0]

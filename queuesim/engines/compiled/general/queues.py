@@ -20,6 +20,7 @@ from queuesim.model.durations import duration
 from queuesim.model.scheduling.hook import FREE, SERVING
 from queuesim.model.streams import uniform
 from queuesim.model.totals import discounted, is_late, place_of
+from queuesim.model.types import Ints
 
 
 @helper
@@ -183,13 +184,18 @@ def _count_service(lane: Lane, plan: Plan, s: Any, q: Any, change: int) -> None:
 def _show(lane: Lane, plan: Plan, q: Any) -> None:
     """Tell a queue's pools how many of its jobs they could take."""
     queue = lane.queues[q]
-    length = 0 if queue["blocked"] else queue["waiting"]
+    length = 0 if queue["blocked"] else queue["waiting"] + queue["solo"] * queue["serving"]
     change, queue["shown"] = length - queue["shown"], length
     for i in range(queue["pools"], queue["pools_end"]):
         p = plan.lists[i]
         lane.sight.lengths[p, q] = length
         lane.pools[p]["available"] += change
-        lane.pools[p]["changed"] = 1
+        set_pending(lane, p)
+
+
+@helper
+def set_pending(lane: Lane, p: Any) -> None:
+    lane.pending[np.uint64(p >> 6)] |= 1 << (p & 63)
 
 
 @helper
@@ -198,11 +204,24 @@ def _tally(lane: Lane, plan: Plan, sums: Any, row: Any, delay: float, wait: floa
     sums["delay"] += delay
     sums["wait"] += wait
     sums["waited"] += wait > 0
-    bins = lane.histogram.shape[1]
-    if bins:
-        lane.histogram[row, np.uint64(place_of(delay, plan.first_bin, bins))] += 1
-    if lane.waits.shape[1]:
-        lane.waits[row, np.uint64(place_of(wait, plan.first_bin, bins))] += 1
+    if lane.histogram.shape[1]:
+        tally = lane.tallies[lane.clock["tallied"]]
+        tally["delay"], tally["wait"], tally["row"] = delay, wait, row
+        lane.clock["tallied"] += 1
+        if lane.clock["tallied"] == len(lane.tallies):
+            bin_tallies(lane.clock, lane.tallies, lane.histogram, lane.waits, plan.first_bin)
+
+
+@subroutine
+def bin_tallies(clock: Any, tallies: Any, histogram: Ints, waits: Ints, first_bin: int) -> None:
+    """Many at once, so that their misses in the cache overlap."""
+    bins = histogram.shape[1]
+    for i in range(clock["tallied"]):
+        tally = tallies[i]
+        histogram[tally["row"], np.uint64(place_of(tally["delay"], first_bin, bins))] += 1
+        if waits.shape[1]:
+            waits[tally["row"], np.uint64(place_of(tally["wait"], first_bin, bins))] += 1
+    clock["tallied"] = 0
 
 
 @helper

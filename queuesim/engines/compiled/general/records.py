@@ -36,14 +36,16 @@ QUEUE = _record(
     counts="waiting serving shown blocked admitted made wasted buffer",
     keys="size_key waste_key route_key patience_key",
     # The pairs are ranges of `Plan.lists`, and `patience` is 0 or an index of `Plan.durations`.
-    indices="head tail discipline patience pools pools_end rivals rivals_end routes routes_end",
+    indices="solo head tail discipline patience pools pools_end rivals rivals_end routes routes_end",
 )
+# A `solo` pool is one pre-emptive server with first-in, first-out queues of its own. It is shown
+# its job as if it were waiting and counts as free, so the job is put back only if it is left.
 POOL = _record(
     floats="busy busy_since",
     counts="free serving available moves_made slots",  # `slots` is the length of a move
     keys="move_key",
     # `word` is where its bits of `Lane.free` start, and none before `first_free` has a 1.
-    indices="servers servers_end queues queues_end word first_free move preemptive changed",
+    indices="servers servers_end queues queues_end word first_free move preemptive solo",
 )
 SERVER = _record(floats="due", indices="pool job paused")
 CLOCK = _record(
@@ -51,10 +53,11 @@ CLOCK = _record(
     counts="free rounds draws_made",
     keys="success_key",
     # Job records past `used` are new, and those given back form a list from `spare`.
-    indices="used spare impatient node decided",
+    indices="tallied used spare impatient node decided",
 )
 # A job between the end of its service and its next queue.
 FINISHED = _record(floats="entered waited", counts="number", indices="queue")
+TALLY = _record(floats="delay wait", indices="row")
 
 
 class Plan(NamedTuple):
@@ -72,6 +75,8 @@ class Plan(NamedTuple):
     routed: bool
     counting: bool  # whether waiting jobs need no records
     shows_jobs: bool  # whether a scheduler reads ages or sizes
+    idles: bool  # whether every scheduler idles a server that could take nothing
+    preempts: bool  # whether a pool that is not solo does
     local: bool  # whether a pool's choices can change only with its own queues
 
 
@@ -84,10 +89,11 @@ class Lane(NamedTuple):
     servers: Any
     jobs: Any
     free: Ints  # a bit for each server
+    pending: Ints  # a bit for each pool whose servers may have to be asked
     timers: Floats  # for servers, then sources, then patience; see `set_timer`
-    winners: Any
     ending: Any  # scratch, for the timers of one instant
     finished: Any  # likewise
+    tallies: Any  # likewise, for times on their way to the histograms
     histogram: Ints  # [row, bin]
     waits: Ints
     sight: Sight

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from queuesim.engines.compiled.general.queues import draw_duration, put_back, take
+from queuesim.engines.compiled.general.queues import draw_duration, put_back, set_pending, take
 from queuesim.engines.compiled.general.records import Lane, Plan
 from queuesim.engines.compiled.intrinsics import call, lowest_bit
 from queuesim.engines.compiled.tree import (
@@ -30,12 +30,12 @@ from queuesim.model.types import Bools, Floats, Ints
 def assign(lane: Lane, plan: Plan, tree: Tree, number: int, pointer: Any, draw: bool) -> None:
     """Ask each free server in turn, until one of its pool idles. `number` is the lane's."""
     clock, sight = lane.clock, lane.sight
-    for pool in lane.pools:
-        if pool["preemptive"] and (pool["changed"] or not plan.local):
+    for p in range(len(lane.pools) * plan.preempts):
+        pool = lane.pools[p]
+        if pool["preemptive"] > pool["solo"] and lane.pending[p >> 6] >> (p & 63) & 1:
             for s in range(np.int64(pool["servers_end"]) - 1, np.int64(pool["servers"]) - 1, -1):
                 if lane.servers[s]["job"]:
-                    lane.servers[s]["paused"] = lane.servers[s]["job"]
-                    put_back(lane, plan, s)
+                    _pause(lane, plan, s)
                     set_free(lane, s)
     if clock["free"] == 0:
         return
@@ -46,70 +46,102 @@ def assign(lane: Lane, plan: Plan, tree: Tree, number: int, pointer: Any, draw: 
         seen = sight.backlog, sight.connected, sight.positions[_first_free(lane, lane.pools[p])]
         clock["node"] = _draw(tree, number, clock["draws_made"], *seen)
         clock["draws_made"] += 1
-    asked, about = sight.question[0], tree.nodes[clock["node"]]
-    asked["step"] = clock["rounds"]
-    for p in range(len(lane.pools)):
-        pool = lane.pools[p]
-        if plan.local and not pool["changed"]:
-            continue
-        while pool["free"] and (pool["available"] or not about[IDLES]):
-            s = _first_free(lane, pool)
-            asked["server"], asked["pool"], asked["free"] = s, p, pool["free"]
-            if plan.shows_jobs:
-                _show_jobs(lane, plan, p)
-            asked["node"] = clock["node"]  # for the message, if the scheduler fails
-            call(about[ADDRESS], pointer, asked["node"])
-            asked["node"] = -1
-            if not _begin(lane, plan, np.uint64(s), p, asked["choice"]):
-                break
-            lane.free[pool["first_free"]] &= lane.free[pool["first_free"]] - 1
-            pool["free"] -= 1
-            clock["free"] -= 1
-        pool["changed"] = 0
-        if pool["preemptive"] and pool["free"]:
-            for s in range(pool["servers"], pool["servers_end"]):
-                if lane.servers[s]["paused"]:
-                    start_timer(lane, s, np.inf)
+    sight.question[0]["step"] = clock["rounds"]
     clock["rounds"] += 1
+    for word in range(len(lane.pending)):
+        later = -1  # the bits of the pools whose turn has not passed
+        while lane.pending[word] & later:
+            bit = lowest_bit(lane.pending[word] & later)
+            p, later = np.uint32(64 * word + bit), -2 << bit
+            _ask_pool(lane, plan, tree.nodes[clock["node"]], pointer, p)
+            pool = lane.pools[p]
+            working = pool["preemptive"] * pool["serving"]
+            # Otherwise its answers stand until one of its queues or servers changes.
+            again = (pool["free"] + working > 0) & ((pool["available"] + working > 0) | (not plan.idles))
+            lane.pending[word] &= ~(np.int64(plan.local | (not again)) << bit)
+
+
+@helper
+def _ask_pool(lane: Lane, plan: Plan, about: Ints, pointer: Any, p: Any) -> None:
+    pool, asked = lane.pools[p], lane.sight.question[0]
+    while (pool["free"] > 0) & ((pool["available"] > 0) | (about[IDLES] == 0)):
+        s = _first_free(lane, pool)
+        asked["server"], asked["pool"], asked["free"] = s, p, pool["free"]
+        if plan.shows_jobs:
+            _show_jobs(lane, plan, p)
+        asked["node"] = lane.clock["node"]  # for the message, if the scheduler fails
+        call(about[ADDRESS], pointer, asked["node"])
+        asked["node"] = -1
+        if pool["solo"] and lane.servers[s]["job"]:
+            if asked["choice"] == lane.sight.positions[s]:
+                return
+            _pause(lane, plan, s)
+        if not _begin(lane, plan, s, p, asked["choice"]):
+            break
+        if pool["solo"] and lane.servers[s]["job"]:
+            return
+        lane.free[pool["first_free"]] &= lane.free[pool["first_free"]] - 1
+        pool["free"] -= 1
+        lane.clock["free"] -= 1
+    if pool["preemptive"] and pool["free"]:
+        for idle in range(pool["servers"], pool["servers_end"]):
+            if lane.servers[idle]["paused"]:
+                start_timer(lane, idle, np.inf)
+
+
+@helper
+def _pause(lane: Lane, plan: Plan, s: Any) -> None:
+    lane.servers[s]["paused"] = lane.servers[s]["job"]
+    put_back(lane, plan, s)
 
 
 @helper
 def set_free(lane: Lane, s: Any) -> None:
     pool = lane.pools[lane.servers[s]["pool"]]
     place = np.int64(s) - np.int64(pool["servers"])
-    word = pool["word"] + (place >> 6)
-    lane.free[np.uint64(word)] |= 1 << (place & 63)
-    pool["first_free"], pool["changed"] = min(pool["first_free"], word), 1
-    pool["free"] += 1
-    lane.clock["free"] += 1
+    word = np.uint32(pool["word"] + (place >> 6))
+    newly = ~lane.free[word] >> (place & 63) & 1
+    lane.free[word] |= 1 << (place & 63)
+    pool["first_free"] = min(pool["first_free"], word)
+    pool["free"] += newly
+    lane.clock["free"] += newly
     lane.sight.activities[s] = FREE
+    set_pending(lane, lane.servers[s]["pool"])
 
 
 @helper
 def start_timer(lane: Lane, s: Any, time: float) -> None:
     lane.servers[s]["due"], lane.servers[s]["paused"] = time, 0
-    set_timer(lane.timers, lane.winners, s, time)
+    set_timer(lane.timers, s, time)
 
 
 @helper
-def set_timer(timers: Floats, winners: Any, timer: Any, time: float) -> None:
-    """Timers are the leaves of a tournament. Its place 1 holds the earliest, and its number."""
-    one, winner = np.uint64(1), np.uint32(timer)
+def set_timer(timers: Floats, timer: Any, time: float) -> None:
+    """Timers are the leaves of a tournament, in which each place holds the earliest under it."""
+    one = np.uint64(1)
     place = np.uint64(len(timers) >> 1) + np.uint64(timer)
     timers[place] = time
     while place > one:
-        other, rival = timers[place ^ one], winners[place ^ one]
-        winner, time = rival if other < time else winner, min(other, time)
+        time = min(timers[place ^ one], time)
         place >>= one
-        timers[place], winners[place] = time, winner
+        timers[place] = time
 
 
 @helper
-def _first_free(lane: Lane, pool: Any) -> int:
+def earliest(timers: Floats) -> Any:
+    place, leaves = np.uint64(1), np.uint64(len(timers) >> 1)
+    while place < leaves:
+        place += place
+        place += np.uint64(timers[place] > timers[1])
+    return np.uint32(place - leaves)
+
+
+@helper
+def _first_free(lane: Lane, pool: Any) -> Any:
     while lane.free[pool["first_free"]] == 0:
         pool["first_free"] += 1
     words = np.int64(pool["first_free"]) - np.int64(pool["word"])
-    return int(pool["servers"] + 64 * words + lowest_bit(lane.free[pool["first_free"]]))
+    return np.uint32(pool["servers"] + 64 * words + lowest_bit(lane.free[pool["first_free"]]))
 
 
 @helper
