@@ -15,6 +15,7 @@ from queuesim.analysis.figures import (
     policies,
     regions,
     studies,
+    targets,
     timeline,
 )
 from queuesim.analysis.figures.canvas import Panel, compose, place
@@ -84,12 +85,13 @@ CHARTS = [  # in the order of the page
         "gate", RUN, policies.gate, "How often the gate draws each scheduler, as each queue grows."
     ),
     Chart("actions", RUN + SOLVE, policies.actions, "The chance of each action in each state."),
-    Chart("targets", STUDY, studies.targets, "Where each policy meets all its targets."),
+    Chart("targets", STUDY, targets.targets, "Where each policy meets all its targets."),
     Chart(
         "metrics",
         STUDY,
         studies.against_key,
-        "Each metric against the last varied key. Bands are 95% intervals.",
+        "Each metric against the last varied key, at up to three values of any others. "
+        "Bands are 95% intervals.",
     ),
     Chart(
         "comparison",

@@ -40,7 +40,8 @@ def scores(
     chosen(queue, source.queues, "queue")
     parts = {name: part_of(each, queue) for name, each in policies.items()}
     known = list(estimates(next(iter(parts.values()))))
-    usual = [units.score, *["difference"] * (len(parts) > 1)] if queue is None else ["backlog"]
+    steady = sum(part.get("status") != "unstable" for part in parts.values()) or len(parts)
+    usual = [units.score, *["difference"] * (steady > 1)] if queue is None else ["backlog"]
     for name in chosen(metric or usual, known, "metric"):
         values = {policy: measured(part, name) for policy, part in parts.items()}
         scale = units.of(name, [value["mean"] for value in values.values()])
@@ -205,8 +206,9 @@ def _tails(source: Source, policies: Policies, queue: str | None, time: str, ax:
             ends = [
                 at[record] if end is None else factor * end for end in (each["low"], each["high"])
             ]
-            style: dict[str, Any] = {"marker": marks[record], "markevery": [1], "linewidth": 3}
-            ax.plot([ends[0], at[record], ends[1]], [row] * 3, color=tint, markersize=7, **style)
+            style: dict[str, Any] = {"marker": marks[record], "markevery": [1], "linewidth": 2.8}
+            style |= {"markeredgecolor": "white", "markeredgewidth": 0.7}
+            ax.plot([ends[0], at[record], ends[1]], [row] * 3, color=tint, markersize=9, **style)
         # The number that matters most: the one with a target, or else the farthest tail.
         told = at[([record for record in at if record.name in limits] or list(at))[-1]]
         ax.annotate(rounded(told, 3), (told, row), size="small", in_layout=False, **ABOVE)
@@ -233,6 +235,7 @@ def _tails(source: Source, policies: Policies, queue: str | None, time: str, ax:
             (-4 if left else 4, 0),
             textcoords="offset points",
             ha="right" if left else "left",
+            in_layout=False,
             **BOLD,
         )
     ax.set_xmargin(0.06)

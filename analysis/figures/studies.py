@@ -1,30 +1,25 @@
-"""A study: metrics against the last varied key, and where the targets are met."""
+"""A study: metrics against the last varied key."""
 
 from collections.abc import Iterator, Mapping
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.axis import Axis
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from queuesim.analysis.figures.canvas import Key, Panel
 from queuesim.analysis.figures.style import (
-    BAD,
     BOLD,
-    GOOD,
     LIMIT,
-    UNSURE,
     foremost,
     from_zero,
-    literal,
     look,
+    named_ticks,
     scaled,
 )
 from queuesim.analysis.reporting.source import (
-    UNKNOWN,
     Names,
     Source,
     chosen,
@@ -32,15 +27,16 @@ from queuesim.analysis.reporting.source import (
     part_of,
     targets_of,
 )
-from queuesim.analysis.reporting.study_views import setting, shown
+from queuesim.analysis.reporting.study_views import order, setting, shown
 from queuesim.errors import InputError
+from queuesim.measurement.findings import number
 from queuesim.model import metrics
+from queuesim.model.types import Bools, Floats
 from queuesim.storage.records.run import estimates
 from queuesim.storage.records.study import StudyPoint
 
 At = Mapping[str, Any] | None  # values of the keys that are not on an axis
 SLICES, MEASURES = 3, 6
-VERDICTS = {"met": (GOOD, "o"), "unclear": (UNSURE, "d"), "missed": (BAD, "x")}
 
 
 def against_key(
@@ -55,7 +51,7 @@ def against_key(
     if not points or not (source.units.queues or metric):
         return
     every = [each for point in points for each in point["policies"].values()]
-    aimed = list(targets_of(points[0]["policies"]))
+    aimed = list(dict.fromkeys(t for point in points for t in targets_of(point["policies"])))
     if queue is not None or metric is not None:
         chosen(queue, source.queues, "queue")
         aimed = [(q, m) for q, m in aimed if queue in (None, q) and metric in (None, m)]
@@ -75,46 +71,11 @@ def scores(
     yield from _panels(source, [(None, m) for m in chosen(metric, known, "metric")], policy, at)
 
 
-def targets(source: Source, policy: Names = None, at: At = None) -> Iterator[Panel]:
-    """With one key, a row for each policy. With more, each policy's map of the last two."""
-    study, names = source.study, chosen(policy, source.policies, "policy")
-    if not any("targets" in each for p in study["points"] for each in p["policies"].values()):
-        return
-    *others, last = study["keys"]
-    slices = _slices(source, others[:-1], at, 1)
-
-    def verdict(point: StudyPoint, name: str) -> str | None:
-        found: str | None = point["policies"].get(name, {}).get("targets")
-        return found
-
-    for where, points in slices.items():
-        if not others:
-            cells = {(shown(p["values"][last]), n): verdict(p, n) for p in points for n in names}
-            draw = partial(_verdicts, cells, source.units.of_key(last), "policy")
-            yield Panel(draw, height=1 + 0.32 * len(names))
-            continue
-        labels = map(source.units.of_key, (last, others[-1]))
-        across, down = labels
-        points = sorted(points, key=lambda p: _order(p["values"][others[-1]]), reverse=True)
-        for name in foremost(names):
-            cells = {
-                (shown(p["values"][last]), shown(p["values"][others[-1]])): verdict(p, name)
-                for p in points
-            }
-            title = ", ".join(filter(None, [name, where]))
-            yield Panel(partial(_verdicts, cells, across, down), title, width=4.2, height=3.1)
-
-
-def _order(value: Any) -> float:
-    """Numbers rise along an axis, and other values stay as they were listed."""
-    return float(value) if isinstance(value, int | float) else 0
-
-
-def _slices(source: Source, keys: list[str], at: At, most: int) -> dict[str, list[StudyPoint]]:
+def slices(source: Source, keys: list[str], at: At, most: int) -> dict[str, list[StudyPoint]]:
     """The points by their values of `keys`: those asked for, or a few, with the answer's first."""
     chosen(list(at) if at else None, keys, "other key")
     last, found = source.study["keys"][-1], dict[str, list[StudyPoint]]()
-    for point in sorted(source.study["points"], key=lambda point: _order(point["values"][last])):
+    for point in sorted(source.study["points"], key=lambda point: order(point["values"][last])):
         if all(point["values"][key] == value for key, value in (at or {}).items()):
             found.setdefault(setting({key: point["values"][key] for key in keys}), []).append(point)
     if at and not found:
@@ -135,125 +96,95 @@ def _panels(
     source: Source, wanted: list[tuple[str | None, str]], policy: Names, at: At
 ) -> Iterator[Panel]:
     names = foremost(chosen(policy, source.policies, "policy"))
-    slices = _slices(source, source.study["keys"][:-1], at, SLICES)
+    cuts = slices(source, source.study["keys"][:-1], at, SLICES)
     for queue, metric in wanted:
-        for where, points in slices.items():
-            title = ", ".join(filter(None, [queue and f"queue {queue}", where]))
-            draw = partial(_lines, source, points, names, queue, metric)
-            yield Panel(draw, title, 7 if len(slices) == 1 else 4, 3, len(slices))
+        lines = {
+            where: _measure(source, points, names, queue, metric) for where, points in cuts.items()
+        }
+        whose = f"queue {queue}" if queue is not None else "all queues" if source.queues[1:] else ""
+        for where, mine in lines.items():
+            draw = partial(_draw, source, metric, mine, list(lines.values()))
+            title = ", ".join(filter(None, [whose, where]))
+            yield Panel(draw, title, 7 if len(cuts) == 1 else 4, 3, len(cuts))
 
 
-def _lines(
-    source: Source,
-    points: list[StudyPoint],
-    names: list[str],
-    queue: str | None,
-    metric: str,
-    ax: Axes,
-) -> Key:
-    last, record = source.study["keys"][-1], metrics.find(metric)
-    values = [point["values"][last] for point in points]
-    numeric = all(type(value) in (int, float) for value in values)
-    x = np.array(values if numeric else range(len(values)), float)
+class _Lines(NamedTuple):
+    """One metric along the last key. What is unknown is NaN."""
+
+    values: list[Any]
+    estimates: dict[str, Floats]  # each policy's mean, low and high, as rows
+    unstable: dict[str, Bools]
+    limits: Floats
+
+
+def _measure(
+    source: Source, points: list[StudyPoint], names: list[str], queue: str | None, metric: str
+) -> _Lines:
+    record = metrics.find(metric)
     unbounded = record.unbounded if record else not source.units.discounted
-    series, unstable = {}, {}
-    for name in names:
-        parts = [
-            part_of(p["policies"][name], queue) if name in p["policies"] else {} for p in points
-        ]
-        unstable[name] = np.array([unbounded and p.get("status") == "unstable" for p in parts])
-        found = [
-            UNKNOWN if u else measured(p, metric)
-            for p, u in zip(parts, unstable[name], strict=True)
-        ]
-        series[name] = np.array([(e["mean"], e["low"], e["high"]) for e in found], float).T
     aims = [targets_of(point["policies"]).get((queue, metric), {}) for point in points]
     limits = np.array([next((t["limit"] for t in aim.values()), None) for aim in aims], float)
-    drawn = np.concatenate([limits, *(mean for mean, _, _ in series.values())])
-    scale, key = source.units.of(metric, limits if np.nansum(limits) else drawn), {}
-    for i, (name, found_at) in enumerate(series.items()):
-        (mean, low, high), style = found_at * scale.factor, look(source.policies, name)
-        style |= {"markersize": 4.5, "markevery": 1 + len(x) // 25, "linewidth": 1.4}
-        if numeric and len(x) > 1:
-            (key[name],) = ax.plot(x, mean, **style)
-            ax.fill_between(x, low, high, color=style["color"], alpha=0.2, linewidth=0)
-        else:  # nothing lies between these values
-            style |= {"linestyle": "", "markevery": 1}
-            beside = x + (0 if numeric else 0.5 * (i + 0.5) / len(series) - 0.25)
-            (key[name],) = ax.plot(beside, mean, **style)
-            ax.vlines(beside, low, high, color=style["color"])
-        if unstable[name].any():
-            off, edge = x[unstable[name]], ax.get_xaxis_transform()
-            ax.plot(
-                off,
-                [0.97 - 0.035 * i] * len(off),
-                "x",
-                color=style["color"],
-                transform=edge,
-                ms=5,
-                mew=1.3,
-                scaley=False,
-            )
-    if any(each.any() for each in unstable.values()):
-        key["unstable"] = Line2D([], [], color="0.3", marker="x", linestyle="", mew=1.3)
-    if np.isfinite(limits).any():
-        level = len(set(limits)) == 1
-        line = (
-            ax.axhline(limits[0] * scale.factor) if level else ax.plot(x, limits * scale.factor)[0]
-        )
-        key["target"] = line
-        line.set(**LIMIT)
-        if level:
-            text, at = (
-                f"≤ {source.units.amount(metric, limits[0])}",
-                (0.01, limits[0] * scale.factor),
-            )
-            where: dict[str, Any] = {
-                "xycoords": ax.get_yaxis_transform(),
-                "textcoords": "offset points",
-            }
-            ax.annotate(text, at, (0, -8), **where, **BOLD)
+    lines = _Lines([point["values"][source.study["keys"][-1]] for point in points], {}, {}, limits)
+    for name in names:
+        parts = [part_of(point["policies"].get(name, {}), queue) for point in points]
+        found = [measured(part, metric) for part in parts]
+        rows = np.array([(each["mean"], each["low"], each["high"]) for each in found], float).T
+        unstable = np.array([unbounded and part.get("status") == "unstable" for part in parts])
+        lines.estimates[name], lines.unstable[name] = np.where(unstable, np.nan, rows), unstable
+    return lines
+
+
+def _draw(source: Source, metric: str, lines: _Lines, row: list[_Lines], ax: Axes) -> Key:
+    """The panels of a `row` share one scale, so that they can be compared."""
+    limits = np.concatenate([each.limits for each in row])
+    every = np.hstack([rows for each in row for rows in each.estimates.values()])
+    shown_values = np.concatenate([limits, every[0]])
+    scale = source.units.of(metric, limits if np.nansum(limits) else shown_values)
+    numeric = all(type(value) in (int, float) for value in lines.values)
+    x = np.array(lines.values if numeric else range(len(lines.values)), float)
+    key = _policies(source, lines, x, numeric, scale.factor, ax)
+    if len(set(lines.limits)) == 1 and np.isfinite(limit := lines.limits[0]):
+        key["target"] = ax.axhline(limit * scale.factor, **LIMIT)
+        text = number(limit * scale.factor)
+        ax.text(1.015, limit * scale.factor, text, transform=ax.get_yaxis_transform(), **BOLD)
+    elif np.isfinite(lines.limits).any():
+        (key["target"],) = ax.plot(x, lines.limits * scale.factor, **LIMIT)
     # Values far under a target are all alike to a reader, and must not stretch the scale.
     floor = np.nanmin(limits) / 10 if np.isfinite(limits).any() else 0
-    drawn = np.where(np.abs(drawn) < floor, 0, drawn) * scale.factor
-    scaled(ax, "y", scale.label(source.units.label(metric)), drawn)
-    ax.set_ymargin(0.2 if "unstable" in key else 0.06)
+    shown_values = np.where(np.abs(shown_values) < floor, 0, shown_values) * scale.factor
+    scaled(ax, "y", scale.label(source.units.label(metric)), shown_values)
+    reach = np.concatenate([limits, every[0], every[2]]) * scale.factor
+    ax.update_datalim([(each, y) for each in x[[0, -1]] for y in reach[np.isfinite(reach)]])
+    scaled(ax, "x", source.units.of_key(source.study["keys"][-1]), x if x.min() > 0 else [])
+    ax.set_ymargin(0.2 if any(u.any() for each in row for u in each.unstable.values()) else 0.06)
     ax.autoscale()
     from_zero(ax, "y")
-    scaled(ax, "x", source.units.of_key(last), x[x > 0] if numeric and x.min() > 0 else [])
     if not numeric:
-        _ticks(ax.xaxis, list(map(shown, values)))
+        named_ticks(ax.xaxis, list(map(shown, lines.values)))
     elif ax.get_xscale() == "linear" and (x == x.round()).all():
-        ax.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
+        ax.xaxis.set_major_locator(MaxNLocator(8, integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
     return key
 
 
-def _verdicts(cells: dict[tuple[str, str], str | None], across: str, down: str, ax: Axes) -> Key:
-    """Each cell has a mark as well as a colour, which survives printing in grey."""
-    columns, lines = (list(dict.fromkeys(each)) for each in zip(*cells, strict=True))
-    picture, key = np.ones((len(lines), len(columns), 3)), {}
-    for verdict, (tint, mark) in VERDICTS.items():
-        pale = tuple(0.45 + 0.55 * np.array(tint))
-        at = [(lines.index(y), columns.index(x)) for (x, y), v in cells.items() if v == verdict]
-        y, x = np.array(at, int).reshape(-1, 2).T
-        picture[y, x] = tint if verdict == "met" else pale
-        style: dict[str, Any] = {"marker": mark, "ls": "", "ms": 4, "mew": 1}
-        style["color"] = "white" if verdict == "met" else "0.3"
-        if max(picture.shape) <= 40:
-            ax.plot(x, y, **style)
-        ground = Line2D([], [], marker="s", ms=11, ls="", color=tint if verdict == "met" else pale)
-        name = {"met": "all targets met", "missed": "a target missed"}.get(verdict, verdict)
-        key[name] = ground, Line2D([], [], **style)
-    edges = (np.arange(count + 1) - 0.5 for count in picture.shape[1::-1])
-    ax.pcolormesh(*edges, picture, edgecolor="white", linewidth=0.5 * (max(picture.shape) <= 40))
-    _ticks(ax.xaxis, columns, (56 if down == "policy" else 28) // (1 + max(map(len, columns))))
-    _ticks(ax.yaxis, lines, 30 if down == "policy" else 8)
-    ax.set(xlabel=literal(across), ylabel=literal(down, 30), ylim=(len(lines) - 0.5, -0.5))
-    ax.grid(False)
+def _policies(
+    source: Source, lines: _Lines, x: Floats, numeric: bool, factor: float, ax: Axes
+) -> Key:
+    key: Key = {}
+    for i, (name, rows) in enumerate(lines.estimates.items()):
+        (mean, low, high), place = rows * factor, (i + 0.5) / len(lines.estimates)
+        # Later marks are smaller, so that policies that coincide can all be seen.
+        style = look(source.policies, name, markersize=7.5 - 4.5 * place, linewidth=1.4)
+        if numeric and len(x) > 1:
+            (key[name],) = ax.plot(x, mean, markevery=1 + len(x) // 25, **style)
+            ax.fill_between(x, low, high, color=style["color"], alpha=0.2, linewidth=0)
+        else:  # nothing lies between these values
+            beside, style["linestyle"] = x + (0 if numeric else (place - 0.5) / 2), ""
+            (key[name],) = ax.plot(beside, mean, **style)
+            ax.vlines(beside, low, high, color=style["color"])
+        if len(off := x[lines.unstable[name]]):
+            cross = look(source.policies, name, marker="x", linestyle="", markeredgewidth=1.3)
+            edge = ax.get_xaxis_transform()
+            ax.plot(off, [0.97 - 0.035 * i] * len(off), transform=edge, scaley=False, **cross)
+    if any(each.any() for each in lines.unstable.values()):
+        key["unstable"] = Line2D([], [], color="0.3", marker="x", linestyle="", markeredgewidth=1.3)
     return key
-
-
-def _ticks(axis: Axis, names: list[str], most: int = 8) -> None:
-    every = -(-len(names) // max(most, 4))
-    width = 24 if axis is axis.axes.yaxis else max(48 // len(names[::every]), 8)
-    axis.set_ticks(range(0, len(names), every), [literal(name, width) for name in names[::every]])

@@ -24,7 +24,7 @@ MARKERS, DASHES = "osD^vPX<>", ("-", "--", "-.", ":")
 MOST = len(COLOURS)  # lines or panels; more could not be told apart
 GOOD, UNSURE, BAD = to_rgb("#4477aa"), to_rgb("0.6"), to_rgb("#ee7733")
 LIMIT: dict[str, Any] = {"color": "0.1", "linestyle": "--", "linewidth": 1.2}
-BOLD: dict[str, Any] = {"size": "small", "weight": "bold", "va": "center", "in_layout": False}
+BOLD: dict[str, Any] = {"size": "small", "weight": "bold", "va": "center"}
 PLAIN = FuncFormatter(lambda value, _: f"{value:,.0f}" if 1e3 <= abs(value) < 1e9 else f"{value:g}")
 _SETTINGS = {
     "text.parse_math": False,
@@ -126,6 +126,13 @@ def rows(ax: Axes, names: Sequence[str]) -> None:
     """A row for each policy, from the top down."""
     ax.set_yticks(range(len(names)), [literal(name, 24) for name in names])
     ax.set(ylim=(len(names) - 0.5, -0.8), ylabel="policy")
+
+
+def named_ticks(axis: Axis, names: list[str], most: int = 8) -> None:
+    """Ticks at 0, 1 and so on, thinned to about `most`."""
+    every = -(-len(names) // max(most, 4))
+    width = 24 if axis is axis.axes.yaxis else max(48 // len(names[::every]), 8)
+    axis.set_ticks(range(0, len(names), every), [literal(name, width) for name in names[::every]])
 
 
 def foremost(names: Sequence[str], most: int = MOST) -> list[str]:

@@ -26,7 +26,17 @@ def timeline(
     queues = queues if len(queues) <= QUEUES else [None]
     wanted = chosen(metric, ["arrivals", "backlog"], "metric")
     if "arrivals" in wanted:
-        yield Panel(partial(_arrivals, source, table, names[0], queues), height=1.9)
+        routes = run["network"]["queues"] if "network" in run and queue is None else []
+        inner = {each["name"] for each in routes if not each["rate"]}
+        mixed = {name for each in routes for name in each["next"]} - inner
+        fed = [name for name in source.queues if name not in inner and queue in (None, name)]
+        title = "with the jobs that other queues send" if mixed else ""
+        if fed:
+            rows = table[table["queue"].isin(fed)]
+            draw = partial(
+                _arrivals, source, rows, names[0], [*fed] if len(fed) <= QUEUES else [None]
+            )
+            yield Panel(draw, title, height=2 + 0.2 * bool(title))
     for each in queues if "backlog" in wanted else ():
         title = "" if len(source.queues) == 1 else "all queues" if each is None else f"queue {each}"
         yield Panel(partial(_backlog, source, table, names, each), title, height=2.4)
@@ -55,11 +65,15 @@ def _backlog(
     source: Source, table: pd.DataFrame, names: list[str], queue: str | None, ax: Axes
 ) -> Key:
     factor, key, peaks = _time(source, table, ax), Key(), []
-    for depth, name in enumerate(names):
+    for depth, name in enumerate(names):  # lower lines are wider, in case they coincide
         rows, style = _series(table, name, queue), look(source.policies, name)
         time = rows["time"] * factor
         (key[name],) = ax.plot(
-            time, rows["backlog"], color=style["color"], lw=1.2, zorder=3 - depth / 20
+            time,
+            rows["backlog"],
+            color=style["color"],
+            lw=1.1 + min(depth, 4) / 4,
+            zorder=3 - depth / 20,
         )
         if rows["low"].notna().any():
             ax.fill_between(time, rows["low"], rows["high"], color=style["color"], alpha=0.2, lw=0)
@@ -87,8 +101,6 @@ def _series(table: pd.DataFrame, policy: str, queue: str | None) -> pd.DataFrame
     rows, columns = table[table["policy"] == policy], ["time", "backlog", "arrivals", "low", "high"]
     if queue is not None:
         rows = rows[rows["queue"] == queue]
-    elif rows["queue"].isna().any():
-        rows = rows[rows["queue"].isna()]
     else:  # the queues' intervals do not add up to one for their sum
         rows = rows.groupby("time", as_index=False)[["backlog", "arrivals"]].sum()
     rows = rows.reindex(columns=columns)

@@ -1,6 +1,7 @@
 """Tables of text, and the columns from which they are made."""
 
 import itertools
+import textwrap
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -42,8 +43,19 @@ def view(
 
 def fitted(table: View, width: int) -> Iterator[View]:
     """The table in as many pieces as a narrow terminal needs, so that no number is folded."""
+    cells = [max(map(len, column)) for column in zip(*table.rows, strict=True)]
+    heads = table.columns
+    if (
+        sum(max(size, len(head)) + GAP for size, head in zip(cells, heads, strict=True))
+        > width + GAP
+    ):
+        heads = [
+            textwrap.fill(head, max(size, len(head) // 2), break_long_words=False)
+            for size, head in zip(cells, heads, strict=True)
+        ]
     widths = [
-        max(map(len, column)) + GAP for column in zip(table.columns, *table.rows, strict=True)
+        max(size, *map(len, head.split("\n"))) + GAP
+        for size, head in zip(cells, heads, strict=True)
     ]
     labels = list(range(table.labels))
     room = max(width + GAP - sum(widths[: table.labels]), width // 2)
@@ -58,7 +70,7 @@ def fitted(table: View, width: int) -> Iterator[View]:
         for above, row in itertools.pairwise([[""], *table.rows])
     ]
     for piece in pieces:
-        head, *rows = ([row[c] for c in labels + piece] for row in (table.columns, *body))
+        head, *rows = ([row[c] for c in labels + piece] for row in (heads, *body))
         title = table.title if piece is pieces[0] else f"{table.title} (continued)"
         yield table._replace(title=title, columns=head, rows=rows)
 

@@ -14,7 +14,7 @@ from queuesim.analysis.reporting.cells import (
     precise,
     view,
 )
-from queuesim.analysis.reporting.source import Policies, Source, measured, ranked, targets_of
+from queuesim.analysis.reporting.source import Policies, Source, measured, ranked
 from queuesim.analysis.reporting.targets import target_views
 from queuesim.analysis.reporting.units import Units
 from queuesim.measurement.findings import listed, number, recipe
@@ -69,13 +69,10 @@ def _waiting(source: Source, policies: Policies, brief: bool) -> list[View]:
     ]
     if brief:
         usual = BRIEF["continuous" if any(r.name == "wait" for r in records) else "slotted"]
-        aimed = {metric for _, metric in targets_of(policies)}
-        records = [
-            record
-            for record in records
-            if record.name in {*usual, *aimed}
-            or (record.top != ("waited",) and record.unit == "share" and _occurs(record, policies))
+        occasional = [
+            r.name for r in records if r.name in ("loss", "late") and _occurs(r, policies)
         ]
+        records = [record for record in records if record.name in (*usual, *occasional)]
     columns = [metric_column(units, record.name, not brief) for record in records]
     title = "Backlog (jobs) and " + ("times" if units.seconds else f"times ({units.step}s)")
     by_queue = view(f"{title}, by queue", each, columns, ("policy", "queue"))

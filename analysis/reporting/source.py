@@ -71,9 +71,11 @@ def measured(part: Mapping[str, Any], metric: str) -> Interval:
     return found
 
 
-def part_of(policy: PolicyRecord, queue: str | None) -> Mapping[str, Any]:
+def part_of(policy: Mapping[str, Any], queue: str | None) -> Mapping[str, Any]:
     """One queue's share of a policy's record, or with None the whole."""
-    return policy if queue is None else next(q for q in policy["queues"] if q["name"] == queue)
+    if queue is None:
+        return policy
+    return next((q for q in policy.get("queues", ()) if q["name"] == queue), {})
 
 
 def targets_of(policies: Policies) -> dict[tuple[str | None, str], dict[str, TargetRecord]]:

@@ -3,12 +3,14 @@
 import json
 from typing import Any
 
-from queuesim.analysis.reporting.cells import NOTHING, Column, View, metric_column, plain, view
+from queuesim.analysis.reporting.cells import Column, View, metric_column, plain, view
 from queuesim.analysis.reporting.run_views import scores
 from queuesim.analysis.reporting.source import Policies, Source, measured, ranked
 from queuesim.analysis.reporting.targets import target_name, target_views
 from queuesim.measurement.findings import listed
-from queuesim.storage.records.study import Limit, StudyPoint, Values
+from queuesim.measurement.verdicts import furthest, shortfall
+from queuesim.storage.records.run import PolicyRecord
+from queuesim.storage.records.study import StudyPoint, Values
 
 ROWS = {True: 24, False: 400}  # in a terminal, and on the page; the CSV files have them all
 
@@ -36,6 +38,11 @@ def shown(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
+def order(value: Any) -> float:
+    """Numbers rise along an axis, and other values stay as they were listed."""
+    return float(value) if isinstance(value, int | float) else 0
+
+
 def _ranked(point: StudyPoint) -> Policies:
     return {name: point["policies"][name] for name in ranked(point["policies"], point["best"])}
 
@@ -43,48 +50,31 @@ def _ranked(point: StudyPoint) -> Policies:
 def _limits(source: Source) -> View:
     study = source.study
     *others, last = study["keys"]
-    lines: dict[str, list[StudyPoint]] = {}
-    for point in study["points"]:
-        lines.setdefault(setting({key: point["values"][key] for key in others}), []).append(point)
-
-    def obstacle(limit: Limit) -> str:
-        """The targets that fail at the nearest points beyond the limits, or else at every point."""
-        line = [
-            p for p in lines.get(setting(limit["values"]), ()) if limit["policy"] in p["policies"]
-        ]
-        if all(isinstance(point["values"][last], int | float) for point in line):
-            line.sort(key=lambda point: point["values"][last])
-        failing = [
-            [
-                target_name(source.units, target["queue"], target["metric"])
-                for target in point["policies"][limit["policy"]].get("verdicts", ())
-                if target["verdict"] != "met"
-            ]
-            for point in line
-        ]
-        met = [i for i, names in enumerate(failing) if not names]
+    lines: dict[
+        tuple[str, ...], list[PolicyRecord]
+    ] = {}  # by the other keys' values and the policy
+    for point in sorted(study["points"], key=lambda point: order(point["values"][last])):
+        for name, policy in point["policies"].items():
+            labels = (*(shown(point["values"][key]) for key in others), name)
+            lines.setdefault(labels, []).append(policy)
+    rows: dict[tuple[str, ...], dict[str, Any]] = {}
+    for limit in study["limits"]:
+        labels = (*(shown(limit["values"][key]) for key in others), limit["policy"])
+        line = [policy for policy in lines.get(labels, ()) if "targets" in policy]
+        met = [i for i, policy in enumerate(line) if policy["targets"] == "met"]
+        # Just beyond the limits; or if there are none, where it comes nearest.
+        near = sorted(line, key=shortfall)[:1]
         if met:
-            near = [failing[i] for i in (met[0] - 1, met[-1] + 1) if 0 <= i < len(line)]
-        else:
-            near = sorted(failing, key=len)[:1]
-        names = list(dict.fromkeys(name for names in near for name in names))
-        return listed(names, 3) if names else NOTHING
-
-    def place(limit: Limit) -> tuple[int, int]:
-        """Within each line of points, the policy that meets the targets most often comes first."""
-        name = setting(limit["values"])
-        records = (point["policies"].get(limit["policy"], {}) for point in lines.get(name, ()))
-        return order.get(name, len(order)), -sum(r.get("targets") == "met" for r in records)
-
-    order = {name: number for number, name in enumerate(lines)}
-    rows = {
-        (*(shown(limit["values"][key]) for key in others), limit["policy"]): limit
-        for limit in sorted(study["limits"], key=place)
-    }
+            near = [line[i] for i in (met[0] - 1, met[-1] + 1) if 0 <= i < len(line)]
+        names = [target_name(source.units, furthest(policy)) for policy in near]
+        obstacle = listed(list(dict.fromkeys(names))) if names else None
+        rows[labels] = {**limit, "met": len(met), "obstacle": obstacle}
+    places = {line: place for place, line in enumerate(dict.fromkeys(k[:-1] for k in rows))}
+    rows = dict(sorted(rows.items(), key=lambda row: (places[row[0][:-1]], -row[1]["met"])))
     columns: list[Column] = [
         ("least", lambda limit: "never" if limit["least"] is None else shown(limit["least"])),
         plain("greatest", "greatest", shown),
-        ("not met beyond that", obstacle),
+        plain("held back by", "obstacle", str),
     ]
     title = f"Values of {last}, of those tried, at which every target is met"
     return view(title, rows, columns, (*others, "policy"), leading=True)

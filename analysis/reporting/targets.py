@@ -23,8 +23,9 @@ def target_views(units: Units, policies: Policies, where: str = "") -> list[View
     return found
 
 
-def target_name(units: Units, queue: str | None, metric: str) -> str:
-    return units.label(metric) + ("" if queue is None else f" of {queue}")
+def target_name(units: Units, target: TargetRecord) -> str:
+    queue = target["queue"]
+    return units.label(target["metric"]) + ("" if queue is None else f" of {queue}")
 
 
 def _row(units: Units, target: TargetRecord) -> tuple[str, str, str]:
@@ -37,6 +38,7 @@ def _row(units: Units, target: TargetRecord) -> tuple[str, str, str]:
     if mean == limit:
         return target["verdict"], value, "at the limit"
     margin = units.text(metric, abs(limit - mean))
+    margin = margin.replace("%", " points")  # which the margin as a share of the limit is not
     margin += " to spare" if mean < limit else " over"
     if limit:
         ratio = mean / limit

@@ -71,14 +71,15 @@ class Units:
         if value is None or value != value:
             return number(None)
         kind = record.unit if (record := metrics.find(metric)) else None
-        factor, unit = self.of(metric, [value]) if kind in ("time", "share") else (1, "")
+        factor, unit = self.of(metric, [value, half]) if kind in ("time", "share") else (1, "")
         if kind == "share" and 0 < value < 1e-6:
             return "< 0.0001%"
-        shown = rounded(
-            value * factor, 3 if kind == "share" or (kind == "time" and not half) else 4
-        )
-        if half and value:
-            shown += f" ± {rounded(half * factor, 2)}"
+        shown = rounded(value * factor, 3 if kind in ("share", "time") else 4)
+        if half and value:  # the value stops at the second digit of its error
+            digits = 2 + _magnitude(value * factor) - _magnitude(half * factor)
+            shown = (
+                f"{rounded(value * factor, min(max(digits, 1), 4))} ± {rounded(half * factor, 2)}"
+            )
         named = kind == "time" and self.seconds is not None and value
         return f"{shown}%" if kind == "share" else f"{shown} {unit}" if named else shown
 
@@ -100,7 +101,7 @@ class Units:
         known |= dict.fromkeys(times if self.seconds == 1 else (), "s")
         known |= dict.fromkeys(("arrivals", "rate"), f"jobs per {self.step}")
         known |= dict.fromkeys(("success", "connected"), "probability")
-        known |= {"traffic": "× the scenario's rates", "count": "servers", "budget": "slots"}
+        known |= {"traffic": "× the rates", "count": "servers", "budget": "slots"}
         known |= {"buffer": "jobs", "initial": "jobs", "dwell": "decisions"}
         return Scale(1, known.get(key.rpartition(".")[2], "")).label(key)
 
@@ -113,3 +114,7 @@ def rounded(value: float, digits: int) -> str:
 
 def _largest(values: Iterable[float | None]) -> float:
     return max((abs(v) for v in values if v is not None and math.isfinite(v)), default=0)
+
+
+def _magnitude(value: float) -> int:
+    return math.floor(math.log10(abs(value)))

@@ -60,7 +60,7 @@ def test_a_study_gives_its_limits_and_the_margins_at_its_answer():
     for limit in result.document["limits"]:
         row = rows[f"{limit['values']['traffic']:g} {limit['policy']}"]
         assert row["least"] == str(limit["least"] or "never")
-    assert drawn.QUEUE in rows["1 serve_batch"]["not met beyond that"]
+    assert drawn.QUEUE in rows["1 serve_batch"]["held back by"]
     margins = table(result, "Target for batch at traffic = ")
     assert next(iter(margins.values()))["verdict"] == "met"
 
