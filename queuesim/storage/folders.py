@@ -16,7 +16,6 @@ from filelock import FileLock, Timeout
 from queuesim.errors import InputError
 from queuesim.storage import identity
 from queuesim.storage.manifest import MANIFEST, checksum, read_manifest, to_json
-from queuesim.storage.tables import to_csv as to_csv
 
 FORMAT = identity.FORMAT
 ROOM = 20 * 2**20  # bytes that must be free before work starts
@@ -27,7 +26,7 @@ def provenance(
 ) -> dict[str, Any]:
     given = {"scenario": scenario, "plugins": plugins, "inputs": inputs}
     about = {"format": FORMAT, "kind": kind, "id": checksum(json.dumps([kind, given]))}
-    return about | {"seed": scenario["seed"]} | given | {"versions": {}}
+    return about | {"seed": scenario["seed"]} | given | {"versions": identity.versions()}
 
 
 def default_folder(about: dict[str, Any]) -> Path:

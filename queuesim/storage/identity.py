@@ -75,9 +75,12 @@ def provenance(
     essence = _essence(scenario, keys, "environment" if name else "scenario")
     given = {"scenario": name | essence, "plugins": plugins, "inputs": inputs}
     digest = hashlib.sha256(json.dumps([kind, given]).encode()).hexdigest()
-    versions = {"python": platform.python_version()} | {p: installed(p) for p in _PACKAGES}
     about = {"format": FORMAT, "kind": kind, "id": digest, "seed": keys["seed"]}
-    return about | given | {"scenario": name | keys, "versions": versions}
+    return about | given | {"scenario": name | keys, "versions": versions()}
+
+
+def versions() -> dict[str, str]:
+    return {"python": platform.python_version()} | {name: installed(name) for name in _PACKAGES}
 
 
 def installed(package: str = _PACKAGES[0]) -> str:
