@@ -11,6 +11,7 @@ import numpy as np
 
 from queuesim.config.scenario import Scenario, at
 from queuesim.errors import InputError
+from queuesim.measurement.findings import Clock
 from queuesim.model import capacity
 from queuesim.model.arrivals.recording import Recording, Trace
 from queuesim.model.arrivals.sources import Source
@@ -68,7 +69,8 @@ def read_logs(scenario: Scenario) -> Logs:
             f"up to {length:,.0f}."
         )
     if scenario.traffic > 1:
-        shifted = f"by up to {reach:,.4g}, to keep its rise and fall" if reach else "at random"
+        most = Clock(logs.unit, scenario.time == "continuous").time(reach)
+        shifted = f"by up to {most}, to keep its rise and fall" if reach else "at random"
         logs.notes.append(f"The extra traffic is copies of the log, shifted in time {shifted}.")
     with at("traffic"):
         whole = {name: recording.scaled(scenario.traffic) for name, recording in whole.items()}
