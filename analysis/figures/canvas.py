@@ -47,7 +47,7 @@ def compose(title: str, panels: Sequence[Panel]) -> Figure:
     axes, key = [figure.add_subplot(grid[i]) for i in range(len(panels))], Key()
     for ax, panel in zip(axes, panels, strict=True):
         key |= panel.draw(ax)
-        ax.set_title(literal(panel.title, int(11 * width / across)))
+        ax.set_title(literal(panel.title, int(10 * (width / across - 1))))
     lines = 0
     if key := _colour_bars(axes, key):
         columns = min(max(int(12 * width / (min(max(map(len, key)), 45) + 7)), 1), len(key))
@@ -57,7 +57,7 @@ def compose(title: str, panels: Sequence[Panel]) -> Figure:
             key,
         )
     if title:
-        title = textwrap.fill(title, int(9 * width), max_lines=3)
+        title = textwrap.fill(title, int(8 * width), max_lines=3, placeholder="…")
         figure.suptitle(title, fontweight="bold")
     figure.set_figheight(sum(heights) + 0.25 * (lines + len(title.splitlines())) + 0.1)
     return figure

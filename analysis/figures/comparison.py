@@ -106,7 +106,8 @@ def tails(
     for name, time in wanted:
         title = f"queue {name}" if name is not None else "all jobs" if source.queues[1:] else ""
         draw = partial(_tails, source, policies, name, time)
-        yield Panel(draw, title, height=_height(len(policies), title))
+        labels = sum(q == name and m.startswith(time) for q, m in targets_of(policies))
+        yield Panel(draw, title, height=_height(len(policies), title) + 0.2 * labels)
 
 
 def _routes(source: Source) -> list[Any]:
@@ -127,7 +128,7 @@ def _height(count: int, title: str = "") -> float:
 
 def _remark(part: Mapping[str, Any], briefly: bool = False) -> str:
     said = [part["status"]] if part.get("status", "stable") != "stable" else []
-    if not briefly and part.get("targets", "met") != "met":
+    if not briefly and "unstable" not in said and part.get("targets", "met") != "met":
         said.append("misses a target" if part["targets"] == "missed" else "targets unclear")
     return ", ".join(said)
 
@@ -243,4 +244,6 @@ def _tails(source: Source, policies: Policies, queue: str | None, time: str, ax:
     if not wide:
         ax.set_xlim(left=-0.02 * (max(reach, default=0) or 1))
     from_zero(ax, "x")
+    if not any(reach):  # there is no scale to give
+        ax.set(xlim=(-0.02, 1), xticks=[0])
     return key

@@ -241,7 +241,9 @@ def _boxes(ax: Axes, found: Network, layout: Layout) -> Key:
         box(at - POOL / 2, at + POOL / 2, colours, 0.1, 3)
         count = f" × {pool['count']:,}" if pool["count"] > 1 else ""
         _text(ax, at + 0.09 * UP, pool["name"] + count, POOL[0], weight="bold")
-        _text(ax, at - 0.1 * UP, "overloaded" if load is None else f"load {percent(load)}", size=8)
+        if any(queue["rate"] for queue in found["queues"]):  # a closed network has no load
+            text = "overloaded" if load is None else f"load {percent(load)}"
+            _text(ax, at - 0.1 * UP, text, size=8)
         meaning = "pool at or over capacity" if over else "pool (× servers)"
         key[meaning] = Patch(facecolor=face, edgecolor=edge)
     for name, at in layout.queues.items():

@@ -164,7 +164,7 @@ def _served(source: Source, visits: pd.DataFrame, names: list[str]) -> Iterator[
     plane = Plane(axes, steps, (across, up))
     tints = [*(QUEUE_COLOURS[source.queues.index(q)] for q in rivals), SHARED, IDLE, (1, 1, 1)]
     meanings = [f"serves {queue}" for queue in rivals]
-    meanings += ["serves several, at once or by turns", "idles or moves"]
+    meanings += ["serves several of them", "idles or moves"]
 
     def draw(name: str, ax: Axes) -> Key:
         cells = _cells(visits[visits["policy"] == name], plane, rivals)
@@ -221,7 +221,7 @@ def _telling(visits: pd.DataFrame, queues: list[str], rivals: list[str]) -> tupl
 def _reach(visits: pd.DataFrame, queue: str) -> int:
     """A backlog that is seldom passed."""
     shares = visits.groupby(f"backlog_{queue}")["share"].sum().cumsum()
-    return max(int(shares.index[shares.searchsorted(0.999 * shares.iloc[-1])]), 1)
+    return max(int(shares.index[shares.searchsorted(0.9995 * shares.iloc[-1])]), 1)
 
 
 def _cells(visits: pd.DataFrame, plane: Plane, rivals: list[str]) -> Ints:

@@ -159,6 +159,8 @@ def _draw(source: Source, metric: str, lines: _Lines, row: list[_Lines], ax: Axe
     ax.set_ymargin(0.2 if any(u.any() for each in row for u in each.unstable.values()) else 0.06)
     ax.autoscale()
     from_zero(ax, "y")
+    if not np.nan_to_num(reach).any():  # there is no scale to give
+        ax.set(ylim=(-0.04, 1), yticks=[0])
     if not numeric:
         named_ticks(ax.xaxis, list(map(shown, lines.values)))
     elif ax.get_xscale() == "linear" and (x == x.round()).all():

@@ -43,7 +43,11 @@ def view(
 
 def fitted(table: View, width: int) -> Iterator[View]:
     """The table in as many pieces as a narrow terminal needs, so that no number is folded."""
-    cells = [max(map(len, column)) for column in zip(*table.rows, strict=True)]
+    folded = [
+        [c if len(c) <= width // 2 else textwrap.fill(c, width // 3) for c in row]
+        for row in table.rows
+    ]
+    cells = [max(map(_width, column)) for column in zip(*folded, strict=True)]
     heads = table.columns
     if (
         sum(max(size, len(head)) + GAP for size, head in zip(cells, heads, strict=True))
@@ -53,10 +57,7 @@ def fitted(table: View, width: int) -> Iterator[View]:
             textwrap.fill(head, max(size, len(head) // 2), break_long_words=False)
             for size, head in zip(cells, heads, strict=True)
         ]
-    widths = [
-        max(size, *map(len, head.split("\n"))) + GAP
-        for size, head in zip(cells, heads, strict=True)
-    ]
+    widths = [max(size, _width(head)) + GAP for size, head in zip(cells, heads, strict=True)]
     labels = list(range(table.labels))
     room = max(width + GAP - sum(widths[: table.labels]), width // 2)
     pieces: list[list[int]] = [[]]
@@ -67,12 +68,16 @@ def fitted(table: View, width: int) -> Iterator[View]:
     # The first of several labels is given only where it changes.
     body = [
         ["" if table.labels > 1 and row[0] == above[0] else row[0], *row[1:]]
-        for above, row in itertools.pairwise([[""], *table.rows])
+        for above, row in itertools.pairwise([[""], *folded])
     ]
     for piece in pieces:
         head, *rows = ([row[c] for c in labels + piece] for row in (heads, *body))
         title = table.title if piece is pieces[0] else f"{table.title} (continued)"
         yield table._replace(title=title, columns=head, rows=rows)
+
+
+def _width(text: str) -> int:
+    return max(map(len, text.split("\n")))
 
 
 def plain(title: str, key: str, form: Callable[[Any], str] = number) -> Column:
