@@ -33,7 +33,9 @@ def times(title, truth, events, **contenders):
         if truth:
             agree(f"{title}, {name}", answer, truth, 0.01 + 60 / (horizon * events) ** 0.5)
         found[name] = seconds / horizon
-        print(f"  {title}, {name}: {found[name] / events * 1e9:,.0f} ns an event, backlog {answer:.4g}")
+        print(
+            f"  {title}, {name}: {found[name] / events * 1e9:,.0f} ns an event, backlog {answer:.4g}"
+        )
     return found
 
 
@@ -120,7 +122,9 @@ def against_cimba():
             5 * erlang_c(through, 1),
             6 * through,
             run=tandem(2e6, 5),
-            cimba=peer(lambda horizon: peers.cimba_backlog(peers.Tandem(), horizon, 5 * through), 6e5),
+            cimba=peer(
+                lambda horizon: peers.cimba_backlog(peers.Tandem(), horizon, 5 * through), 6e5
+            ),
             simpy=peer(peers.simpy_stations, 2e4, through, [1] * 5),
         ),
     }

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
 from matplotlib.lines import Line2D
 
 from queuesim.analysis.figures.canvas import Key, Panel
@@ -39,7 +40,7 @@ def overview(source: Source, policy: Names = None) -> Iterator[Panel]:
     names = foremost(chosen(policy, list(rays["policy"].unique()), "policy"))
 
     def draw(ax: Axes) -> Key:
-        key = {}
+        key: Key = {}
         for i, name in enumerate(names):
             mine, area = (
                 rays[rays["policy"] == name],
@@ -59,6 +60,10 @@ def overview(source: Source, policy: Names = None) -> Iterator[Panel]:
             }
             (key[label],) = ax.fill(x, y, **style, linewidth=1.5, zorder=depth)
             ax.plot(*corners.T, "o", color=edge, markersize=3, zorder=2.5)
+            brackets = full[:, None] * mine[["low", "high"]].to_numpy()[..., None]
+            ax.add_collection(LineCollection(list(brackets), colors=[edge], lw=0.6, zorder=2.4))
+        if (rays["high"] - rays["low"]).max() > 0.03:  # or else the dots hide them
+            key["where the boundary may lie"] = Line2D([], [], color="0.4", linewidth=0.6)
         top = 1.04 * tables["capacity"].max()
         ax.set(xlim=(0, top.iloc[0]), ylim=(0, top.iloc[1]))
         frame(ax, source)

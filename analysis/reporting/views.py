@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 
-from queuesim.analysis.reporting.cells import View, metric_column, percent, plain, precise, view
+from queuesim.analysis.reporting.cells import View, percent, plain, precise, view
 from queuesim.analysis.reporting.run_views import run_views
 from queuesim.analysis.reporting.source import Source
 from queuesim.analysis.reporting.study_views import study_views
+from queuesim.analysis.reporting.units import rounded
 from queuesim.measurement.findings import number
+from queuesim.storage.records.sweep import Bracket
 
 
 def views(source: Source, brief: bool = False) -> list[View]:
@@ -38,16 +40,24 @@ def _sweep(source: Source, brief: bool) -> list[View]:
     verdicts = [plain(v, v, "{:,}".format) for v in ("stable", "undecided", "unstable")]
     verdicts.append(plain("agree with theory", "agreement", percent))
     areas = [
-        metric_column(units, "area", True, "area found"),
+        plain("area found", "area", _bracket),
         plain("area in theory", "theoretical_area"),
         plain("share of the capacity region", "share_of_capacity", percent),
     ]
-    scale = [metric_column(units, "scale", True, "times the scenario's traffic")]
+    scale = [plain("times the scenario's traffic", "scale", _bracket)]
     return [
         view("The most traffic that stays stable", policies, scale, leading=True),
         view(f"Stability regions, with areas in (jobs per {units.step})²", policies, areas),
         view(f"Verdicts at {sweep['points']:,} points", policies, verdicts),
     ]
+
+
+def _bracket(found: Bracket) -> str:
+    """Its ends are what was found stable and unstable, and need not lie evenly about it."""
+    mean, low, high = found["mean"], found["low"], found["high"]
+    if mean is None or low is None or high is None or low == high:
+        return number(mean)
+    return f"{rounded(mean, 3)} ({rounded(low, 3)} to {rounded(high, 3)})"
 
 
 _VIEWS: dict[str, Callable[[Source, bool], list[View]]] = {
