@@ -1,5 +1,6 @@
-"""Gradient ascent on the logits of a mixture, which all the gradient learners share."""
+"""Gradient ascent on a mixture's logits or a scheduler's params, which the learners share."""
 
+import math
 from collections.abc import Callable, Iterator
 
 import numpy as np
@@ -20,6 +21,40 @@ def ascend(
         gradient, value = estimate(theta, k)
         theta = theta + step(theta, gradient, k)
         yield theta, value
+
+
+def two_sided(
+    values: Callable[[Floats], Floats], theta: Floats, directions: Floats, width: Floats | float
+) -> tuple[Floats, float]:
+    """The mean change in value along each unit direction, and the mean value around θ.
+
+    That is the gradient times `2·width ÷ d`, where the directions span d dimensions.
+    """
+    shifts, pairs = width * directions, len(directions)
+    found = values(np.concatenate([theta + shifts, theta - shifts]))
+    changes = (found[:pairs] - found[pairs:]) @ directions.reshape(pairs, -1)
+    return changes.reshape(theta.shape) / pairs, float(found.sum()) / len(found)
+
+
+class RecentSize:
+    """A gradient's recent length. Steps that are divided by it ignore the scale of the costs."""
+
+    def __init__(self) -> None:
+        self._power = 0.0
+
+    def __call__(self, gradient: Floats, k: int) -> float:
+        self._power += (float((gradient**2).sum()) - self._power) * max(1 / (k + 1), 0.1)
+        return math.sqrt(self._power) or 1
+
+
+def averaged(
+    theta: Floats, rounds: int, estimate: Estimator, step: Step
+) -> Iterator[tuple[Floats, float]]:
+    """As `ascend`, but in the last quarter of the rounds it yields their mean so far."""
+    mean = theta
+    for k, (latest, value) in enumerate(ascend(theta, rounds, estimate, step)):
+        mean = mean + (latest - mean) / max(k + 1 - 3 * rounds // 4, 1)
+        yield mean, value
 
 
 def softmax(theta: Floats) -> Floats:

@@ -46,6 +46,9 @@ class BanditPg(Learner):
                 weights=weights.copy(), regret=run.regret, gap_regret=run.gap_regret, round=mark
             )
 
+    def _rounds(self) -> int | None:
+        return self.rounds
+
 
 @lean_kernel
 def _rounds(world: World, count: int, weights: Floats, step: float) -> None:

@@ -50,6 +50,9 @@ class ExactPg(Learner):
             regret += max(best - before, 0)
             yield Record(weights=softmax(theta), value=measure(theta)[1] * scale, regret=regret)
 
+    def _rounds(self) -> int | None:
+        return self.rounds
+
     def _step(self, measure: Measure, states: int, discount: float | None) -> Step:
         if self.step == "search":
             return _line_search(measure)

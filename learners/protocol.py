@@ -2,29 +2,26 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import Field
 
 from queuesim import limits
-from queuesim.model.types import Count, Floats, Settings
-from queuesim.problems.problem import Problem
+from queuesim.model.types import Count, Settings
+from queuesim.problems.problem import Answer, Problem
 
 Budget = Annotated[Count, Field(ge=1, le=limits.BUDGET)]
+Form = Literal["weights", "gate", "table", "params"]
 
 
 @dataclass(frozen=True)
-class Record:
+class Record(Answer):
     """Where a learner stands. Its last record is its answer.
 
     Give `weights`, `gate` or `table`. The rest is optional, and is drawn where it is given.
     """
 
-    weights: Floats | None = None  # [controller]
-    gate: Floats | None = None  # shaped as `problem.gate_shape()`
-    table: Floats | None = None  # [state, action] probabilities, for `problem.trajectory()`
-    dwell: int = 1
     value: float | None = None  # the learner's own estimate of its present reward
     regret: float | None = None  # so far, realised, in rewards scaled to [0, 1]
     gap_regret: float | None = None  # so far, as the summed gaps of the actions taken
@@ -48,6 +45,35 @@ class Learner(Settings):
 
     def learn(self, problem: Problem, rng: np.random.Generator) -> Iterator[Record]:
         raise NotImplementedError
+
+    # What the rest of queuesim asks a learner. The names leave all others free for users' keys.
+
+    def _form(self) -> Form:
+        """What its answer holds, as far as can be said beforehand."""
+        return "table" if self.needs == "trajectory" else "weights"
+
+    def _tuned(self) -> str | None:
+        """The scheduler whose params it learns."""
+        return None
+
+    def _heeds_targets(self) -> bool:
+        return False
+
+    def _shows_own_weights(self) -> bool:
+        """Whether `learning.weights` stays what it reached, where a scheduler is kept instead."""
+        return True
+
+    def _span(self) -> float | None:
+        """The bound on the bias span that it relies on."""
+        return None
+
+    def _rounds(self) -> int | None:
+        """The number of its last round, if that tells its progress better than its budget does."""
+        return None
+
+    def _brief(self, budget: int) -> Self | None:
+        """Itself on a smaller budget, if a try with that is worth while."""
+        return None
 
     def _parallel_trials(self) -> int:
         """How many trials it can run at once; see `Problem.parallel_trials`."""

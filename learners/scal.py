@@ -70,6 +70,9 @@ class Scal(Ucrl2):
     span: Positive  # c, in rewards scaled to [0, 1]
     greedy: bool = False  # never mix in a worse action to meet the bound; not in the paper
 
+    def _span(self) -> float | None:
+        return self.span
+
     def replan(
         self, run: Trajectory, support: Bools, start: Floats | None, rng: np.random.Generator
     ) -> scopt.Plan:

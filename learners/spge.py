@@ -19,6 +19,10 @@ from queuesim.model.types import Count, Floats, Positive
 from queuesim.problems.problem import Problem
 
 DISCOUNT = 0.9  # the paper's, for a scenario that gives none
+NOTE = (
+    f"the objective was discounted by {DISCOUNT}, as in the paper, but the policy is judged on the "
+    "long-run average; set discount to use one objective for both"
+)
 Several = Annotated[Count, Field(ge=1, le=1000)]
 
 
@@ -47,10 +51,13 @@ class Spge(Learner):
             problem.play(softmax(theta))
             return one_sided(values, theta, alpha, self.runs, rng)
 
-        note = None if problem.discount else f"spge optimised the cost discounted by {DISCOUNT}"
+        note = None if problem.discount else NOTE
         start = np.ones((*problem.parallel_trials, len(problem.names)))
         for theta, value in ascend(start, self.rounds, estimate, lambda _, g, __: self.step * g):
             yield Record(weights=softmax(theta), value=value, note=note)
+
+    def _rounds(self) -> int | None:
+        return self.rounds
 
     def _parallel_trials(self) -> int:
         """A round is so short that most of its time is Python's, which trials can share."""

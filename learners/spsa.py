@@ -9,18 +9,21 @@
 - Steps and perturbations shrink, and the answer is the mean of the last quarter's logits.
 - For the long-run average, rollouts start short, where even an unstable mixture has a useful
   slope, and grow long, where a queue that is barely stable shows its true cost.
+
+`tuning.py` applies it to a scheduler's params, and `steering.py` keeps it within targets.
 """
 
-import math
 from collections.abc import Callable, Generator, Iterator
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import Discriminator, Field, Tag
+from pydantic import Discriminator, Field, Tag, model_validator
 
-from queuesim.learners.ascent import ascend, softmax
-from queuesim.learners.protocol import Budget, Learner, Record
-from queuesim.model.types import Dwell, Floats, Ints
+from queuesim.learners.ascent import RecentSize, averaged, softmax, two_sided
+from queuesim.learners.protocol import Budget, Form, Learner, Record
+from queuesim.learners.steering import Steering
+from queuesim.learners.tuning import tune
+from queuesim.model.types import Dwell, Floats, Ints, Name
 from queuesim.problems.problem import Problem
 
 DWELLS = (1, 2, 4, 8, 16, 32, 64)
@@ -29,14 +32,37 @@ DWELLS = (1, 2, 4, 8, 16, 32, 64)
 class Spsa(Learner):
     """Two-sided SPSA that needs no tuning, for the average and the discounted objective."""
 
-    budget: Annotated[Budget, Field(ge=100)] = 10**7
+    budget: Annotated[Budget, Field(ge=100)] | None = 10**7
     mixture: Literal["fixed", "gated"] = "fixed"
     dwell: Annotated[
         Annotated[Dwell, Tag("<number>")] | Annotated[Literal["auto"], Tag("<word>")],
         Discriminator(lambda value: "<word>" if isinstance(value, str) else "<number>"),
     ] = 1
+    tune: Name | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _default_budget(cls, keys: Any) -> Any:
+        """With `tune` it is left open, to grow with the problem."""
+        if isinstance(keys, dict) and keys.get("budget") is None:
+            return keys | {"budget": None if keys.get("tune") else 10**7}
+        return keys
+
+    @model_validator(mode="after")
+    def _one_thing(self) -> Self:
+        for key, given in ("mixture", self.mixture != "fixed"), ("dwell", self.dwell != 1):
+            if self.tune and given:
+                raise ValueError(
+                    f"{key} is for a mixture, and tune learns one scheduler's params in place of "
+                    "that; leave one of them out"
+                )
+        return self
 
     def learn(self, problem: Problem, rng: np.random.Generator) -> Iterator[Record]:
+        if self.tune:
+            yield from tune(problem, rng)
+            return
+        assert self.budget is not None
         theta = np.zeros(problem.gate_shape() if self.mixture == "gated" else len(problem.names))
         if len(problem.names) == 1:
             yield _record(theta, 1)
@@ -44,21 +70,26 @@ class Spsa(Learner):
         dwell = self.dwell
         if dwell == "auto":
             dwell = yield from _search_dwell(problem, rng, theta, self.budget // 2)
-        for logits, value in _climb(problem, rng, theta, self.budget - problem.slots, dwell):
+        climb = _climb_within_targets if problem.goal.targets else _climb
+        for logits, value in climb(problem, rng, theta, self.budget - problem.slots, dwell):
             yield _record(logits, dwell, value)
 
+    def _form(self) -> Form:
+        return "params" if self.tune else "gate" if self.mixture == "gated" else "weights"
 
-def two_sided(
-    values: Callable[[Floats], Floats], theta: Floats, directions: Floats, width: Floats | float
-) -> tuple[Floats, float]:
-    """The mean change in value along each unit direction, and the mean value around θ.
+    def _tuned(self) -> str | None:
+        return self.tune
 
-    That is the gradient times `2·width ÷ d`, where the directions span d dimensions.
-    """
-    shifts, pairs = width * directions, len(directions)
-    found = values(np.concatenate([theta + shifts, theta - shifts]))
-    changes = (found[:pairs] - found[pairs:]) @ directions.reshape(pairs, -1)
-    return changes.reshape(theta.shape) / pairs, float(found.sum()) / len(found)
+    def _heeds_targets(self) -> bool:
+        return True
+
+    def _shows_own_weights(self) -> bool:
+        return False
+
+    def _brief(self, budget: int) -> Self | None:
+        plain = self._form() == "weights" and self.dwell != "auto"
+        worth = plain and 100 <= budget < (self.budget or 0)
+        return self.model_copy(update={"budget": budget}) if worth else None
 
 
 def draw_directions(rng: np.random.Generator, pairs: int, theta: Floats) -> Floats:
@@ -73,48 +104,70 @@ def draw_directions(rng: np.random.Generator, pairs: int, theta: Floats) -> Floa
 def _climb(
     problem: Problem, rng: np.random.Generator, theta: Floats, budget: int, dwell: int
 ) -> Iterator[tuple[Floats, float]]:
-    gated = theta.ndim > 1
-    pairs, lengths = _plan(problem, budget, gated, dwell)
-    rounds = len(lengths)
+    pairs, lengths = _plan(problem, budget, theta.ndim > 1, dwell, problem.natural_length())
+
+    def values(length: int) -> Callable[[Floats], Floats]:
+        seeds = np.tile(rng.integers(2**62, size=pairs), 2)
+        return lambda thetas: _values(problem, thetas, length, seeds, dwell)
+
+    return _ascent(rng, theta, pairs, lengths, values)
+
+
+def _climb_within_targets(
+    problem: Problem, rng: np.random.Generator, theta: Floats, budget: int, dwell: int
+) -> Iterator[tuple[Floats, float | None]]:
+    """Half of the budget climbs, and the rest finds the point that is just inside the targets."""
+    end = problem.slots + budget
+    steering = Steering(problem.mixing(theta.shape, dwell), _numbers, budget // 2)
+    pairs, lengths = _plan(problem, budget // 2, True, dwell, None)
+    for latest, value in _ascent(rng, theta, pairs, lengths, steering.values):
+        yield latest, value
+    yield steering.settled(latest, end - problem.slots), None
+
+
+def _ascent(
+    rng: np.random.Generator,
+    theta: Floats,
+    pairs: int,
+    lengths: Ints,
+    values: Callable[[int], Callable[[Floats], Floats]],
+) -> Iterator[tuple[Floats, float]]:
+    """`values(length)` gives a round's measure of its perturbed logits."""
+    gated, rounds = theta.ndim > 1, len(lengths)
     # A gate has far to go, over gentle slopes. Fixed shares may have to be right to the last
     # 1/√length, which is the smallest drift that a rollout can feel.
     steps = np.geomspace(*((1.0, 0.15) if gated else (0.5, 0.01)), rounds)
     widths = np.geomspace(
         *((1.0, 0.5) if gated else (0.4, min(0.4, 1.5 / lengths[-1] ** 0.5))), rounds
     )
-    power = 0.0
+    size = RecentSize()
 
-    def scaled(size: float, theta: Floats) -> Floats | float:
+    def scaled(amount: float, theta: Floats) -> Floats | float:
         if gated:
-            return size
-        return np.asarray(1 / np.maximum(np.sqrt(len(theta) * softmax(theta)) / size, 1))
+            return amount
+        return np.asarray(1 / np.maximum(np.sqrt(len(theta) * softmax(theta)) / amount, 1))
 
     def estimate(theta: Floats, k: int) -> tuple[Floats, float]:
-        seeds = rng.integers(2**62, size=pairs)
-        seeds = np.concatenate([seeds, seeds])
         return two_sided(
-            lambda thetas: _values(problem, thetas, int(lengths[k]), seeds, dwell),
+            values(int(lengths[k])),
             theta,
             draw_directions(rng, pairs, theta),
             scaled(widths[k], theta),
         )
 
     def step(theta: Floats, change: Floats, k: int) -> Floats:
-        nonlocal power
         gradient = change / widths[k]
-        power += (float((gradient**2).sum()) - power) * max(1 / (k + 1), 0.1)
-        return np.asarray(scaled(steps[k], theta) * gradient / (math.sqrt(power) or 1))
+        return np.asarray(scaled(steps[k], theta) * gradient / size(gradient, k))
 
-    mean = theta
-    for k, (latest, value) in enumerate(ascend(theta, rounds, estimate, step)):
-        mean = mean + (latest - mean) / max(k + 1 - 3 * rounds // 4, 1)
-        yield mean, value
+    return averaged(theta, rounds, estimate, step)
 
 
-def _plan(problem: Problem, budget: int, gated: bool, dwell: int) -> tuple[int, Ints]:
+def _plan(
+    problem: Problem, budget: int, gated: bool, dwell: int, length: int | None
+) -> tuple[int, Ints]:
     """Share out a budget: the pairs of rollouts in a round, and each round's rollout length."""
     rounds = max(int((2.0 if gated else 0.8) * budget ** (1 / 3)), 1)
-    if length := _natural_length(problem):
+    if length:
         length = min(length, max(budget // 20, 1))
         pairs = min(max(budget // (4 * rounds * length), 4), 4096, budget // (2 * length))
         return pairs, np.full(budget // (2 * pairs * length), length)
@@ -124,13 +177,6 @@ def _plan(problem: Problem, budget: int, gated: bool, dwell: int) -> tuple[int, 
     growth = np.geomspace(1, 4 if gated else 50, rounds)
     lengths = np.maximum(growth / growth.sum() * slots, shortest)
     return pairs, 1 + (lengths / lengths.sum() * (slots - rounds)).astype(np.int64)
-
-
-def _natural_length(problem: Problem) -> int | None:
-    """The length of a rollout, where the objective itself sets one."""
-    if problem.discount is None:
-        return problem.episode
-    return min(math.ceil(math.log(1e-3) / math.log(problem.discount)), problem.episode or 2**62)
 
 
 def _search_dwell(
@@ -144,7 +190,7 @@ def _search_dwell(
 
     def best(thetas: dict[int, Floats]) -> int:
         slots = max(3 * budget // 20 // len(thetas), 1)
-        length = min(_natural_length(problem) or max(slots // 16, 1), slots)
+        length = min(problem.natural_length() or max(slots // 16, 1), slots)
         seeds = rng.integers(2**62, size=min(slots // length, 2**16))
         copies = {d: np.stack([theta] * len(seeds)) for d, theta in thetas.items()}
         return max(copies, key=lambda d: _values(problem, copies[d], length, seeds, d).mean())
@@ -155,8 +201,11 @@ def _search_dwell(
 
 
 def _values(problem: Problem, thetas: Floats, length: int, seeds: Ints, dwell: int) -> Floats:
-    mixtures = softmax(thetas) if thetas.ndim == 2 else thetas
-    return problem.rollouts(mixtures, length, seeds, problem.discount, dwell)
+    return problem.rollouts(_numbers(thetas), length, seeds, problem.discount, dwell)
+
+
+def _numbers(thetas: Floats) -> Floats:
+    return softmax(thetas) if thetas.ndim == 2 else thetas
 
 
 def _record(theta: Floats, dwell: int, value: float | None = None) -> Record:

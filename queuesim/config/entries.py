@@ -34,6 +34,7 @@ class Entry(Settings):
     ties: Literal["lowest", "random"] | None = None
     file: File | None = None
     params: tuple[Number, ...] | None = None
+    ranges: tuple[tuple[Number, Number], ...] | None = None
     memory: Annotated[Count, Field(le=limits.MEMORY)] | None = None
     function: Callable[..., Any] | None = Field(None, exclude=True)
 
@@ -68,7 +69,7 @@ class Entry(Settings):
         if self.function is None and self.kind in (*serving, *_NOT_RULES):
             needed = {"file"} if self.kind == "policy" else needed
         elif self.own_rule:
-            optional = {"params", "memory"}
+            optional = {"params", "ranges", "memory"}
         elif self.kind in KINDS:
             record = built_ins()[self.kind]
             needed, optional = set(record.needs), set(record.takes)
@@ -91,3 +92,21 @@ class Entry(Settings):
                 raise InputError(f"order: unknown queue '{queue}'; {suggest(queue, queues)}")
         if self.order and len(set(self.order)) < len(self.order):
             raise InputError("order names a queue twice")
+        if self.ranges is not None:
+            self._check_ranges(self.params or (), self.ranges)
+
+    @staticmethod
+    def _check_ranges(params: tuple[float, ...], ranges: tuple[tuple[float, float], ...]) -> None:
+        if len(ranges) != len(params):
+            raise InputError(
+                f"ranges needs a pair [low, high] for each of params, and has {len(ranges)} "
+                f"for {len(params)}"
+            )
+        for i, (start, (low, high)) in enumerate(zip(params, ranges, strict=True)):
+            if not 0 <= high - low < 1e300:
+                cause = "give the lower bound first" if high < low else "that is too wide"
+                raise InputError(f"ranges[{i}] is from {low:g} to {high:g}; {cause}")
+            if not low <= start <= high:
+                raise InputError(
+                    f"params[{i}] is {start:g}, which is outside its ranges, {low:g} to {high:g}"
+                )

@@ -23,6 +23,7 @@ from queuesim.config.network import check_network
 from queuesim.config.sections import Learn, Simulate, Sweep
 from queuesim.config.spelling import respell
 from queuesim.config.study import Study
+from queuesim.config.tuning import check_tuning, tuned
 from queuesim.errors import InputError, suggest
 from queuesim.errors import at as at
 from queuesim.model.queues import Pool, Queue, Server
@@ -157,6 +158,7 @@ class Scenario(Settings):
         for name, mixture in self.mixtures.items():
             with at(f"mixtures.{name}"):
                 _check_mixture(mixture, parts)
+        check_tuning(self.schedulers, self.learn, bool(self.mdp))
         mixed = self.learn.over if self.learn else None
         with at("learn.over"):
             if mixed and self.mdp:
@@ -180,7 +182,8 @@ class Scenario(Settings):
         return self
 
     def _check_queues(self) -> None:
-        for key in "queues", "schedulers":
+        only_tuning = self.learn and all(tuned(self.learn).values())
+        for key in ("queues",) if only_tuning else ("queues", "schedulers"):
             if not getattr(self, key):
                 raise ValueError(f"{key}: is missing or empty")
         names = [queue.name for queue in self.queues]

@@ -36,6 +36,11 @@ class Method(Settings):
         if not isinstance(table := learner_table(table), dict):
             return validate(table)
         learner = find_learner(given := table.get("method", "spsa"))
+        if "tune" in table and "tune" not in learner.model_fields:
+            raise ValueError(
+                f"tune: {method_name(learner)} cannot tune a scheduler's params; "
+                'leave method out, or set it to "spsa"'
+            )
         cls.refuse_unknown(table, [*cls.model_fields, *learner.model_fields])
         own = {key: value for key, value in table.items() if key not in cls.model_fields}
         name = method_name(learner) if isinstance(given, type) else given.lower()

@@ -1,5 +1,6 @@
 """The policies of a scenario, as `run` and `solve` meet them: on queues, or on an MDP."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -8,30 +9,49 @@ import pandas as pd
 
 from queuesim.errors import InputError
 from queuesim.experiments.setup import MdpSetup, QueueSetup
-from queuesim.learners.protocol import Record
 from queuesim.measurement import policy_tables, sampling
-from queuesim.measurement.findings import Progress
+from queuesim.measurement.findings import Progress, silent
 from queuesim.measurement.statistics import estimate
 from queuesim.measurement.summary import Judged, summarise
 from queuesim.model.scheduling.policy import Mixture, actions
 from queuesim.model.streams import Phase, children, root
 from queuesim.model.tabular import Tabular
 from queuesim.model.types import Floats
+from queuesim.problems.problem import Answer
 from queuesim.storage.policies import ControllerMixture, QueuePolicy
 
 if TYPE_CHECKING:
     from queuesim.engines.exact import QueueChain
 
 
-class OnQueues:
+class Candidates:
+    policies: dict[str, Any]
+
+    def add(self, name: str, answer: Answer) -> None:
+        raise NotImplementedError
+
+    def judge(self, name: str, progress: Progress) -> Judged:
+        raise NotImplementedError
+
+    def judge_each(self, name: str, answers: list[Answer]) -> list[Judged]:
+        """Each of a learner's answers, as if it were the policy of that name."""
+        own, judged = self.policies[name], {}
+        for key, answer in {id(answer): answer for answer in answers}.items():
+            self.add(name, answer)
+            judged[key] = replace(self.judge(name, silent), timeline=None)
+        self.policies[name] = own
+        return [judged[id(answer)] for answer in answers]
+
+
+class OnQueues(Candidates):
     score, sign = "cost", -1  # the score is the reward times the sign
 
     def __init__(self, setup: QueueSetup) -> None:
         self.setup, self.system, self.policies = setup, setup.system, dict(setup.policies)
         self.parts = [policy.name for policy in setup.parts]
 
-    def add(self, name: str, record: Record) -> None:
-        self.policies[name] = self.setup.learned(name, record)
+    def add(self, name: str, answer: Answer) -> None:
+        self.policies[name] = self.setup.learned(name, answer)
 
     def judge(self, name: str, progress: Progress) -> Judged:
         setup, scenario = self.setup, self.setup.scenario
@@ -118,7 +138,7 @@ class OnQueues:
         return not self.chain.hidden
 
 
-class OnMdp:
+class OnMdp(Candidates):
     score, sign = "reward", 1
 
     def __init__(self, setup: MdpSetup) -> None:
@@ -127,17 +147,17 @@ class OnMdp:
             name: setup.mdp.padded(table) for name, table in setup.mdp.controllers.items()
         }
         self.parts = list(self.tables)
-        self.policies = {
+        self.policies: dict[str, ControllerMixture] = {
             name: ControllerMixture({name: t}, np.ones(1)) for name, t in self.tables.items()
         }
         for name in setup.scenario.mixtures:
             self.policies[name] = ControllerMixture(self.tables, *setup.mixture(name, self.parts))
 
-    def add(self, name: str, record: Record) -> None:
-        if record.weights is None:
-            self.policies[name] = ControllerMixture({name: record.table}, np.ones(1))
+    def add(self, name: str, answer: Answer) -> None:
+        if answer.weights is None:
+            self.policies[name] = ControllerMixture({name: answer.table}, np.ones(1))
         else:
-            self.policies[name] = ControllerMixture(self.tables, record.weights, record.dwell)
+            self.policies[name] = ControllerMixture(self.tables, answer.weights, answer.dwell)
 
     def judge(self, name: str, progress: Progress) -> Judged:
         from queuesim.engines.tabular import Walker
@@ -185,7 +205,7 @@ class OnMdp:
         return {"reward": value, "residual": residual}
 
     def add_optimal(self, probabilities: Floats) -> bool:
-        self.add("optimal", Record(table=probabilities))
+        self.add("optimal", Answer(table=probabilities))
         return True
 
 

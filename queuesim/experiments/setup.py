@@ -10,27 +10,30 @@ from typing import Self
 import numpy as np
 
 from queuesim import limits
+from queuesim.config.entries import Entry
 from queuesim.config.plugins import BUILT_IN_LEARNERS, hashes
 from queuesim.config.scenario import Scenario, at, pools_of
 from queuesim.errors import InputError, suggest
 from queuesim.experiments.logs import keeping_congestion, notes_on_parts, read_logs
 from queuesim.experiments.policies import policy_of
 from queuesim.experiments.sizes import check_size
-from queuesim.learners.protocol import Record
 from queuesim.measurement.schedule import periods
 from queuesim.model import capacity
 from queuesim.model.arrivals.processes import Bernoulli, Poisson
 from queuesim.model.arrivals.recording import Trace
 from queuesim.model.arrivals.varying import Timetable
 from queuesim.model.scheduling.built_in import record_of
+from queuesim.model.scheduling.hook import Rule, Scheduler
 from queuesim.model.scheduling.policy import Mixture, Policy, actions, depth, schedulers_in
 from queuesim.model.streams import root
 from queuesim.model.system import System
 from queuesim.model.targets import targets_of
 from queuesim.model.totals import Engine
 from queuesim.model.types import Floats, Keys, normalised
-from queuesim.problems.problem import Problem
+from queuesim.problems.goal import Goal
+from queuesim.problems.problem import Answer, Problem
 from queuesim.problems.queues import QueueProblem
+from queuesim.problems.tunable import Indices, Ranged, Tunable
 from queuesim.storage.policies import QueuePolicy
 
 ENGINES = ("auto", "simpy", "compiled")
@@ -45,6 +48,7 @@ class Setup:
             raise InputError(f"unknown engine '{engine}'; {suggest(str(engine), ENGINES)}")
         self.scenario, self.engine = scenario, engine
         self.engine_used = "compiled"
+        self.uncompiled: list[Rule] = []  # users' schedulers that only SimPy can run
         self.notes: list[str] = []
         self.unit = scenario.unit  # seconds; a log's date-times may yet give one
         self.horizon, self.warmup = scenario.simulate.horizon or HORIZON, scenario.simulate.warmup
@@ -56,7 +60,8 @@ class Setup:
             if method.method not in BUILT_IN_LEARNERS:
                 self.plugins |= hashes(method.method, type(self.learners[name]))
 
-    def problem(self, key: Keys) -> Problem:
+    def problem(self, key: Keys, name: str = "", judged: bool = False) -> Problem:
+        """For the learner of that name. `judged` is the system that policies are judged on."""
         raise NotImplementedError
 
     def choose_engine(self) -> None:
@@ -85,10 +90,10 @@ class MdpSetup(Setup):
         assert scenario.mdp is not None
         self.mdp = scenario.mdp
 
-    def problem(self, key: Keys) -> Problem:
+    def problem(self, key: Keys, name: str = "", judged: bool = False) -> Problem:
         from queuesim.problems.mdp import MdpProblem
 
-        return MdpProblem(self.mdp, self.scenario.discount, key)
+        return MdpProblem(self.mdp, self.scenario.discount, key, self.horizon)
 
     def outline(self) -> str:
         return f"{len(self.mdp.rewards)} states and {len(self.mdp.controllers)} controllers"
@@ -103,7 +108,6 @@ class QueueSetup(Setup):
     def __init__(self, scenario: Scenario, engine: str = "auto") -> None:
         super().__init__(scenario, engine)
         self.replay, self.targets = False, targets_of(scenario.queues, scenario.targets)
-        self._uncompiled: set[str] = set()
         self.system, self.training, self.whole = self._systems()
         if self.warmup and self.warmup >= self.horizon:
             raise InputError(f"simulate.warmup: must be less than the horizon, {self.horizon:,.0f}")
@@ -133,9 +137,15 @@ class QueueSetup(Setup):
             weights, dwell = self.mixture(name, [policy.name for policy in self.schedulers])
             parts = tuple(p for p, weight in zip(self.schedulers, weights, strict=True) if weight)
             self.policies[name] = Mixture(name, parts, weights[weights > 0], dwell=dwell)
+        for name in self.learners:
+            with at("learn.tune"):
+                self._tunable(name)  # which may be too large
 
-    def problem(self, key: Keys) -> QueueProblem:
-        return QueueProblem(self.training, self.parts, self.scenario.discount, key, self.open)
+    def problem(self, key: Keys, name: str = "", judged: bool = False) -> QueueProblem:
+        system, scenario = self.system if judged else self.training, self.scenario
+        size = self.horizon / system.tick, scenario.simulate.replications
+        goal = Goal(scenario.discount, self.targets, *size, not system.continuous)
+        return QueueProblem(system, self.parts, goal, key, self.open, self._tunable(name))
 
     def outline(self) -> str:
         system, queues = self.whole, len(self.whole.queues)
@@ -173,22 +183,14 @@ class QueueSetup(Setup):
                 if self.engine == "compiled":
                     raise
                 warnings.warn(f"{error}. Using SimPy for it, which is much slower", stacklevel=1)
-                self._uncompiled.add(scheduler.name)
+                self.uncompiled.append(scheduler.rule)
                 self.engine_used = "simpy"
 
-    def learned(self, name: str, record: Record) -> Mixture:
-        parts = tuple(self.parts)
-        if record.weights is not None:
-            return Mixture(name, parts, record.weights, "fixed", record.dwell)
-        if record.gate is not None:
-            return Mixture(name, parts, record.gate, "gated", record.dwell)
-        from queuesim.engines.exact import QueueChain
-
-        assert record.table is not None
-        return Mixture(name, parts, QueueChain(self.training, parts).table(record.table), "table")
+    def learned(self, name: str, answer: Answer) -> Policy:
+        return self.problem(root(0), name).policy(name, answer)
 
     def open(self, system: System, policy: Policy) -> Engine:
-        slow = any(scheduler.name in self._uncompiled for scheduler in schedulers_in(policy))
+        slow = any(scheduler.rule in self.uncompiled for scheduler in schedulers_in(policy))
         if self.engine == "simpy" or slow:
             from queuesim.engines.simpy import SimpyEngine
 
@@ -196,6 +198,18 @@ class QueueSetup(Setup):
         from queuesim.engines.compiled import CompiledEngine
 
         return CompiledEngine(system, policy)
+
+    def _tunable(self, name: str) -> Tunable | None:
+        if name not in self.learners or (label := self.learners[name]._tuned()) is None:
+            return None
+        entries = {entry.label: entry for entry in self.scenario.schedulers}
+        entry = entries.get(label) or Entry.model_validate(label)
+        scheduler = self.policies.get(label) or policy_of(entry, self.system, self.scenario.folder)
+        assert isinstance(scheduler, Scheduler)
+        if record_of(scheduler):
+            return Indices.of(scheduler, self.training)
+        ranges = None if entry.ranges is None else np.array(entry.ranges, np.float64)
+        return Ranged.of(scheduler, ranges, scheduler.rule in self.uncompiled)
 
     def _systems(self) -> tuple[System, System, System]:
         scenario, continuous = self.scenario, self.scenario.time == "continuous"

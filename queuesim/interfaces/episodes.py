@@ -9,11 +9,14 @@ import numpy as np
 from pydantic import Field, ValidationError
 
 from queuesim import limits
-from queuesim.config.files import describe
+from queuesim.config import files
 from queuesim.config.plugins import hashes
 from queuesim.config.sections import Learn
+from queuesim.config.spelling import respell
 from queuesim.errors import InputError
 from queuesim.experiments import training
+from queuesim.experiments.training.choosing import choose
+from queuesim.experiments.training.learning import CHOOSING, describe, notes
 from queuesim.measurement.answer import finding
 from queuesim.measurement.comparison import Learned, compare
 from queuesim.measurement.statistics import estimate
@@ -21,7 +24,7 @@ from queuesim.measurement.summary import Judged
 from queuesim.model.streams import Phase, children, root
 from queuesim.model.types import Count, Floats, Ints, Keys, Positive, Settings
 from queuesim.problems.problem import Problem
-from queuesim.storage import folders
+from queuesim.storage import identity
 from queuesim.storage.policies import ControllerMixture
 
 Environment = gymnasium.Env[Any, Any]
@@ -100,12 +103,13 @@ def run(
     """The parts of a result: provenance, document, tables and policies."""
     if keys["learn"].get("method", "spsa") == "spsa":
         keys = keys | {"learn": {"budget": BUDGET} | keys["learn"]}
+    respell(Job, keys)
     try:
         job = Job.model_validate(keys)
     except ValidationError as error:
-        raise InputError(describe(error)) from None
-    if job.learn.over or job.learn.compare:
-        raise InputError("over and compare are not supported on a Gymnasium environment")
+        raise InputError(files.describe(error, keys=keys)) from None
+    if job.learn.over or job.learn.compare or job.learn.learner()._tuned():
+        raise InputError("over, compare and tune are not supported on a Gymnasium environment")
     if not callable(make_env):
         raise InputError('pass a function that makes the environment: lambda: gymnasium.make("…")')
     named = _named(controllers)
@@ -116,25 +120,32 @@ def run(
             trials += training.learn(
                 job.learn.learner(), Episodes([env, live], named, job, key), key
             )
-        answer = training.answer(trials)
+        checker = Episodes([env, live], named, job, root(job.seed, Phase.LEARN, CHOOSING))
+        choice = choose(trials, checker, checker.starts(), 0)
+        answer = choice.answer
         policy = ControllerMixture(named, np.asarray(answer.weights), answer.dwell)
         judge = Episodes([env, live], named, job, root(job.seed, Phase.EVALUATE))
         mixtures = {name: (row, 1) for name, row in zip(named, np.eye(len(named)), strict=True)}
         mixtures["even"] = np.full(len(named), 1 / len(named)), policy.dwell
         mixtures["learned"] = policy.weights, policy.dwell
         judged = {name: _judge(judge, job, *mixture) for name, mixture in mixtures.items()}
+        several = choice.trials if len(trials) > 1 else []
+        each = [_judge(judge, job, np.asarray(a.weights), a.dwell) for a in several]
         title = env.spec.id if env.spec else type(env.unwrapped).__name__
-    learning = training.describe(job.learn.method, trials, list(named))
+    learning = describe(job.learn.method, job.learn.learner(), trials, choice, list(named))
     histories = training.histories({"learned": trials}, list(named))
-    learned = Learned({"learned": learning}, training.notes("learned", trials), histories)
+    learned = Learned(
+        {"learned": learning}, notes=notes("learned", trials, choice), tables=histories
+    )
+    if several:
+        learned.trials["learned"] = each
     found = compare(judged, "reward", 1, "gymnasium", learned)
     found.document["finding"] = finding(found.document, "reward")
     plugins = {k: v for name, each in named.items() for k, v in hashes(name, each).items()}
-    scenario = {"name": title, **job.model_dump(mode="json", exclude_none=True)}
-    about = folders.provenance("run", scenario, plugins, {})
+    about = identity.provenance("run", job, plugins, {}, environment=title)
     return (
         about,
-        {"format": folders.FORMAT, **found.document},
+        {"format": identity.FORMAT, **found.document},
         found.tables,
         {"policy": policy.document()},
     )

@@ -18,6 +18,7 @@ class Learned:
     """What learning adds to a run."""
 
     learners: dict[str, Learning] = field(default_factory=dict)  # by the name of their policy
+    trials: dict[str, list[Judged]] = field(default_factory=dict)  # where there are several
     notes: list[str] = field(default_factory=list)
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
     policies: dict[str, dict[str, Any]] = field(default_factory=dict)  # by the stem of their file

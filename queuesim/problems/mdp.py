@@ -10,16 +10,21 @@ from queuesim.errors import InputError
 from queuesim.model.streams import children
 from queuesim.model.tabular import Mdp, Tabular
 from queuesim.model.types import Floats, Ints, Keys
-from queuesim.problems.problem import Problem
+from queuesim.problems.goal import Goal
+from queuesim.problems.outcome import Outcome
+from queuesim.problems.problem import Answer, Problem
 from queuesim.problems.trajectory import Trajectory
 
 
 class MdpProblem(Problem):
     about = "an [mdp] scenario"
 
-    def __init__(self, mdp: Mdp, discount: float | None, key: Keys) -> None:
+    def __init__(
+        self, mdp: Mdp, discount: float | None, key: Keys, horizon: float = Goal.span
+    ) -> None:
         super().__init__(list(mdp.controllers), discount)
         self._mdp, self._tabular, self._key = mdp, mdp.tabular(), key
+        self.goal = Goal(discount, span=horizon)
 
     def rollouts(
         self,
@@ -36,6 +41,18 @@ class MdpProblem(Problem):
 
     def play(self, weights: Floats) -> float:
         return self._live(self.checked_play(weights))
+
+    def assess(self, answer: Answer, lanes: int, length: int) -> Outcome:
+        if answer.table is None:
+            walker, weights = self._walker, np.asarray(answer.weights)
+        else:
+            walker, weights = Walker(self._tabular, answer.table[None]), np.ones(1)
+        whole = min(self.natural_length() or length, length)
+        keys = children(self._key, np.arange(lanes * (length // whole)))
+        self.spend(len(keys) * whole)
+        mixtures = np.tile(weights, (len(keys), 1))
+        rewards = walker.rollouts(mixtures, keys, whole, self.discount, answer.dwell, whole // 5)
+        return Outcome.of_costs(-rewards.reshape(lanes, -1).mean(axis=1))
 
     def model(self) -> Tabular:
         return self._tabular.over(self._controllers)

@@ -1,6 +1,8 @@
 """What a learner may ask of a system: rollouts, one continuing trajectory, or the model."""
 
 import math
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
@@ -8,13 +10,31 @@ import numpy as np
 from queuesim.errors import InputError
 from queuesim.model.tabular import Tabular
 from queuesim.model.types import Floats, Ints
+from queuesim.problems.goal import Goal
+from queuesim.problems.outcome import Outcome
 
 if TYPE_CHECKING:
+    from queuesim.problems.rollouts import Rollouts
     from queuesim.problems.trajectory import Trajectory
+    from queuesim.problems.tunable import Tunable
 
 
 class BudgetSpent(Exception):
     """Ends a trial: the learner's last record stands as its answer."""
+
+
+@dataclass(frozen=True)
+class Answer:
+    """A policy in a learner's terms: one of the four arrays."""
+
+    weights: Floats | None = None  # [controller]
+    gate: Floats | None = None  # shaped as `problem.gate_shape()`
+    table: Floats | None = None  # [state, action] probabilities, for `problem.trajectory()`
+    dwell: int = 1
+    params: Floats | None = field(default=None, kw_only=True)  # of the scheduler that is tuned
+
+    def equals(self, other: "Answer") -> bool:
+        return all(map(np.array_equal, vars(self).values(), vars(other).values()))
 
 
 def check_weights(weights: Floats) -> None:
@@ -29,10 +49,12 @@ class Problem:
     """
 
     about: ClassVar[str] = "this problem"
+    score: ClassVar[tuple[str, int]] = "reward", -1  # what users see, and its sign as a cost
 
     def __init__(self, names: list[str], discount: float | None) -> None:
         self.names = names  # of the controllers
         self.discount = discount  # None for the long-run average
+        self.goal, self.threads = Goal(), 1
         self.slots = 0
         self.budget: int | None = None
         self.time_scale = 1.0  # a rollout shorter than this many slots misleads
@@ -92,6 +114,47 @@ class Problem:
     def play(self, weights: Floats) -> float:
         """Play the next slot of a live system that is never reset, and give its reward."""
         raise InputError(f"{self.about} offers no live system")
+
+    def mixing(self, shape: tuple[int, ...], dwell: int) -> "Rollouts":
+        """Rollouts that also measure the targets, of weights or gates of this shape."""
+        raise InputError(f"targets need queues, not {self.about}")
+
+    def tuning(self) -> tuple["Tunable", "Rollouts"]:
+        """The scheduler that `tune` names, and rollouts of its params."""
+        raise InputError(f"tune needs queues, not {self.about}")
+
+    def assess(self, answer: Answer, lanes: int, length: int) -> Outcome:
+        """How a policy does. Every call meets the same random numbers."""
+        assert answer.weights is not None
+        whole = min(self.natural_length() or length, length)
+        seeds = np.arange(lanes * (length // whole))
+        mixtures = np.tile(answer.weights, (len(seeds), 1))
+        discount = self.discount or (1.0 if self.episode else None)
+        rewards = self.rollouts(mixtures, whole, seeds, discount, answer.dwell)
+        return Outcome.of_costs(-rewards.reshape(lanes, -1).mean(axis=1))
+
+    def starts(self) -> dict[str, Answer]:
+        """The policies that learning starts from, and must not be worse than."""
+        alone = np.eye(len(self.names))
+        return {name: Answer(weights=row) for name, row in zip(self.names, alone, strict=True)}
+
+    def shape_of(self, form: str) -> tuple[int, ...]:
+        """Of one of the arrays of an `Answer`."""
+        if form == "params":
+            return (len(self.tuning()[0].scheduler.params),)
+        if form == "table":
+            return self._table_shape
+        return self.gate_shape() if form == "gate" else (len(self.names),)
+
+    @cached_property
+    def _table_shape(self) -> tuple[int, ...]:
+        return self.trajectory().allowed.shape
+
+    def natural_length(self) -> int | None:
+        """The length of a rollout, where the objective itself sets one."""
+        if self.discount is None:
+            return self.episode
+        return min(math.ceil(math.log(1e-3) / math.log(self.discount)), self.episode or 2**62)
 
     def gate_shape(self) -> tuple[int, int, int]:
         """How many positions, features and controllers a gated mixture has."""

@@ -1,40 +1,46 @@
 """Queues as a problem for a learner."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
+from queuesim.model import capacity
 from queuesim.model.scheduling.policy import Kind, Mixture, Policy, features
 from queuesim.model.streams import children
 from queuesim.model.system import System
 from queuesim.model.totals import Engine, Simulation
 from queuesim.model.types import Floats, Ints, Keys
+from queuesim.problems.goal import Goal
 from queuesim.problems.modelled import Modelled
-
-EngineFactory = Callable[[System, Policy], Engine]
+from queuesim.problems.outcome import Outcome
+from queuesim.problems.problem import Answer
+from queuesim.problems.rollouts import EngineFactory, Rollouts
+from queuesim.problems.tunable import Tunable
 
 
 class QueueProblem(Modelled):
-    """In continuous time, a slot is the queues' average service time."""
+    """In continuous time, a slot is the queues' average service time ÷ the servers."""
 
-    about = "a system of queues"
+    about, score = "a system of queues", ("cost", 1)
 
     def __init__(
         self,
         system: System,
         schedulers: Sequence[Policy],
-        discount: float | None,
+        goal: Goal,
         key: Keys,
         engine: EngineFactory,
+        tunable: Tunable | None = None,
     ) -> None:
+        discount = goal.discount
         a_slot = discount and float(np.clip(discount**system.tick, 1e-300, 1 - 1e-15))
         super().__init__([scheduler.name for scheduler in schedulers], a_slot)
         self.time_scale = system.time_scale
         self._system, self._schedulers, self._key = system, tuple(schedulers), key
-        self._open = engine
+        self.goal, self._open, self._tunable = goal, engine, tunable
         self._engines: dict[tuple[tuple[int, ...], int, bool], Engine] = {}
         self._played, self._cost = 0, 0.0
 
@@ -66,6 +72,34 @@ class QueueProblem(Modelled):
         before, self._cost = self._cost, float(self._live.totals.cost(self._system)[0])
         return before - self._cost
 
+    def mixing(self, shape: tuple[int, ...], dwell: int) -> Rollouts:
+        return self._rollouts(self._mixture(shape, dwell))
+
+    def tuning(self) -> tuple[Tunable, Rollouts]:
+        if self._tunable is None:
+            return super().tuning()
+        return self._tunable, self._rollouts(self._tunable.scheduler)
+
+    def assess(self, answer: Answer, lanes: int, length: int) -> Outcome:
+        return self._rollouts(self.policy("learned", answer)).compared(None, lanes, length)[0]
+
+    def starts(self) -> dict[str, Answer]:
+        if self._tunable is None:
+            return super().starts()
+        own = {"the starting point": Answer(params=np.array(self._tunable.scheduler.params))}
+        return own | (super().starts() if self._tunable.general else {})
+
+    def policy(self, name: str, answer: Answer) -> Policy:
+        if answer.params is not None:
+            params = tuple(answer.params.tolist())
+            return replace(self.tuning()[0].scheduler, name=name, params=params)
+        if answer.weights is not None:
+            return Mixture(name, self._schedulers, answer.weights, "fixed", answer.dwell)
+        if answer.gate is not None:
+            return Mixture(name, self._schedulers, answer.gate, "gated", answer.dwell)
+        assert answer.table is not None
+        return Mixture(name, self._schedulers, self.chain.table(answer.table), "table")
+
     def gate_shape(self) -> tuple[int, int, int]:
         system = self._system
         positions = len(system.queues) if system.switches else 1
@@ -78,11 +112,31 @@ class QueueProblem(Modelled):
 
     def _engine(self, shape: tuple[int, ...], dwell: int, empty: bool) -> Engine:
         if (shape, dwell, empty) not in self._engines:
-            system = self._system
-            if empty:  # a long-run average forgets its start, which a rollout is too short to do
-                queues = (queue.model_copy(update={"initial": 0}) for queue in system.queues)
-                system = replace(system, queues=tuple(queues))
-            kind: Kind = "fixed" if len(shape) == 1 else "gated"
-            mixture = Mixture("learned", self._schedulers, np.zeros(shape), kind, dwell)
-            self._engines[shape, dwell, empty] = self._open(system, mixture)
+            system = self._emptied if empty else self._system
+            self._engines[shape, dwell, empty] = self._open(system, self._mixture(shape, dwell))
         return self._engines[shape, dwell, empty]
+
+    def _mixture(self, shape: tuple[int, ...], dwell: int) -> Mixture:
+        kind: Kind = "fixed" if len(shape) == 1 else "gated"
+        return Mixture("learned", self._schedulers, np.zeros(shape), kind, dwell)
+
+    def _rollouts(self, policy: Policy) -> Rollouts:
+        systems = self._system, self._emptied
+        return Rollouts(
+            *systems, policy, self._open, self.goal, self._key, self.spend, self.threads
+        )
+
+    @cached_property
+    def _emptied(self) -> System:
+        """A long-run average forgets its start, which a rollout is too short to do.
+
+        Jobs that circulate for ever are never forgotten, so they stay.
+        """
+        system = self._system
+        feeds, exits = system.routing.T > 0, system.routing.sum(axis=1) < 1 - 1e-12
+        staying = capacity.reachable(feeds, ~capacity.reachable(feeds, exits))
+        queues = (
+            queue if stays else queue.model_copy(update={"initial": 0})
+            for queue, stays in zip(system.queues, staying, strict=True)
+        )
+        return replace(system, queues=tuple(queues))

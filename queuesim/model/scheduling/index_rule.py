@@ -19,6 +19,7 @@ from queuesim.model.types import Floats, Ints
 
 QUEUE, CONSTANT, HERE, LOGS = range(4)  # columns; from LOGS on, two for each queue
 _LOGS = np.log1p(np.arange(1024))
+_ANY = np.array([0.0, 1.0])  # looked up, as a branch would often be mispredicted
 
 
 def features(queues: list[str]) -> list[str]:
@@ -94,9 +95,9 @@ def index(state: State) -> int:
     choice, best = IDLE, row
     while row < end:
         queue = np.uint32(params[row])
-        if state.lengths[queue] > 0 and state.connected[queue]:
-            if choice == IDLE or _lead(state, row, best) > 0:
-                choice, best = int(queue), row
+        takes = state.lengths[queue] > 0 and state.connected[queue]
+        if takes and (choice == IDLE or _lead(state, row, best) > 0):
+            choice, best = int(queue), row
         row += width
     return choice
 
@@ -118,6 +119,3 @@ def _lead(state: State, row: np.uint64, other: np.uint64) -> float:
         ) * _ANY[np.uint64(min(jobs, 1))]
         row, other = row + two, other + two
     return float(lead)
-
-
-_ANY = np.array([0.0, 1.0])

@@ -70,6 +70,8 @@ class Learning(TypedDict):
     regret: float | None
     gap_regret: float | None
     params: NotRequired[list[float] | None]
+    choosing_slots: NotRequired[int]  # for all trials, beyond their own
+    kept: NotRequired[str | None]  # what did better than the learner, and is its policy
 
 
 class NetworkQueue(TypedDict):

@@ -1,0 +1,103 @@
+"""Lower the cost within targets: a primal-dual ascent, and then a search along one line.
+
+With e_i the logarithm of target i's metric over its limit, plus a margin, the ascent follows
+
+    −∇ log cost − Σ λ_i ∇e_i,   where λ_i = max(0, μ_i + ρ·e_i)  and  μ_i ← max(0, μ_i + η·e_i).
+
+Logarithms free λ from the units of the cost and of the metrics. Perturbed rollouts misjudge the
+levels a little, so the last step measures them unperturbed, and moves to just inside the targets.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from queuesim.model.types import Floats
+from queuesim.problems.outcome import Outcome
+from queuesim.problems.rollouts import Rollouts
+
+_RHO, _ETA = 4.0, 0.4
+_RUNGS = np.array([-3, -1, -0.3, -0.1, 0, 0.1, 0.3, 1, 3, 10])  # in typical perturbations
+
+
+class Steering:
+    """`numbers` turns points into what rollouts take. `settling` slots will go to `settled`."""
+
+    def __init__(
+        self, rollouts: Rollouts, numbers: Callable[[Floats], Floats], settling: int
+    ) -> None:
+        self.rollouts, self.numbers, self.goal = rollouts, numbers, rollouts.goal
+        self._known_from, self._rounds = max(settling / 3, 1), 0
+        self._multipliers, self._variances = np.zeros((2, len(self.goal.targets)))
+        self._sums = np.zeros((2, len(self.goal.targets)))  # recent used and allowed
+        self._slopes, self._reach = np.zeros(1), 0.0
+
+    def values(self, length: int) -> Callable[[Floats], Floats]:
+        """For `two_sided`: the reward of each point, less the price of what it uses."""
+        return lambda points: self._values(points, length)
+
+    def compared(self, points: Floats, lanes: int, slots: float) -> list[Outcome]:
+        """On the same fresh numbers, sharing out the slots."""
+        length = max(int(slots / len(points) / lanes), 1)
+        return self.rollouts.compared(self.numbers(points), lanes, length)
+
+    def merit(self, outcome: Outcome) -> float:
+        """One number to lower, in which a missed target weighs more than any likely saving."""
+        missed = self.goal.excess(outcome.ratios()).max(initial=0)
+        return float(np.log(outcome.cost.mean() + 1e-300) + 20 * missed)
+
+    def settled(self, point: Floats, slots: int) -> Floats:
+        """The cheapest point on a line that is inside the targets, or else the nearest to that.
+
+        One long run gives the levels at `point`. Shorter ones, on common numbers, give the changes.
+        """
+        (level,) = self.compared(point[None], 32, 0.45 * slots)
+        variances = self.goal.variances(level, max(int(0.8 * 0.45 * slots / 32), 1))
+        margins = self.goal.margins(variances, max(0.8 * 0.45 * slots, 1))
+        worst = (self.goal.excess(level.ratios()) + margins).argmax()
+        slope = self._slopes[worst]
+        safer = -slope * self._reach / (np.sqrt((slope**2).sum()) or 1)
+
+        def best(rungs: Floats, share: float) -> int:
+            points = point + np.multiply.outer(np.append(rungs, 0), safer)
+            *found, anchor = self.compared(points, 8, share * slots)
+            correction = (level.ratios() + 0.05) / (anchor.ratios() + 0.05)
+            ratios = [(each.ratios() + 0.05) * correction - 0.05 for each in found]
+            missed = [(self.goal.excess(each) + margins).max(initial=0) for each in ratios]
+            costs = [each.cost.mean() for each in found]
+            return int(np.lexsort(np.array([np.abs(rungs), costs, missed]))[0])
+
+        rungs = _RUNGS
+        for count, share in (9, 0.14), (7, 0.18):
+            at = best(rungs, share)
+            ends = rungs[max(at - 1, 0)], rungs[at], rungs[min(at + 1, len(rungs) - 1)]
+            rungs = np.unique(np.interp(np.linspace(0, 2, count), range(3), ends))
+        return np.asarray(point + rungs[best(rungs, 0.22)] * safer)
+
+    def _values(self, points: Floats, length: int) -> Floats:
+        found = self.rollouts.paired(self.numbers(points), length)
+        if not self.goal.targets:
+            return -found.cost
+        self._rounds += 1
+        pairs, recent = len(points) // 2, max(1 / self._rounds, 0.05)
+        sides = found.of(slice(pairs)), found.of(slice(pairs, None))
+        middle = Outcome._make((one + other) / 2 for one, other in zip(*sides, strict=True))
+        self._variances += recent * (self.goal.variances(middle, length) - self._variances)
+        self._sums += 0.4 * (np.array([found.used, found.allowed]).mean(axis=2) - self._sums)
+        ratios = found._replace(
+            used=self._sums[0, :, None], allowed=self._sums[1, :, None]
+        ).ratios()
+        excess = self.goal.excess(ratios) + self.goal.margins(self._variances, self._known_from)
+        excess = np.where(excess > 0, np.log1p(np.abs(excess)), np.maximum(excess, -0.5))
+        self._multipliers = np.maximum(self._multipliers + _ETA * excess, 0)
+        prices = np.maximum(self._multipliers + _RHO * excess, 0)
+
+        uses = found.deviations() / self.goal.steepness[:, None]
+        shifts = (points[:pairs] - points[pairs:]) / 2
+        slopes = np.tensordot(uses[:, :pairs] - uses[:, pairs:], shifts, 1)
+        self._slopes = self._slopes + max(recent / 2, 1 / self._rounds) * (slopes - self._slopes)
+        self._reach += (float(np.sqrt((shifts**2).sum() / pairs)) - self._reach) / self._rounds
+        # The mean stays that of the reward, and prices do not make the steps grow.
+        scale = found.cost.mean() or 1.0
+        change = (found.cost - found.cost.mean() + scale * prices @ uses) / (1 + prices.sum())
+        return np.asarray(-found.cost.mean() - change)

@@ -1,0 +1,109 @@
+"""The learning part of `run`: each learner's policy joins the candidates."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from queuesim.experiments import workers
+from queuesim.experiments.candidates import OnMdp, OnQueues
+from queuesim.experiments.setup import QueueSetup, Setup
+from queuesim.experiments.training.choosing import Choice, choose
+from queuesim.experiments.training.tables import curve, histories
+from queuesim.experiments.training.trials import Trial, train
+from queuesim.learners.protocol import Learner
+from queuesim.measurement.comparison import Learned
+from queuesim.measurement.findings import Progress, silent
+from queuesim.model.scheduling.policy import Policy
+from queuesim.model.streams import Phase, root
+from queuesim.problems.problem import Problem
+from queuesim.storage.records.run import Learning
+
+# Their places among the trials' random numbers, which count from 0.
+CHOOSING, CURVES = -1, -2
+_LONGEST = 100_000  # slots in a rollout that checks or draws
+
+
+def learn_all(candidates: OnQueues | OnMdp, jobs: int | None, progress: Progress) -> Learned:
+    setup, found = candidates.setup, Learned()
+    if (learn := setup.scenario.learn) is None:
+        return found
+    trained, curves = {name: train(setup, name, jobs, progress) for name in setup.learners}, []
+    for name, trials in trained.items():
+        progress("choosing", None)
+        problem, learner = _problem(setup, name, jobs, CHOOSING), setup.learners[name]
+        choice = choose(trials, problem, problem.starts(), min(problem.goal.span, _LONGEST))
+        candidates.add(name, choice.answer)
+        method = learn.methods()[name].method
+        found.learners[name] = describe(method, learner, trials, choice, problem.names)
+        found.notes += notes(name, trials, choice)
+        if problem.goal.targets and not learner._heeds_targets():
+            found.notes.append(
+                f"For {name}, {method} lowers the cost with no regard to the targets. "
+                "spsa learns within them."
+            )
+        if learn.compare or learn.trials > 1:
+            judge = _problem(setup, name, jobs, CURVES, judged=True)
+            lanes, length = (2, 2000) if setup.uncompiled else (8, _LONGEST // 4)
+            length = max(int(min(judge.goal.span, max(length, 20 * judge.time_scale))), 1)
+            curves.append(curve(name, trials, choice, judge, lanes, length))
+        if len(trials) > 1:
+            found.trials[name] = candidates.judge_each(name, choice.trials)
+    progress("choosing", 1)
+    found.policies["policy"] = candidates.stored("learned")
+    found.tables = candidates.pictures("learned") | histories(trained, candidates.parts)
+    if curves:
+        found.tables["curves"] = pd.concat(curves, ignore_index=True)
+    return found
+
+
+def learned_policy(setup: QueueSetup, name: str, address: Sequence[int]) -> Policy:
+    """For a point of a sweep, which shows what the learner itself reaches, on one thread."""
+    trials = train(setup, name, 1, silent, address)
+    problem = _problem(setup, name, 1, CHOOSING, *address)
+    starts = problem.starts() if setup.learners[name]._tuned() else {}
+    return setup.learned(name, choose(trials, problem, starts, 0).answer)
+
+
+def describe(
+    method: str, learner: Learner, trials: list[Trial], choice: Choice, names: list[str]
+) -> Learning:
+    """The `learning` part of `--json`."""
+    final = choice.reached if learner._shows_own_weights() else choice.answer
+    weights = (
+        None if final.weights is None else dict(zip(names, final.weights.tolist(), strict=True))
+    )
+
+    def mean(measure: str) -> float | None:
+        values = np.array([getattr(trial.last, measure) for trial in trials], np.float64)
+        return float(values.mean()) if np.isfinite(values).all() else None
+
+    learning = Learning(
+        method=method,
+        trials=len(trials),
+        slots=max(trial.slots for trial in trials),
+        weights=weights,
+        dwell=final.dwell,
+        regret=mean("regret"),
+        gap_regret=mean("gap_regret"),
+        choosing_slots=choice.slots,
+        kept=choice.kept,
+    )
+    if learner._tuned():
+        learning["params"] = None if final.params is None else final.params.tolist()
+    return learning
+
+
+def notes(name: str, trials: list[Trial], choice: Choice) -> list[str]:
+    """What the learner had to say, from the first trial that said anything; and the choice."""
+    said = [trial.last.note for trial in trials if trial.last.note]
+    often = f" ({len(said)} of {len(trials)} trials had a note)" if len(said) < len(trials) else ""
+    return [f"For {name}, {note}." for note in (*(f"{s}{often}" for s in said[:1]), *choice.notes)]
+
+
+def _problem(
+    setup: Setup, name: str, jobs: int | None, *address: int, judged: bool = False
+) -> Problem:
+    problem = setup.problem(root(setup.scenario.seed, Phase.LEARN, *address), name, judged)
+    problem.threads = workers.count(jobs)
+    return problem

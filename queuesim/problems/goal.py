@@ -1,0 +1,56 @@
+"""What a learner is to lower, and how far inside its targets it must aim."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from queuesim.model.targets import Target
+from queuesim.model.types import Floats
+from queuesim.problems.outcome import Outcome, allowance
+
+_WIDEST = 0.15  # margin; a run so short that it needs more would not show a target met anyway
+
+
+@dataclass(frozen=True)
+class Goal:
+    discount: float | None = None  # for a unit of time
+    targets: Sequence[Target] = ()
+    span: float = 100_000  # the slots in each replication of the run that will judge the policy
+    replications: int = 20
+    slotted: bool = True
+
+    def excess(self, ratios: Floats) -> Floats:
+        """About how far each metric is over its limit, as the logarithm of their ratio."""
+        return np.asarray(np.log(np.maximum(ratios, 1e-3)) / self.steepness)
+
+    def variances(self, outcome: Outcome, length: int) -> Floats:
+        """Of each excess, times the slots over which it is measured."""
+        return np.asarray((outcome.deviations() ** 2).mean(axis=1) * length / self.steepness**2)
+
+    def margins(self, variances: Floats, known_from: float) -> Floats:
+        """How far under 0 an excess, measured over so many slots, must be to be judged as met.
+
+        The judge's interval takes about two of its standard errors, and luck may take two more.
+        """
+        each = np.sqrt(variances / self.span)  # the error of one replication
+        if self.replications == 1:
+            return np.minimum(np.hypot(each, np.sqrt(variances / known_from)), _WIDEST)
+        judge = each / math.sqrt(self.replications)
+        luck = 2 * np.hypot(judge, np.sqrt(variances / known_from))
+        margins = (1.96 + 2.5 / (self.replications - 1)) * judge + luck
+        # A percentile in slots is whole, so one replication past the limit spoils the interval.
+        whole = [self.slotted and target.metric.rank is not None for target in self.targets]
+        return np.asarray(np.maximum(margins, 3 * each * whole).clip(max=_WIDEST))
+
+    @cached_property
+    def steepness(self) -> Floats:
+        """About how many percent each target's ratio moves, when times move by one percent.
+
+        A share of jobs is the tail of a distribution, which is taken to be exponential.
+        """
+        tails = [bool(t.metric.rank) or t.metric.unit == "share" for t in self.targets]
+        depths = -np.log([allowance(target) for target in self.targets])
+        return np.where(tails, depths.clip(1, 7), 1.0)
