@@ -36,7 +36,15 @@ _MAKERS = {
         service(study={"vary": {"traffic": [1, 1.5], "server.count": [2, 4, 6]}}), jobs=1
     ),
     "gate": lambda: queuesim.run(
-        _small("setup_gated", **{"learn.budget": 3e4, "queues.q1.buffer": 5, "queues.q2.buffer": 5})
+        _small(
+            "setup_gated",
+            **{
+                "learn.budget": 3e4,
+                "learn.trials": 2,
+                "queues.q1.buffer": 5,
+                "queues.q2.buffer": 5,
+            },
+        )
     ),
     "network": lambda: queuesim.run(_small("rybko_stolyar", learn=None)),
     "spge": lambda: queuesim.run(_small("figure3a", **{"learn.rounds": 3, "learn.trials": 2})),

@@ -47,7 +47,7 @@ def compose(title: str, panels: Sequence[Panel]) -> Figure:
     axes, key = [figure.add_subplot(grid[i]) for i in range(len(panels))], Key()
     for ax, panel in zip(axes, panels, strict=True):
         key |= panel.draw(ax)
-        ax.set_title(literal(panel.title, int(10 * (width / across - 1))))
+        ax.set_title(literal(panel.title, int(12 * (width / across - 1))))
     lines = 0
     if key := _colour_bars(axes, key):
         columns = min(max(int(12 * width / (min(max(map(len, key)), 45) + 7)), 1), len(key))

@@ -164,7 +164,7 @@ def _served(source: Source, visits: pd.DataFrame, names: list[str]) -> Iterator[
     plane = Plane(axes, steps, (across, up))
     tints = [*(QUEUE_COLOURS[source.queues.index(q)] for q in rivals), SHARED, IDLE, (1, 1, 1)]
     meanings = [f"serves {queue}" for queue in rivals]
-    meanings += ["serves several of them", "idles or moves"]
+    meanings += ["serves both" if len(rivals) == 2 else "serves several", "idles or moves"]
 
     def draw(name: str, ax: Axes) -> Key:
         cells = _cells(visits[visits["policy"] == name], plane, rivals)
@@ -221,13 +221,17 @@ def _telling(visits: pd.DataFrame, queues: list[str], rivals: list[str]) -> tupl
 def _reach(visits: pd.DataFrame, queue: str) -> int:
     """A backlog that is seldom passed."""
     shares = visits.groupby(f"backlog_{queue}")["share"].sum().cumsum()
-    return max(int(shares.index[shares.searchsorted(0.9995 * shares.iloc[-1])]), 1)
+    usual, rare = shares.index[shares.searchsorted(np.array([0.995, 0.9995]) * shares.iloc[-1])]
+    return int(max(usual, min(rare, LARGEST - 1), 1))
 
 
 def _cells(visits: pd.DataFrame, plane: Plane, rivals: list[str]) -> Ints:
     """For each cell, the rival that is served; or, after their numbers, several, none or -1."""
     at = visits[[f"backlog_{queue}" for queue in plane.queues]].to_numpy() // plane.steps
     inside = (at < plane.shape).all(axis=1)
+    for queue, step in zip(plane.queues, plane.steps, strict=True):
+        if step > 1 and queue in rivals:  # or its being empty would blur the first cell
+            inside &= visits[f"backlog_{queue}"].to_numpy() > 0
     shares = visits["share"].to_numpy()[inside]
     serving = visits[[f"serving_{queue}" for queue in rivals]].to_numpy()[inside]
     time, work = np.zeros(plane.shape), np.zeros((*plane.shape, len(rivals)))

@@ -120,6 +120,11 @@ def _learning(run: Run) -> View:
         plain("method", "method", str),
         plain("slots", "slots", "{:,}".format),
         plain("trials", "trials", str),
+        (
+            "slots to choose",
+            lambda p: f"{slots:,}" if (slots := p.get("choosing_slots")) else NOTHING,
+        ),
+        plain("kept instead", "kept", str),
         ("weights", lambda p: recipe(p["weights"]) if p["weights"] else NOTHING),
         plain("tuned params", "params", _params),
         ("dwell", lambda p: str(p["dwell"]) if p["dwell"] > 1 else NOTHING),

@@ -63,7 +63,7 @@ def watch(
     gated = isinstance(policy, Mixture) and policy.kind == "gated"
     if len(system.queues) not in (2, 3) and not gated:
         return {}
-    lanes, slots = (2, 2000) if slow else (min(system.lanes, 100), 20_000)
+    lanes, slots = (2, 2000) if slow else (min(system.lanes, 100), 10_000)
     backlogs, serving, positions = _looks(
         system, engine, key, lanes, min(horizon, slots * system.tick)
     )
