@@ -116,6 +116,8 @@ class _Reader:
         self, system: System, schedule: Schedule, metrics: list[Metric], targets: Sequence[Target]
     ) -> None:
         self.schedule, self.warmups = schedule, schedule.warmups
+        # A loaded start can move through a network while its total stays the same.
+        self.moving = system.routed and bool(system.initial.any())
         self.ranked = [metric for metric in metrics if metric.rank]
         self.timeline = Timeline(schedule.stretches, len(system.queues))
         self.limits: Arrays = {}
@@ -136,7 +138,7 @@ class _Reader:
         for stop in sorted({*batches, *stretches, *marks, *self.warmups, schedule.horizon}):
             simulation.advance(stop)
             if stop in batches:
-                series.append(totals.area.sum())
+                series.append(totals.area.sum(axis=1) if self.moving else totals.area.sum())
             if stop in stretches:
                 areas[stretches[stop]] = totals.area
                 totals.arrived.sum(axis=1, out=arrived[stretches[stop]])
@@ -148,7 +150,7 @@ class _Reader:
                 kept[stop] = Mark(simulation)
             if stop == schedule.end:
                 if batches:
-                    enough = schedule.batches[mser(np.diff(series) / np.diff(schedule.batches))]
+                    enough = self._enough(np.array(series))
                     self.warmups = [min(time for time in kept if time >= enough)]
                 sums, *ranks = self._after(Tally(simulation, kept[self.warmups[0]]))
             progress(stop / schedule.horizon)
@@ -158,6 +160,15 @@ class _Reader:
         course = dict(zip(("area", "busy", "lengths"), at_marks, strict=True))
         course["lowest"] = np.vstack([np.min(late, axis=0), np.sum(late, axis=1).min(axis=0)])
         return [sums, whole, *ranks, course]
+
+    def _enough(self, areas: Floats) -> float:
+        """MSER's warm-up, from the area at the edge of each batch."""
+        batches = self.schedule.batches
+        backlog = np.diff(areas.T) / np.diff(batches)
+        if self.moving:  # so take how far the queues are from where they end up
+            final = backlog[:, len(batches) // 2 :].mean(axis=1, keepdims=True)
+            backlog = abs(backlog - final).sum(axis=0)
+        return float(batches[mser(backlog)])
 
     def _after(self, tally: Tally) -> list[Arrays]:
         limited = [metric for metric in self.ranked if metric.name in self.limits]

@@ -15,7 +15,7 @@ from queuesim.model.types import Floats
 BATCHES, BRIEF_BATCHES = 128, 16
 STRETCHES = 512
 TIMELINE_ROWS = 2**15  # for one policy, so that many queues get fewer stretches
-EVENTS_A_STRETCH = 2**16  # enough that pausing to read costs next to nothing
+EVENTS_A_STRETCH = 2**18  # enough that pausing to read costs next to nothing
 
 
 class Marks(NamedTuple):
@@ -124,14 +124,15 @@ def _on_clock(system: System, times: Floats) -> Floats:
 def _stretches(system: System, horizon: float, replications: int, batches: Floats) -> Floats:
     """As many as there is something to show in, while pausing for them stays cheap."""
     varies = periods(system) or not all(source.stationary() for source in system.sources)
+    fewest = 64 if varies or system.initial.any() else 8
     groups = math.ceil(replications / system.lanes)
     events = system.pace * horizon * min(replications, system.lanes)
     pauses = 4 * STRETCHES if varies else BATCHES if len(batches) else BATCHES // 2
-    most = max(pauses // groups, events / EVENTS_A_STRETCH, 64 if varies else 8)
-    most = int(min(most, STRETCHES, TIMELINE_ROWS / len(system.queues)))
+    most = max(pauses // groups, events / EVENTS_A_STRETCH, fewest)
+    most = int(min(most, STRETCHES if varies else BATCHES, TIMELINE_ROWS / len(system.queues)))
     count = 2 ** int(math.log2(most))  # whose edges are those of batches too
     if not system.continuous and (varies or horizon < 256 * count):
         # Where one slot more would show, the stretches divide the horizon if they can.
-        count = most = min(most, int(horizon))
+        count = most = min(most if varies else min(most, 64), int(horizon))
         count = next((n for n in range(most, most // 4, -1) if horizon % n == 0), most)
     return _on_clock(system, np.linspace(0, horizon, count + 1))

@@ -39,19 +39,33 @@ class Estimate(NamedTuple):
 
 def estimate(values: Floats) -> Estimate:
     """Student's interval, over the replications in which the value is defined."""
-    values = values[~np.isnan(values)]
-    return ratio(values, np.ones(len(values)))
+    return means(values[None])[0]
 
 
 def ratio(tops: Floats, bottoms: Floats) -> Estimate:
     """Σtops ÷ Σbottoms, with the delta method's interval. A mean of ratios would be biased."""
-    if (total := bottoms.sum()) == 0:
-        return Estimate()
-    mean, n = float(tops.sum() / total), len(tops)
-    if n < 2:
-        return Estimate(mean)
-    half = float(stdtrit(n - 1, 0.975) * np.std(tops - mean * bottoms, ddof=1) * n**0.5 / total)
-    return Estimate(mean, mean - half, mean + half)
+    return ratios(tops[None], bottoms[None])[0]
+
+
+def means(values: Floats) -> list[Estimate]:
+    """`estimate` for each row."""
+    defined = ~np.isnan(values)
+    return ratios(np.where(defined, values, 0), defined * 1.0, defined)
+
+
+def ratios(tops: Floats, bottoms: Floats, defined: Bools | None = None) -> list[Estimate]:
+    """`ratio` for each row, over the replications that are `defined`."""
+    defined = np.ones(tops.shape, np.bool_) if defined is None else defined
+    totals, n = bottoms.sum(axis=1), defined.sum(axis=1)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        mean = tops.sum(axis=1) / totals
+        errors = tops - mean[:, None] * bottoms
+        errors = (errors - (errors.sum(axis=1) / n)[:, None]) * defined
+        half = stdtrit(n - 1, 0.975) * np.sqrt((errors**2).sum(axis=1) / (n - 1)) * n**0.5 / totals
+    return [
+        Estimate() if total == 0 else Estimate(m) if count < 2 else Estimate(m, m - h, m + h)
+        for m, h, total, count in zip(mean.tolist(), half.tolist(), totals, n, strict=True)
+    ]
 
 
 def surely_positive(values: Floats, confidence: float) -> Bools:

@@ -9,7 +9,7 @@ import numpy as np
 from queuesim.measurement import caveats
 from queuesim.measurement.sampling import COUNTS, Sample
 from queuesim.measurement.schedule import from_a_log
-from queuesim.measurement.statistics import Estimate, estimate, ratio
+from queuesim.measurement.statistics import Estimate, estimate, means, ratios
 from queuesim.measurement.status import Diagnosis, diagnose
 from queuesim.measurement.timeline import Timeline
 from queuesim.measurement.verdicts import overall, verdict
@@ -51,10 +51,13 @@ def summarise(
     if discounted is not None:  # a total from the start, which needs no steady state
         scores, cost = discounted, estimate(discounted).within()
 
+    values = {metric.name: _values(sample, metric) for metric in sample.metrics}
+    logged = from_a_log(system)
+
     def interval(metric: Metric, row: int) -> Interval:
-        measured = value(sample, metric, row)
+        measured = values[metric.name][row]
         # A resampled log's replications can share their worst moment, and so all fall in one bin.
-        if metric.rank and from_a_log(system) and (system.continuous or (measured.mean or 0) > 256):
+        if metric.rank and logged and (system.continuous or (measured.mean or 0) > 256):
             measured = measured.widened(BIN_ERROR)
         return _honest(measured, metric, found, row).record()
 
@@ -68,7 +71,7 @@ def summarise(
         elif metric.rank:
             measured = _honest(estimate(sample.targeted[metric.name][row]), metric, found, row)
         else:
-            measured = _honest(value(sample, metric, row), metric, found, row)
+            measured = _honest(values[metric.name][row], metric, found, row)
         record = TargetRecord(
             queue=None if target.queue is None else system.names[row],
             metric=metric.name,
@@ -105,12 +108,16 @@ def summarise(
 
 def value(sample: Sample, metric: Metric, row: int) -> Estimate:
     """A metric of one queue, or with -1 of the whole system, if there is a steady state."""
+    return _values(sample, metric)[row]
+
+
+def _values(sample: Sample, metric: Metric) -> list[Estimate]:
     if metric.rank:
-        return estimate(sample.percentiles[metric.name][row])
-    tops, bottoms = metric.parts({name: sample.sums[name][row] for name in metric.sums})
+        return means(sample.percentiles[metric.name])
+    tops, bottoms = metric.parts(sample.sums)
     if metric.bottom not in (("time",), ("server_time",)):
-        return ratio(tops, bottoms)
-    return estimate(np.minimum(tops / bottoms, 1 if metric.unit == "share" else np.inf))
+        return ratios(tops, bottoms)
+    return means(np.minimum(tops / bottoms, 1 if metric.unit == "share" else np.inf))
 
 
 def _honest(measured: Estimate, metric: Metric, found: Diagnosis, row: int) -> Estimate:

@@ -1,11 +1,13 @@
 """The tidy tables of a run."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from queuesim.measurement.sampling import COUNTS
+from queuesim.measurement.statistics import Estimate
 from queuesim.measurement.summary import Judged
 from queuesim.storage.records.run import Measured, estimates
 
@@ -27,7 +29,9 @@ def of_run(judged: Mapping[str, Judged], score: str) -> dict[str, pd.DataFrame]:
     ]
     tables["replications"] = pd.concat(replications, ignore_index=True)
     if targets := [{"policy": n, **t} for n, p in policies.items() for t in p.get("verdicts", ())]:
-        tables["targets"] = _table(targets)[TARGETS].fillna({"queue": ""})
+        tables["targets"] = _table(
+            [row | {"queue": row["queue"] or ""} for row in targets], TARGETS
+        )
     timelines = [
         policy.timeline.table(name, [queue["name"] for queue in policy.document["queues"]])
         for name, policy in judged.items()
@@ -41,5 +45,6 @@ def _rows(part: Measured, **where: str) -> list[dict[str, Any]]:
     return [{**where, **state, "metric": k, **v} for k, v in estimates(part).items()]
 
 
-def _table(rows: list[dict[str, Any]]) -> pd.DataFrame:
-    return pd.DataFrame(rows).astype({"mean": float, "low": float, "high": float})
+def _table(rows: list[dict[str, Any]], names: Sequence[str] = ()) -> pd.DataFrame:
+    columns: dict[str, Any] = {name: [row[name] for row in rows] for name in names or rows[0]}
+    return pd.DataFrame(columns | {end: np.array(columns[end], float) for end in Estimate._fields})

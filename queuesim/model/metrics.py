@@ -32,10 +32,6 @@ class Metric:
         """Whether it grows with the horizon in an unstable queue."""
         return self.unit in ("time", "jobs", "cost")
 
-    @property
-    def sums(self) -> tuple[str, ...]:
-        return self.top + self.bottom
-
     def parts(self, sums: Mapping[str, Floats]) -> tuple[Floats, Floats]:
         """The numerator and the denominator."""
         top, bottom = ([sums[name] for name in names] for names in (self.top, self.bottom))

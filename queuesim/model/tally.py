@@ -31,7 +31,9 @@ class Mark:
 
     def __init__(self, simulation: Simulation) -> None:
         totals, self.time = simulation.totals, simulation.time
-        self.sums = {n: np.vstack([getattr(totals, n), totals.whole(n)]) for n in QUEUE_SUMS}
+        self.sums = {
+            n: np.concatenate([getattr(totals, n), totals.whole(n)[None]]) for n in QUEUE_SUMS
+        }
         self.pools = totals.busy_by_pool()
         histograms = {"delay": totals.histogram, "wait": totals.waits}
         self.times = {n: _binned(h) if self.time else _NONE for n, h in histograms.items()}
@@ -85,12 +87,12 @@ class Tally:
         rank = np.maximum(np.ceil(metric.rank / 100 * jobs - 1e-7), 1).astype(np.int64)
         at = below[1:].searchsorted((edges[:-1] + rank)[jobs > 0])
         found[jobs > 0] = self._totals.times(places[at] % max(self._bins, 1))
-        found = found.reshape(self._shape)
+        times = found.reshape(self._shape)
         if limits is None:
-            return found
+            return times
         # A time that is binned with its limit is not over it, though the bin's middle may be.
-        within = found <= self._totals.times(self._last_within(limits))[:, None]
-        return np.where(within, np.minimum(found, limits[:, None]), found)
+        within = times <= self._totals.times(self._last_within(limits))[:, None]
+        return np.where(within, np.minimum(times, limits[:, None]), times)
 
     def over(self, metric: Metric, limits: Floats | float) -> tuple[Floats, Floats]:
         """How many jobs are over their row's limit, unfinished ones too, and of how many.

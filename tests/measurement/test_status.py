@@ -76,6 +76,20 @@ def test_a_queue_behind_a_loaded_one_is_not_called_unstable():
     assert statuses((0.6, 0.6), horizon=1e4, each={"initial": 10_000}) == ["unstable"]
 
 
+def test_a_loaded_start_hides_no_instability():
+    assert statuses((0.3, 0.2), SERVE[:1], 5000, each={"initial": 1000}) == ["unstable"]
+
+
+def test_a_closed_network_warms_up_though_its_total_never_moves():
+    each = {"initial": (500, 0), "next": ("q2", "q1")}
+    servers = [{"serves": {"q1": 2}}, {"serves": ["q2"]}]
+    (found,) = policies(
+        (None, None), horizon=4000, each=each, servers=servers, **CONTINUOUS
+    ).values()
+    assert found["status"] == "stable"
+    assert covers(found["queues"][0]["backlog"], 1)  # M/M/1 at a load of 1/2
+
+
 @pytest.mark.parametrize(
     "case",
     [
