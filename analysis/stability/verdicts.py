@@ -8,7 +8,7 @@ So a policy is stable when every queue's ratio is surely under 1.75, and unstabl
 surely over 2.5. Until either holds, T is quadrupled, up to a cap.
 
 In a network, growth can swing from queue to queue, and be far faster in one replication than in the
-next. There the total is judged too, and growth is also tested on the logarithm of the ratio.
+next. There the total is judged too, and the logarithm of the ratio is tested as well.
 """
 
 import math
@@ -103,10 +103,14 @@ class _Run:
         return np.asarray(np.median(np.maximum(means, 0), axis=0))
 
     def settled(self, early: Floats, late: Floats) -> Bools:
-        if self.heavy:
-            return surely_positive(math.log(SETTLED) - _log_ratio(early, late), 1 - DOUBT)
         # The hundredth of a job lets a queue that is nearly always empty pass.
-        return surely_positive(SETTLED * early + 0.01 - late, 1 - DOUBT)
+        in_sum = surely_positive(SETTLED * early + 0.01 - late, 1 - DOUBT)
+        typically = surely_positive(math.log(SETTLED) - _log_ratio(early, late), 1 - DOUBT)
+        if self.heavy:
+            return typically
+        # The logarithm alone would overlook a few replications that run away.
+        typically &= late.mean(axis=1) < 1.25 * early.mean(axis=1)
+        return in_sum if self.system.plain else in_sum | typically
 
     def growing(self, early: Floats, late: Floats) -> Bools:
         confidence = 1 - DOUBT / len(late)
