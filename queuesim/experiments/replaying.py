@@ -10,7 +10,7 @@ from queuesim.experiments.logs import recordings_of
 from queuesim.experiments.setup import QueueSetup
 from queuesim.measurement import caveats
 from queuesim.measurement.findings import Clock, silent
-from queuesim.model.scheduling.policy import Mixture, Policy
+from queuesim.model.scheduling.policy import Policy
 from queuesim.storage.records.run import Interval, PolicyRecord, estimates
 
 DRAWS = 8  # replays, where more than the log is left to chance
@@ -55,7 +55,7 @@ def _replaying(setup: QueueSetup, policy: Policy) -> QueueSetup:
     other.system, other.replay = replace(setup.system, sources=tuple(sources)), True
     other.horizon = next(iter(logs.values())).length
     other.warmup = simulate.warmup if 0 < (simulate.warmup or 0) < other.horizon else 0
-    random = caveats.of_replay(other.system, isinstance(policy, Mixture))
+    random = caveats.of_replay(other.system, [policy])
     draws = simulate.model_copy(update={"replications": DRAWS if random else 1})
     other.scenario = setup.scenario.model_copy(update={"simulate": draws, "discount": None})
     return other

@@ -9,7 +9,6 @@ from queuesim.measurement.answer import finding
 from queuesim.measurement.comparison import compare
 from queuesim.measurement.findings import Clock, Findings, Progress
 from queuesim.model import capacity
-from queuesim.model.scheduling.policy import Mixture
 from queuesim.storage.records.run import Run
 
 
@@ -35,7 +34,10 @@ def run(setup: QueueSetup | MdpSetup, jobs: int | None, progress: Progress) -> F
     if isinstance(candidates, OnQueues):
         _add_system(document, candidates, clock)
     solving.add_exact(candidates, found)
-    document["finding"] = finding(document, candidates.score, clock, scenario.simulate.replications)
+    overloaded = all(policy.overloaded for policy in judged.values())
+    document["finding"] = finding(
+        document, candidates.score, clock, scenario.simulate.replications, overloaded
+    )
     return found
 
 
@@ -47,6 +49,5 @@ def _add_system(document: Run, candidates: OnQueues, clock: Clock) -> None:
         document["network"] = network.describe(setup.whole)
     document["notes"] += caveats.of_periods(setup.system, setup.horizon, setup.warmup, clock)
     if setup.replay:
-        mixes = any(isinstance(policy, Mixture) for policy in candidates.policies.values())
-        document["notes"] += caveats.of_replay(setup.system, mixes)
+        document["notes"] += caveats.of_replay(setup.system, candidates.policies.values())
     document["notes"] += replaying.notes(candidates, document["policies"], clock)

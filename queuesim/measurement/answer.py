@@ -10,9 +10,21 @@ from queuesim.storage.records.run import Interval, Run, TargetRecord, estimates
 _CAUSES = {"unstable": "is unstable", "starved": "is left unserved"}
 
 
-def finding(document: Run, score: str, clock: Clock | None = None, replications: int = 1) -> str:
+def finding(
+    document: Run,
+    score: str,
+    clock: Clock | None = None,
+    replications: int = 1,
+    overloaded: bool = False,
+) -> str:
+    """`overloaded` says that no policy at all could keep up, tried or not."""
     words = _Words(document, score, clock or Clock())
-    answer = words.on_targets() if "targets" in words.best else words.on_score()
+    verdict = words.best.get("targets")
+    if verdict:
+        answer = words.on_targets_met() if verdict == "met" else words.on_targets_missed()
+        answer += words.on_overload() if overloaded else words.on_troubles()
+    else:
+        answer = words.on_instability(overloaded) or words.on_score()
     if jobs := words.best.get("unfinished"):
         answer += f" Under {document['best']}, {left_out(jobs, replications)}."
     return answer + words.on_exact()
@@ -24,82 +36,89 @@ class _Words:
         self.policies, self.name = document["policies"], document["best"]
         self.best, self.learning = self.policies[self.name], document["learning"]
         self.others = [name for name in self.policies if name != self.name]
+        self.unstable = self._having("status", "unstable")
+
+    def on_instability(self, overloaded: bool) -> str:
+        """Nothing, unless there is no policy to choose."""
+        if len(self.unstable) < len(self.policies) or self._score(self.name).low is not None:
+            return ""
+        if overloaded:
+            return self.on_overload().lstrip()
+        if not self.others:
+            return f"{self._title()} does not keep these queues stable."
+        return (
+            f"None of the policies tried keeps these queues stable: {_are(self.unstable)} unstable."
+        )
+
+    def on_overload(self) -> str:
+        load = self.document.get("load") or 0
+        why = (
+            f"the load is {load:.1%} of capacity" if load > 0.9999 else "the servers cannot keep up"
+        )
+        return f" No policy keeps these queues stable: {why}, and {_are(self.unstable)} unstable."
 
     def on_score(self) -> str:
-        unstable = self._having("status", "unstable")
-        if len(unstable) == len(self.policies) and self._score(self.name).low is None:
-            if (load := self.document.get("load")) and load > 1 + 1e-9:
-                return (
-                    f"No policy keeps these queues stable: the load is {load:.1%} of capacity, and "
-                    f"{_are(unstable)} unstable."
-                )
-            tried = (
-                "None of the policies tried keeps"
-                if self.others
-                else "The policy tried does not keep"
-            )
-            return f"{tried} these queues stable: {_are(unstable)} unstable."
-        ties, stable = self._ties(self.others), self._having("status", "stable")
-        steady = "is stable and " if self.name in stable and stable != [*self.policies] else ""
+        ties, status = self._ties(self.others), self.best.get("status")
+        cost, troubles = f"a {self.score} of {self._cost()}", self._troubles()
         if ties:
-            equal = all(self.policies[name]["difference"]["mean"] == 0 for name in ties)
             names = listed([self._title(), *ties])
-            clauses = [
-                f"{names} tie for best, with {self._cost()}"
-                if equal
-                else f"{names} cannot be told apart as the best; {self.name} has {self._cost()}"
-            ]
-        elif self.others and self.best.get("status") in ("unsettled", "unstable"):
-            clauses = [f"{self._title()} is best over this horizon, with {self._cost()}"]
-        else:
-            verb = "is best, with" if self.others else "has"
-            clauses = [f"{self._title()} {steady}{verb} {self._cost()}"]
-        if self.learning and "learned" not in (self.name, *ties, *unstable):
-            clauses.append(f"the learned policy has {number(self._score('learned').mean)}")
-        return "; ".join([*clauses, *self._troubles()]) + "." + self._delay()
-
-    def on_targets(self) -> str:
-        met, unclear = self._having("targets", "met"), self._having("targets", "unclear")
-        count, target = len(self.best["verdicts"]), furthest(self.best)
-        them = (
-            "the target" if count == 1 else "both targets" if count == 2 else f"all {count} targets"
-        )
-        if not met:
-            if not self.others:
-                missing = "misses the target" if count == 1 else "misses a target"
-                start = f"{self._title()} {f'is not shown to meet {them}' if unclear else missing}"
+            if all(self.policies[name]["difference"]["mean"] == 0 for name in ties):
+                first = f"{names} tie for best, with {cost}"
             else:
-                meets = "is shown to meet" if unclear else "meets"
-                start = f"None of the policies tried {meets} {them}. {self._title()} comes nearest"
-            text = f"{start}: {self._standing(target)}."
-            if unclear and target["mean"] is not None and self.best.get("status") != "unsettled":
-                text += " More replications or a longer horizon may settle it."
-        else:
-            ties = self._ties([name for name in met if name != self.name])
-            if ties:
-                start = f"{listed([self._title(), *ties])} meet {them}, and tie as the cheapest"
-            elif met[1:]:
-                start = f"{self._title()} is the cheapest of {len(met)} policies that meet {them}"
-            else:
-                only = (
-                    "is the only policy shown to meet"
-                    if unclear
-                    else "is the only policy that meets"
-                )
-                start = f"{self._title()} {only if self.others else 'meets'} {them}"
-            whose = f"under {self.name}, " * bool(ties)
-            text = f"{start}: {whose}{self._standing(target)}{', the tightest' * (count > 1)}."
-            missed = self._having("targets", "missed")
-            clauses = [f"its {self.score} is {self._cost().partition(' of ')[2]}"]
-            clauses += (
-                [f"{listed(missed)} {'miss' if missed[1:] else 'misses'} a target"]
-                if missed
-                else []
+                first = f"{names} cannot be told apart as the best; {self.name} has {cost}"
+        elif not self.others and status == "unsettled" and self._score(self.name).low is None:
+            return (
+                f"{self._title()} has not settled, so its {cost[2:]} holds only for this horizon."
             )
-            clauses += [f"{_are(unclear)} unclear"] if unclear else []
-            text += f" I{'; '.join(clauses)[1:]}."
-        troubles = self._troubles()
-        return text + (f" Also, {'; '.join(troubles)}." if troubles else "")
+        elif not self.others:
+            first = f"{self._title()} has {cost}"
+        elif status in ("unsettled", "unstable"):
+            first = f"{self._title()} is best over this horizon, with {cost}"
+        else:
+            steady = "is stable and " if status == "stable" and troubles else ""
+            first = f"{self._title()} {steady}is best, with {cost}"
+        if self.learning and "learned" not in (self.name, *ties, *self.unstable):
+            first += f"; the learned policy has {number(self._score('learned').mean)}"
+        return "; ".join([first, *troubles]) + "." + self._delay()
+
+    def on_targets_met(self) -> str:
+        met, missed, unclear = (self._having("targets", v) for v in ("met", "missed", "unclear"))
+        title, them = self._title(), self._targets()
+        if ties := self._ties([name for name in met if name != self.name]):
+            first = f"{listed([title, *ties])} meet {them}, at costs that cannot be told apart"
+        elif met[1:]:
+            first = f"{title} is the cheapest of {len(met)} policies that meet {them}"
+        elif self.others:
+            first = (
+                f"{title} is the only policy {'shown to meet' if unclear else 'that meets'} {them}"
+            )
+        else:
+            first = f"{title} meets {them}"
+        tightest = "tightest target is " if self.best["verdicts"][1:] else ""
+        second = self._standing(furthest(self.best), tightest)
+        second = f"Under {self.name}, {second}" if ties else f"T{second[1:]}"
+        rest = [f"The {self.score} is {self._cost()}"]
+        if missed:
+            rest.append(f"{listed(missed)} {'miss' if missed[1:] else 'misses'} a target")
+        if unclear:
+            rest.append(f"{_are(unclear)} unclear")
+        return f"{first}. {second}. {'; '.join(rest)}."
+
+    def on_targets_missed(self) -> str:
+        target, title, them = furthest(self.best), self._title(), self._targets()
+        unclear = target["verdict"] == "unclear"
+        if self.others:
+            meets = "is shown to meet" if unclear else "meets"
+            first = f"None of the policies tried {meets} {them}. {title} comes nearest"
+        elif unclear:
+            first = f"{title} is not shown to meet {them}"
+        else:
+            first = f"{title} misses {'a' if self.best['verdicts'][1:] else 'the'} target"
+        advice = " More replications or a longer horizon may decide it."
+        return f"{first}: {self._standing(target)}." + advice * (unclear and bool(target["mean"]))
+
+    def on_troubles(self) -> str:
+        return f" Also, {'; '.join(troubles)}." if (troubles := self._troubles()) else ""
 
     def on_exact(self) -> str:
         subject = "learned" if self.learning else self.name
@@ -130,7 +149,7 @@ class _Words:
     def _cost(self) -> str:
         mean, low, high = self._score(self.name)
         interval = "" if low is None else f" (95% interval {number(low)} to {number(high)})"
-        return f"a {self.score} of {number(mean)}{interval}"
+        return number(mean) + interval
 
     def _delay(self) -> str:
         """What the cost comes to for a job, where times have a unit that a reader knows."""
@@ -145,7 +164,7 @@ class _Words:
         times = f"the mean delay is {self.clock.time(mean)} and its p99 {self.clock.time(tail)}"
         return f" Under {self.name}, {times}{lost}."
 
-    def _standing(self, target: TargetRecord) -> str:
+    def _standing(self, target: TargetRecord, lead: str = "") -> str:
         limited, queue = metric(target["metric"]), target["queue"]
         what = f"the {limited.label}" + ("" if queue is None else f" of {queue}")
         limit = self.clock.amount(target["limit"], limited.unit)
@@ -161,7 +180,12 @@ class _Words:
                 if e is not None
             ]
             value += f" (95% interval {' to '.join(ends)})" if ends else " (with no interval)"
-        return f"{what} is {value}, against a limit of {limit}"
+        stands = f"the {lead}{what}, at" if lead else f"{what} is"
+        return f"{stands} {value}, against a limit of {limit}"
+
+    def _targets(self) -> str:
+        count = len(self.best["verdicts"])
+        return {1: "the target", 2: "both targets"}.get(count, f"all {count} targets")
 
     def _having(self, key: str, value: str) -> list[str]:
         return [name for name, policy in self.policies.items() if policy.get(key) == value]

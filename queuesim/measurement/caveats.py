@@ -1,5 +1,7 @@
 """Notes on what a run's numbers leave out, or cannot show."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from queuesim.measurement.findings import Clock, listed, number
@@ -8,6 +10,8 @@ from queuesim.measurement.schedule import common_period, periods, whole_periods
 from queuesim.measurement.status import Diagnosis
 from queuesim.model.arrivals.recording import Recording
 from queuesim.model.durations import Deterministic
+from queuesim.model.scheduling.built_in import record_of
+from queuesim.model.scheduling.policy import Mixture, Policy
 from queuesim.model.system import System
 from queuesim.storage.records.run import PolicyRecord, estimates
 
@@ -72,7 +76,8 @@ def of_policy(
         notes.append(f"Under {name}, {listed(names)} {'are' if names[1:] else 'is'} also {state}.")
     if "unfinished" in policy:
         replications = sample.whole["remaining"].shape[1]
-        notes.append(f"Under {name}, {left_out(policy['unfinished'], replications)}.")
+        said = left_out(policy["unfinished"], replications)
+        notes[-1:] = [f"{notes[-1]} In all, {said}." if notes else f"Under {name}, {said}."]
     return notes
 
 
@@ -105,7 +110,7 @@ def of_periods(system: System, horizon: float, warmup: float | None, clock: Cloc
     return notes
 
 
-def of_replay(system: System, mixes: bool) -> list[str]:
+def of_replay(system: System, policies: Iterable[Policy]) -> list[str]:
     """A replay fixes the log, and nothing else that is left to chance."""
     sized = [
         q in system.logged_sizes and not system.routing[:, q].any()
@@ -128,7 +133,7 @@ def of_replay(system: System, mixes: bool) -> list[str]:
         "switch-overs": not all(isinstance(move, Deterministic | None) for move in system.moves),
         "routes": bool(np.any(system.routing % 1)),
         "channels": system.channels,
-        "choices of scheduler": mixes,
+        "choices of queue": any(map(_tosses_coins, policies)),
     }
     if not (random := [name for name, is_drawn in drawn.items() if is_drawn]):
         return []
@@ -137,3 +142,10 @@ def of_replay(system: System, mixes: bool) -> list[str]:
         "gives others. For an interval, set simulate.replications above 1, which also resamples "
         "the log."
     ]
+
+
+def _tosses_coins(policy: Policy) -> bool:
+    if isinstance(policy, Mixture):
+        return bool((policy.numbers % 1).any()) or any(map(_tosses_coins, policy.parts))
+    record = record_of(policy)
+    return record is not None and "random" in record.reads

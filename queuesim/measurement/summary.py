@@ -36,6 +36,7 @@ class Judged:
     scores: Floats  # its cost, or its reward, in each replication
     notes: list[str] = field(default_factory=list)
     timeline: Timeline | None = None
+    overloaded: bool = False  # no policy could have kept up
 
 
 def summarise(
@@ -103,7 +104,7 @@ def summarise(
         document["verdicts"] = [judge(target) for target in targets]
         document["targets"] = overall(document["verdicts"])
     notes = caveats.of_policy(name, system, sample, found, document)
-    return Judged(document, scores, notes, sample.timeline)
+    return Judged(document, scores, notes, sample.timeline, found.overloaded)
 
 
 def value(sample: Sample, metric: Metric, row: int) -> Estimate:

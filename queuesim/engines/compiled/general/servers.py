@@ -57,7 +57,9 @@ def assign(lane: Lane, plan: Plan, tree: Tree, number: int, pointer: Any, draw: 
             pool = lane.pools[p]
             working = pool["preemptive"] * pool["serving"]
             # Otherwise its answers stand until one of its queues or servers changes.
-            again = (pool["free"] + working > 0) & ((pool["available"] + working > 0) | (not plan.idles))
+            again = (pool["free"] + working > 0) & (
+                (pool["available"] + working > 0) | (not plan.idles)
+            )
             lane.pending[word] &= ~(np.int64(plan.local | (not again)) << bit)
 
 
