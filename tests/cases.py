@@ -53,6 +53,7 @@ durations = st.sampled_from(
     [
         {"kind": "exponential", "mean": 0.7},
         {"kind": "deterministic", "mean": 0.5},
+        {"kind": "deterministic", "mean": 0.1},  # whose sums meet the others but for rounding
         {"kind": "gamma", "mean": 1.3, "scv": 0.4},
         {"kind": "gamma", "mean": 0.3, "scv": 3},
         {"kind": "lognormal", "mean": 1, "scv": 2},

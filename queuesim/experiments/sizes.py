@@ -25,7 +25,7 @@ def check_size(system: System, policies: list[Policy], horizon: float, replicati
             f"simulate.horizon: the rates would change about {changes:.1e} times in it; "
             f"the limit is {2 * limits.HORIZON:.0e}"
         )
-    limit = limits.WAITING if system.plain and not system.rounding else limits.RECORDS
+    limit = limits.WAITING if system.plain else limits.RECORDS
     most = limit / min(replications, system.lanes)
     if _least_backlog(system, horizon, most) > most:
         raise InputError(

@@ -85,7 +85,9 @@ class System:
         means = np.array([service.mean for service in self.services])
         for q, logged in self.logged_sizes.items():
             outside = self.rates[q] / self.flows[q] if self.flows[q] else 1.0
-            means[q] = outside * logged + (1 - outside) * means[q] or means[q]
+            means[q] = outside * logged + (1 - outside) * means[q]
+            # Jobs of no size at all still need a rate, and a unit of time.
+            means[q] = means[q] or 1e-6 / max(self.flows[q], 1e-6)
         return means
 
     # Traffic

@@ -106,12 +106,6 @@ class Present(NamedTuple):
     journey_waits: Floats
 
 
-class Unfinished(NamedTuple):
-    histogram: Ints  # these two are shaped as those of the totals
-    waits: Ints
-    overdue: Floats  # [queue, lane]: how many are past their deadline
-
-
 class Simulation:
     """Replications ("lanes") of one policy, which can be paused and read."""
 
@@ -141,21 +135,6 @@ class Simulation:
     def present(self) -> Iterator[Present]:
         """Only with `detail`."""
         raise NotImplementedError
-
-    def unfinished(self) -> Unfinished:
-        """The jobs that are still there, with their times so far. Only with `detail`."""
-        totals, system = self.totals, self.system
-        empty = (np.zeros(each.shape, np.int64) for each in (totals.histogram, totals.waits))
-        found = Unfinished(next(empty), next(empty), np.zeros(totals.late.shape))
-        for q, lane, delays, waits, journey_delays, journey_waits in self.present():
-            totals.tally(found.histogram[q, lane], delays)
-            totals.tally(found.waits[q, lane], waits)
-            if system.routed:
-                totals.tally(found.histogram[-1, lane], journey_delays)
-                totals.tally(found.waits[-1, lane], journey_waits)
-            late = is_late(delays, system.deadlines[q], self.time, system.rounding)
-            found.overdue[q, lane] = late.sum()
-        return found
 
 
 class Engine(Protocol):

@@ -29,6 +29,14 @@ def same(fast, slow, exact=False):
         np.testing.assert_allclose(ours, theirs, 0 if exact else 1e-9, 1e-9, err_msg=field)
 
 
+def still_there(simulation):
+    """[queue, lane]: how many jobs, and the sums of their times. In slots, only delays count."""
+    found = np.zeros((*simulation.totals.lengths.shape, 5))
+    for q, lane, *times in simulation.present():
+        found[q, lane] = len(times[0]), *np.sum(times, axis=1)
+    return found if simulation.system.continuous else found[..., [0, 1, 3]]
+
+
 def agree(setup, policy, discount=1.0, stops=STOPS):
     system, keys = setup.system, children(root(setup.scenario.seed), np.arange(2))
     engines = [SimpyEngine(system, policy), CompiledEngine(system, policy)]
@@ -42,10 +50,9 @@ def agree(setup, policy, discount=1.0, stops=STOPS):
             same(fast, slow, exact=discount == 1 and not system.continuous)
         np.testing.assert_allclose(counting.totals.area, slow.totals.area, 1e-9, 1e-9)
         assert (slow.totals.lengths <= system.buffers[:, None]).all()
-    totals, left = slow.totals, slow.unfinished()
+    totals, left = slow.totals, still_there(slow)
     for fast in others:
-        for ours, theirs in zip(fast.unfinished(), left, strict=True):
-            np.testing.assert_allclose(ours.cumsum(-1), theirs.cumsum(-1), atol=2 * (ours.ndim > 2))
+        np.testing.assert_allclose(still_there(fast), left, 1e-9, 1e-8)
     if discount == 1:
         lost, queues = totals.dropped + totals.abandoned, len(system.queues)
         gone = totals.served + lost + totals.lengths
@@ -53,7 +60,7 @@ def agree(setup, policy, discount=1.0, stops=STOPS):
         gone = totals.whole("served") + (lost + totals.lengths).sum(axis=0)
         assert (system.initial.sum() + totals.whole("arrived") == gone).all()
         assert (totals.histogram[:queues].sum(axis=2) == totals.served).all()
-        assert (left.histogram[:queues].sum(axis=2) == totals.lengths).all()
+        assert (left[..., 0] == totals.lengths).all()
 
 
 @pytest.mark.parametrize("continuous", [False, True])

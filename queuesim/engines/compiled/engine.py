@@ -29,7 +29,7 @@ class CompiledEngine:
         self.system, self.layout = system, Layout(policy)
         self.reads = frozenset[str]().union(*map(fields_read, schedulers_in(policy)))
         self.kind: type[Lanes] = GeneralLanes
-        if system.plain and not system.rounding and self.reads <= IN_VIEW and not general:
+        if system.plain and self.reads <= IN_VIEW and not general:
             self.kind = ContinuousLanes if system.continuous else SlottedLanes
         view = self.start(np.zeros(1, np.uint64)).sample_view()
         for node, part in zip(self.layout.nodes, self.layout.policies, strict=True):

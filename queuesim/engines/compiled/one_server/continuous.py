@@ -1,4 +1,7 @@
-"""Continuous time: each lane runs to its own next decision, and then all decide together."""
+"""Continuous time: each lane runs to its own next decision, and then all decide together.
+
+Delays are worked out afterwards, a lane at a time, from when each job's service began and ended.
+"""
 
 import math
 from typing import NamedTuple
@@ -22,12 +25,15 @@ class Clocks(NamedTuple):
     buffers: Ints  # [queue]
     durations: Durations  # each queue's service, and then the switch-over if there is one
     log_discount: float
+    rounding: float
     aged: bool  # whether a scheduler reads ages
     keys: Keys  # [stream, lane]: each queue's services, its wasted services, and then the moves
     drawn: Ints  # [stream, lane]: how many have been taken
     free: Floats  # [lane]: when the server is next free; infinite while it waits for an arrival
     working: Ints  # [lane]: the queue whose job is in service, or -1
     began: Floats  # [lane]: when that service did
+    untimed: Ints  # [queue, lane]: jobs that have left, but are still in the ring
+    services: Floats  # [queue, lane, n]: when the nth of those began and ended
 
 
 @lean_kernel
@@ -41,7 +47,10 @@ def play(
     rings: Rings,
     totals: Totals,
 ) -> None:
-    """`arrivals[cursors[queue, lane]]` is the time of the next arrival there."""
+    """`arrivals[cursors[queue, lane]]` is the time of the next arrival there.
+
+    `clocks.services[queue, lane, n]` is scratch, for when a service began and ended.
+    """
     pointer = address_of(view)
     queues, lanes = view.lengths.shape
     deciding = view.members[0]
@@ -52,18 +61,33 @@ def play(
         running, count = count, 0
         for i in range(running):
             lane = int(deciding[i])
-            if clocks.free[lane] == np.inf:
+            free = clocks.free[lane]
+            if free == np.inf:
                 for q in range(queues):
-                    clocks.free[lane] = min(clocks.free[lane], arrivals[cursors[q, lane]])
-            _run(
-                lane, min(clocks.free[lane], until), arrivals, cursors, clocks, view, rings, totals
-            )
+                    free = min(free, arrivals[cursors[q, lane]])
+            if clocks.rounding and free <= until:
+                free = _instant(free, clocks.rounding, arrivals, cursors[:, lane])
+            clocks.free[lane], stop = free, min(free, until)
+            _run(lane, stop, arrivals, cursors, clocks, view, rings, totals)
             deciding[count] = lane
-            count += clocks.free[lane] < until
+            count += free * (1 + 8 * clocks.rounding) < until
         view.sizes[0] = count
         decide(tree, view, pointer)
         for i in range(count):
             _begin(int(deciding[i]), clocks, view)
+    for q in range(len(rings.sizes)):
+        for lane in range(lanes):
+            _time_departures(q, lane, clocks, rings, totals)
+
+
+@helper
+def _instant(time: float, rounding: float, arrivals: Floats, cursors: Ints) -> float:
+    """The last arrival that differs from this time only by rounding, or else the time itself."""
+    found = -1.0
+    for cursor in cursors:
+        while arrivals[cursor] <= time * (1 + rounding):
+            found, cursor = max(found, arrivals[cursor]), cursor + 1
+    return found if found * (1 + rounding) >= time else time
 
 
 @helper
@@ -82,10 +106,10 @@ def _run(
     for q in range(len(view.lengths)):
         length, cursor = view.lengths[q, lane], np.uint64(cursors[q, lane])
         area = length * discounted(start, stop, rate)
-        working = clocks.working[lane] == q
+        working, untimed = clocks.working[lane] == q, clocks.untimed[q, lane]
         leaving = working & (clocks.free[lane] == stop)
         while arrivals[cursor] <= stop:
-            time = arrivals[cursor]
+            time = stop if arrivals[cursor] * (1 + clocks.rounding) >= stop else arrivals[cursor]
             cursor += np.uint64(1)
             gone = leaving & (time == stop)  # a departure makes room for an arrival at its instant
             _, lost = admit(length - gone, 1, clocks.buffers[q])
@@ -93,33 +117,42 @@ def _run(
                 totals.dropped[q, lane] += math.exp(rate * time)
                 continue
             if tracked:
-                rings.stamps[place(rings, q, lane, length)] = time
+                rings.stamps[place(rings, q, lane, untimed + length)] = time
             area += discounted(time, stop, rate)
             length += 1
         totals.arrived[q, lane] += np.int64(cursor) - cursors[q, lane]
         totals.area[q, lane] += area
         totals.busy[q, lane] += working * (stop - start)
         view.lengths[q, lane], cursors[q, lane] = length - leaving, cursor
-        if tracked and leaving:
-            _leave(rings, totals, q, lane, clocks.began[lane], stop)
+        if tracked:  # written whether or not a job left, so that there is no branch to miss
+            service = clocks.services[q, lane, np.uint64(untimed)]
+            service[0], service[1] = clocks.began[lane], stop
+            clocks.untimed[q, lane] = untimed + leaving
+            if untimed + 1 == clocks.services.shape[2]:
+                _time_departures(q, lane, clocks, rings, totals)
         if clocks.aged:
-            show_age(rings, view, q, lane, stop)
+            show_age(rings, view, q, lane, clocks.untimed[q, lane], stop)
     view.time[lane] = stop
     clocks.working[lane] = -1 if clocks.free[lane] == stop else clocks.working[lane]
 
 
 @helper
-def _leave(rings: Rings, totals: Totals, q: int, lane: int, began: float, time: float) -> None:
-    came = rings.stamps[place(rings, q, lane, 0)]
-    rings.heads[q, lane] += 1
-    totals.served[q, lane] += 1
-    totals.delay[q, lane] += time - came
-    totals.wait[q, lane] += began - came
-    totals.waited[q, lane] += began > came
-    bins = totals.histogram.shape[2]
-    if bins:
-        totals.histogram[q, lane, np.uint64(place_of(time - came, totals.first_bin, bins))] += 1
-        totals.waits[q, lane, np.uint64(place_of(began - came, totals.first_bin, bins))] += 1
+def _time_departures(
+    q: int, lane: int, clocks: Clocks, rings: Rings, totals: Totals
+) -> None:
+    histogram, waits, count = totals.histogram[q, lane], totals.waits[q, lane], clocks.untimed[q, lane]
+    delays, wait_sum, waited, bins = totals.delay[q, lane], totals.wait[q, lane], 0, len(histogram)
+    for i in range(count):
+        came = rings.stamps[place(rings, q, lane, i)]
+        wait, delay = clocks.services[q, lane, i, 0] - came, clocks.services[q, lane, i, 1] - came
+        delays, wait_sum, waited = delays + delay, wait_sum + wait, waited + (wait > 0)
+        if bins:
+            histogram[np.uint64(place_of(delay, totals.first_bin, bins))] += 1
+            waits[np.uint64(place_of(wait, totals.first_bin, bins))] += 1
+    totals.delay[q, lane], totals.wait[q, lane], clocks.untimed[q, lane] = delays, wait_sum, 0
+    totals.waited[q, lane] += waited
+    totals.served[q, lane] += count
+    rings.heads[q, lane] += count
 
 
 @helper

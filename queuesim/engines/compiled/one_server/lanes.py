@@ -16,6 +16,8 @@ from queuesim.model.streams import SCHEDULER, SERVICE, SWITCH, WASTE, stream
 from queuesim.model.totals import QUEUE_SUMS, Present
 from queuesim.model.types import Floats, Ints
 
+_UNTIMED = 65  # departures that wait to be timed together
+
 
 class LockStep(Lanes):
     view: View
@@ -114,12 +116,15 @@ class ContinuousLanes(LockStep):
             system.buffers,
             pack(system.services + moves),
             math.log(self.discount),
+            system.rounding,
             self.aged,
             np.array([stream(keys, *use) for use in uses]),
             np.zeros((len(uses), len(keys)), np.int64),
             np.zeros(len(keys)),
             np.full(len(keys), -1),
             np.zeros(len(keys)),
+            np.zeros(self.totals.lengths.shape, np.int64),
+            np.empty((*self.totals.lengths.shape, _UNTIMED * self.tracked, 2)),
         )
 
     def _by_lane(self) -> list[Any]:
@@ -130,7 +135,8 @@ class ContinuousLanes(LockStep):
         return float((self.time - self.clocks.began[lane]) * (self.clocks.working[lane] == q))
 
     def _play(self, stop: float) -> None:
+        stop = self.system.through(stop)
         times, cursors, counts = joined([feed(stop) for feed in self.feeds], len(self.keys))
         if self.tracked:
-            self._make_room(np.minimum(counts.max(axis=1), self.system.buffers + 1))
+            self._make_room(np.minimum(counts.max(axis=1), self.system.buffers + _UNTIMED))
         self._run(continuous.play, float(stop), times, cursors, self.clocks)

@@ -61,8 +61,8 @@ def place(rings: Rings, q: int, lane: int, index: int) -> np.uint64:
 
 
 @helper
-def show_age(rings: Rings, view: View, q: int, lane: int, time: float) -> None:
-    age = time - rings.stamps[place(rings, q, lane, 0)]
+def show_age(rings: Rings, view: View, q: int, lane: int, index: int, time: float) -> None:
+    age = time - rings.stamps[place(rings, q, lane, index)]
     view.ages[q, lane] = age if view.lengths[q, lane] else 0.0
 
 

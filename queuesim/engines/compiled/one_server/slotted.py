@@ -81,7 +81,7 @@ def _observe(slot: int, k: int, block: Block, servers: Servers, view: View, ring
     if servers.aged:
         for q in range(queues):
             for lane in range(lanes):
-                show_age(rings, view, q, lane, slot + 1.0)
+                show_age(rings, view, q, lane, 0, slot + 1.0)
     if servers.switchover > 1:
         free = 0
         for lane in range(lanes):
