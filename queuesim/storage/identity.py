@@ -8,6 +8,7 @@ import hashlib
 import json
 import platform
 from collections.abc import Mapping
+from functools import cache
 from importlib.metadata import PackageNotFoundError, version
 from typing import Any
 
@@ -83,6 +84,7 @@ def versions() -> dict[str, str]:
     return {"python": platform.python_version()} | {name: installed(name) for name in _PACKAGES}
 
 
+@cache
 def installed(package: str = _PACKAGES[0]) -> str:
     try:
         return version(package)

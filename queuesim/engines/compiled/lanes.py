@@ -89,4 +89,5 @@ def joined(arrived: list[Arrived], lanes: int) -> tuple[Floats, Ints, Ints]:
     """Several sources' times in one array, and each one's first place and count in each lane."""
     edges = np.array([each.starts for each in arrived], np.int64).reshape(-1, lanes + 1)
     firsts = edges[:, :-1] + (edges[:, -1].cumsum() - edges[:, -1])[:, None]
-    return np.concatenate([np.zeros(0), *(each.times for each in arrived)]), firsts, np.diff(edges)
+    times = [each.times for each in arrived] or [np.zeros(0)]
+    return times[0] if len(times) == 1 else np.concatenate(times), firsts, edges[:, 1:] - edges[:, :-1]

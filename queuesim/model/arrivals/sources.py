@@ -121,7 +121,8 @@ def renewals(gaps: Duration, speed: float, keys: Keys, queue: int) -> Feed:
     """Arrivals that are `gaps ÷ speed` apart."""
     packed, streams = pack([gaps]), stream(keys, ARRIVAL, queue)
     drawn, upcoming = np.zeros(len(keys), np.int64), np.full(len(keys), 0.0 if speed else np.inf)
-    return lambda until: Arrived(*_renew(packed, speed, streams, drawn, upcoming, float(until)))
+    rate = speed / gaps.mean
+    return lambda until: Arrived(*_renew(packed, speed, rate, streams, drawn, upcoming, float(until)))
 
 
 def jobs_of(times: Floats, batches: Floats, ends: Ints, sizes: Floats | None = None) -> Arrived:
@@ -173,9 +174,12 @@ def _walk(out: Any, start: int, keys: Keys, cumulative: Floats, phase: Ints) -> 
 
 @kernel
 def _renew(
-    gaps: Durations, speed: float, keys: Keys, drawn: Ints, upcoming: Floats, until: float
+    gaps: Durations, speed: float, rate: float, keys: Keys, drawn: Ints, upcoming: Floats, until: float
 ) -> tuple[Floats, Ints]:
-    times, starts, n = np.empty(1024), np.zeros(len(keys) + 1, np.int64), 0
+    expected = 0.0
+    for time in upcoming:
+        expected += (until - time) * rate if time < until else 0.0
+    times, starts, n = np.empty(1024 + int(1.1 * expected)), np.zeros(len(keys) + 1, np.int64), 0
     for lane in range(len(keys)):
         while True:
             if n == len(times):

@@ -20,6 +20,8 @@ from queuesim.model.scheduling.hook import IDLE
 from queuesim.model.totals import Totals, discounted, place_of
 from queuesim.model.types import Floats, Ints, Keys
 
+_AHEAD = 3
+
 
 class Clocks(NamedTuple):
     buffers: Ints  # [queue]
@@ -103,11 +105,19 @@ def _run(
 ) -> None:
     """Bring a lane's queues up to `stop`, before which its server makes no decision."""
     start, rate, tracked = view.time[lane], clocks.log_discount, len(rings.sizes) > 0
+    quick = rate == 0 and clocks.rounding == 0 and len(view.lengths) <= 4
     for q in range(len(view.lengths)):
         length, cursor = view.lengths[q, lane], np.uint64(cursors[q, lane])
         area = length * discounted(start, stop, rate)
         working, untimed = clocks.working[lane] == q, clocks.untimed[q, lane]
         leaving = working & (clocks.free[lane] == stop)
+        if quick and length + _AHEAD <= clocks.buffers[q]:
+            for _ in range(_AHEAD):  # the loop below, without the branches that would be missed
+                time = arrivals[cursor]
+                if tracked:
+                    rings.stamps[place(rings, q, lane, untimed + length)] = time
+                area += max(stop - time, 0.0)
+                length, cursor = length + (time <= stop), cursor + np.uint64(time <= stop)
         while arrivals[cursor] <= stop:
             time = stop if arrivals[cursor] * (1 + clocks.rounding) >= stop else arrivals[cursor]
             cursor += np.uint64(1)

@@ -111,6 +111,7 @@ class ContinuousLanes(LockStep):
         system, keys, queues = self.system, self.keys, range(len(self.system.queues))
         moves = [move for move in system.moves if move]
         uses = [(use, q) for use in (SERVICE, WASTE) for q in queues] + [(SWITCH, 0)] * len(moves)
+        self.stride *= 2  # a job is two of the events that it counts
         self.feeds = [source.times(keys, q) for q, source in enumerate(system.sources)]
         self.clocks = continuous.Clocks(
             system.buffers,
