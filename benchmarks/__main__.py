@@ -4,7 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-NAMES = ["speed", "scaling", "sweep", "verdicts", "learning", "solver", "online", "traces"]
+NAMES = ["speed", "scaling", "sweep", "study", "verdicts", "learning", "solver", "online", "traces"]
 
 missed = []
 for name in sys.argv[1:] or NAMES:

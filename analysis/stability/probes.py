@@ -14,8 +14,6 @@ from queuesim.errors import InputError
 from queuesim.experiments import training
 from queuesim.experiments.setup import QueueSetup
 from queuesim.learners.protocol import Learner
-from queuesim.learners.spsa import Spsa
-from queuesim.measurement.findings import silent
 from queuesim.model.scheduling.policy import Mixture, Policy
 from queuesim.model.streams import Phase, root
 from queuesim.model.system import UNLIMITED, System
@@ -46,11 +44,9 @@ class Point:
 
         if learner is None:
             return tried(setup.policies[name], lengths)
-        plain = isinstance(learner, Spsa) and learner.mixture == "fixed" and learner.dwell != "auto"
-        brief = plain and 100 <= self.keys.screen < (learner.budget or 0)
-        modest = learner.model_copy(update={"budget": self.keys.screen}) if brief else learner
+        brief = learner._brief(self.keys.screen)
         first = tried(
-            self._learn(name, modest, setup.training),
+            self._learn(name, brief or learner, setup.training),
             lengths[:1] if brief and not self.overloaded else lengths,
         )
         # Exact and online learners need the buffers, to have finitely many states.
@@ -67,8 +63,7 @@ class Point:
     def _learn(self, name: str, learner: Learner, system: System) -> Policy:
         setup = copy(self.setup)
         setup.learners, setup.training = {name: learner}, system
-        trials = training.train(setup, name, 1, silent, self.address)
-        return setup.learned(name, training.answer(trials))
+        return training.learned_policy(setup, name, self.address)
 
 
 def at_point(setup: QueueSetup, rates: list[float], name: str) -> Row:

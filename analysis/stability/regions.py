@@ -33,7 +33,7 @@ def analyse(
         limits = [1 / (_gauged(gauges[name], rates) or np.nan) for name, rates in rows]
         tables["rays"] = rays.copy().assign(theory=limits).reset_index(drop=True)
     policies = {name: _describe(name, tables, inflow) for name in names}
-    parts = [part.name for part in setup.parts] if setup.learners else []
+    parts = _mixed(setup)
     alone, together = _area(parts, tables), _area([*parts, "learned"], tables).mean
     document: SweepRecord = {
         "engine": setup.engine_used,
@@ -55,6 +55,12 @@ def analyse(
     document["finding"] = finding(document, points, rays, inflow.capped, targets)
     tables["regions"] = _regions_table(policies)
     return Findings(document, tables | ({"failures": pd.DataFrame(failures)} if failures else {}))
+
+
+def _mixed(setup: QueueSetup) -> list[str]:
+    """The schedulers that learners choose among. A learner that tunes one mixes none."""
+    mixes = any(learner._form() != "params" for learner in setup.learners.values())
+    return [part.name for part in setup.parts] if mixes else []
 
 
 def _describe(name: str, tables: Tables, inflow: Inflow) -> Region:
@@ -114,10 +120,9 @@ def _outlines(inflow: Inflow, gauges: dict[str, theory.Gauge | None]) -> Tables:
 
 def _gauges(setup: QueueSetup, inflow: Inflow) -> dict[str, theory.Gauge | None]:
     gauges = {name: theory.of_policy(p, inflow) for name, p in setup.policies.items()}
-    best = theory.of_best_mixture(setup.parts, inflow) if setup.learners else None
+    best = theory.of_best_mixture(setup.parts, inflow) if _mixed(setup) else None
     for name, learner in setup.learners.items():
-        fixed = learner.needs != "trajectory" and getattr(learner, "mixture", "fixed") == "fixed"
-        gauges[name] = best if fixed and not getattr(setup.scenario.learn, "tune", None) else None
+        gauges[name] = best if learner._form() == "weights" else None
     return gauges
 
 
@@ -129,7 +134,7 @@ def _sweep_table(
     points: pd.DataFrame, setup: QueueSetup, inflow: Inflow, gauges: dict[str, theory.Gauge | None]
 ) -> pd.DataFrame:
     columns = inflow.columns
-    weights = [f"weight_{part.name}" for part in setup.parts] if setup.learners else []
+    weights = [f"weight_{name}" for name in _mixed(setup)]
     numbers = ["backlog", "loss", *weights, "delay", "cost"]
     table = points.reindex(columns=[*columns, "policy", "verdict", *numbers, "slots"])
     table = table.astype(dict.fromkeys([*columns, *numbers], float) | {"slots": int})

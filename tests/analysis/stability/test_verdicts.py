@@ -59,3 +59,10 @@ def test_bisection_brackets_the_undecided_band(band):
 def test_a_learner_that_buffers_mislead_learns_again_without_them():
     table = verdicts(SERVE, [[0.198, 0.79]], each={"buffer": 20}, learn={})
     assert list(table["verdict"]) == ["unstable", "unstable", "stable"]
+
+
+def test_a_tuned_scheduler_has_no_weights_and_no_theory():
+    table = verdicts(["lqf"], [[0.2, 0.2]], learn={"tune": "index", "budget": 2000})
+    assert list(table["verdict"]) == ["stable", "stable"]
+    assert list(table["theory"]) == ["stable", "unknown"]
+    assert "weight_lqf" not in table
