@@ -46,11 +46,17 @@ _MAKERS = {
             },
         )
     ),
+    "optimal": lambda: queuesim.run(
+        _small(
+            "capped_queues",
+            schedulers=["serve_q1", "serve_q2", "optimal"],
+            learn={"budget": 1e3, "over": ["serve_q1", "serve_q2"]},
+        )
+    ),
     "network": lambda: queuesim.run(_small("rybko_stolyar", learn=None)),
     "spge": lambda: queuesim.run(_small("figure3a", **{"learn.rounds": 3, "learn.trials": 2})),
     "mdp": lambda: queuesim.run(_small("riverswim", **{"learn.budget": 500, "learn.trials": 2})),
 }
-NAMES = [*_MAKERS, "format1/run_gated", "format1/solve", "format1/sweep"]
 
 
 @cache

@@ -97,12 +97,15 @@ def _servers(source: Source, policies: Policies, brief: bool) -> list[View]:
         return f"{sum(queue['remaining'] for queue in policy['queues']):,}"
 
     columns: list[Column] = [(unit, throughput), metric_column(units, "utilisation", not brief)]
-    columns.append(plain("warm-up", "warmup", lambda time: units.amount("delay", time)))
-    columns.append(plain("measured until", "until", lambda time: units.amount("delay", time)))
-    columns.append(("unfinished jobs", unfinished))
+    for title, key in ("warm-up", "warmup"), ("measured until", "until"):
+        if any(policy.get(key) for policy in policies.values()):
+            columns.append(plain(title, key, lambda time: units.amount("delay", time)))
+    # Every run ends with a few jobs present. A terminal counts them only where they matter.
+    if counted := not brief or any("unfinished" in policy for policy in policies.values()):
+        columns.append(("unfinished jobs", unfinished))
     load = f" at a load of {percent(share)}" if (share := run.get("load")) else ""
     count = source.scenario["simulate"]["replications"]
-    over = f" (unfinished: over {count:,} replications)" if count > 1 else ""
+    over = f" (unfinished: over {count:,} replications)" if counted and count > 1 else ""
     pools: dict[str, dict[str, Any]] = {}
     for name, policy in policies.items():
         for pool in policy.get("servers", ()):

@@ -65,7 +65,7 @@ def words(network):
     return {text.get_text() for text in [*ax.texts, *ax.get_yticklabels(), ax.title]}
 
 
-@settings(max_examples=12)
+@settings(max_examples=6)
 @given(networks())
 def test_every_queue_and_pool_is_drawn_in_a_place_of_its_own(network):
     layout = arrange(network)

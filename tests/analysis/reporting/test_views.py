@@ -48,7 +48,7 @@ def test_unfinished_jobs_and_pools_are_shown():
     result = drawn.result("network")
     for name, policy in result.document["policies"].items():
         left = sum(queue["remaining"] for queue in policy["queues"])
-        assert table(result, "Work done")[name]["unfinished jobs"] == f"{left:,}"
+        assert table(result, "Work done", brief=False)[name]["unfinished jobs"] == f"{left:,}"
         for pool in policy["servers"]:
             cell = table(result, "Utilisation of each pool")[pool["name"]][name]
             assert float(cell[:-1]) == pytest.approx(100 * pool["utilisation"]["mean"], rel=0.01)
