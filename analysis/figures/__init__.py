@@ -64,7 +64,10 @@ CHARTS = [  # in the order of the page
         "The system. A pool's load is the share of its time that the traffic needs.",
     ),
     Chart(
-        "curves", RUN, learning.curves, f"What each learner's policy costs as it learns. {_BANDS}"
+        "curves",
+        RUN,
+        learning.curves,
+        f"What each learner's policy costs as it learns, on short runs. {_BANDS}",
     ),
     Chart("weights", RUN, learning.weights, f"The mixture's weights as it learns. {_BANDS}"),
     Chart(
@@ -98,7 +101,7 @@ CHARTS = [  # in the order of the page
         STUDY,
         studies.scores,
         "Each policy's score, and its paired difference from the best policy at that point. "
-        "Bands are 95% intervals.",
+        "One that misses a target can cost less than the best. Bands are 95% intervals.",
     ),
     Chart("regions", SWEEP, regions.overview, "The arrival rates that each policy sustains."),
     Chart(

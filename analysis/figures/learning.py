@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 
 from queuesim.analysis.figures.canvas import Key, Panel
 from queuesim.analysis.figures.style import MOST, foremost, logarithmic, look, scaled
-from queuesim.analysis.reporting.source import Names, Source, chosen, ranked
+from queuesim.analysis.reporting.source import Names, Source, chosen
 
 
 def lines(
@@ -88,7 +88,7 @@ def regret(source: Source, policy: Names = None, metric: str | None = None) -> I
 
 def curves(source: Source, policy: Names = None) -> Iterator[Panel]:
     """Every learner's cost against the slots that it has simulated."""
-    table, units, run = source.tables.get("curves", pd.DataFrame()), source.units, source.run
+    table, units = source.tables.get("curves", pd.DataFrame()), source.units
     if table.empty or table["slots"].nunique() < 2:
         return
     learners = list(table["policy"].unique())
@@ -97,13 +97,7 @@ def curves(source: Source, policy: Names = None) -> Iterator[Panel]:
     def draw(ax: Axes) -> Key:
         drawn = lines(ax, table, units.score, "policy", source.policies, "slots")
         key = {_label(source, name): line for name, line in drawn.items()}
-        fixed = [n for n in ranked(run["policies"], run["best"]) if n not in learners]
         scores = [line.get_ydata() for line in drawn.values()]
-        if fixed and (rival := run["policies"][fixed[0]]).get("status") != "unstable":
-            level = rival["cost" if units.queues else "reward"]["mean"] or 0
-            style = look(source.policies, fixed[0], marker="", linestyle=":", linewidth=1.8)
-            key[f"{fixed[0]}, the best unlearned"] = ax.axhline(level, **style)
-            scores.append([level])
         slots = "slots simulated" if units.queues else "steps taken"
         spent = table["slots"]
         scaled(ax, "x", slots, [spent.min(), spent[spent > 0].min(), spent.max()])

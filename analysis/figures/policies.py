@@ -164,7 +164,10 @@ def _served(source: Source, visits: pd.DataFrame, names: list[str]) -> Iterator[
     plane = Plane(axes, steps, (across, up))
     tints = [*(QUEUE_COLOURS[source.queues.index(q)] for q in rivals), SHARED, IDLE, (1, 1, 1)]
     meanings = [f"serves {queue}" for queue in rivals]
-    meanings += ["serves both" if len(rivals) == 2 else "serves several", "idles or moves"]
+    meanings += [
+        "serves either or both" if len(rivals) == 2 else "serves more than one",
+        "idles or moves",
+    ]
 
     def draw(name: str, ax: Axes) -> Key:
         cells = _cells(visits[visits["policy"] == name], plane, rivals)
