@@ -66,6 +66,8 @@ class Result:
 
     def __getattr__(self, name: str) -> pd.DataFrame:
         tables: dict[str, pd.DataFrame] = vars(self).get("tables", {})
+        if name == "exact" and (cause := vars(self).get("document", {}).get("no_exact")):
+            raise AttributeError(f"this result has no exact values: {cause}")
         if name not in tables:
             raise AttributeError(f"this result has no table '{name}'; {suggest(name, tables)}")
         return tables[name]

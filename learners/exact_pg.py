@@ -32,7 +32,7 @@ class ExactPg(Learner):
     def learn(self, problem: Problem, rng: np.random.Generator) -> Iterator[Record]:
         from queuesim.engines.exact import best_mixture, gradient
 
-        model, discount = problem.model(), problem.discount
+        model, discount = problem.model(), problem.model_discount()
         scale = model.bounds[1] - model.bounds[0] or 1.0
 
         @lru_cache(maxsize=2)  # a round asks about the point that the last one ended on

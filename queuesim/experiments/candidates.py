@@ -1,8 +1,7 @@
 """The policies of a scenario, as `run` and `solve` meet them: on queues, or on an MDP."""
 
 from dataclasses import replace
-from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,15 +12,12 @@ from queuesim.measurement import policy_tables, sampling
 from queuesim.measurement.findings import Progress, silent
 from queuesim.measurement.statistics import estimate
 from queuesim.measurement.summary import Judged, summarise
-from queuesim.model.scheduling.policy import Mixture, actions
 from queuesim.model.streams import Phase, children, root
-from queuesim.model.tabular import Tabular
 from queuesim.model.types import Floats
 from queuesim.problems.problem import Answer
 from queuesim.storage.policies import ControllerMixture, QueuePolicy
 
-if TYPE_CHECKING:
-    from queuesim.engines.exact import QueueChain
+_SLOW = "they would take more than a few seconds; `queuesim solve` finds them"
 
 
 class Candidates:
@@ -32,6 +28,17 @@ class Candidates:
 
     def judge(self, name: str, progress: Progress) -> Judged:
         raise NotImplementedError
+
+    def check_cheap(self) -> None:
+        """Raise the reason why a run gets no exact values, if there is one."""
+        raise NotImplementedError
+
+    def cheap(self) -> bool:
+        try:
+            self.check_cheap()
+        except InputError:
+            return False
+        return True
 
     def judge_each(self, name: str, answers: list[Answer]) -> list[Judged]:
         """Each of a learner's answers, as if it were the policy of that name."""
@@ -90,52 +97,17 @@ class OnQueues(Candidates):
             name, policy, self.system, engine, key, setup.horizon, slow
         )
 
-    def cheap(self) -> bool:
-        if any(queue.buffer is None for queue in self.system.queues) or self.system.continuous:
-            return False  # without the time that importing the solver takes
+    def check_cheap(self) -> None:
+        system = self.system
+        unlimited = [queue.name for queue in system.queues if queue.buffer is None]
+        if system.plain and unlimited:  # without the time that importing the solver takes
+            raise InputError(
+                f"queue {unlimited[0]} has no buffer, and only `queuesim solve` tries a truncation"
+            )
         from queuesim.engines.exact import is_cheap
 
-        return is_cheap(self.system, list(self.policies.values()))
-
-    @cached_property
-    def chain(self) -> "QueueChain":
-        from queuesim.engines.exact import QueueChain
-
-        return QueueChain(self.system, list(self.policies.values()))
-
-    @property
-    def tabular(self) -> Tabular:
-        return self.chain.tabular
-
-    def actions(self, name: str) -> Floats:
-        return self.chain.actions(self.policies[name])
-
-    def exactly(self, probabilities: Floats) -> dict[str, Any]:
-        found = self.chain.evaluate_actions(probabilities, self.setup.scenario.discount)
-
-        def part(queues: slice) -> dict[str, float | None]:
-            arrivals, drops = found.arrivals[queues].sum(), found.drops[queues].sum()
-            backlog = float(found.backlog[queues].sum())
-            return {"backlog": backlog, "loss": float(drops / arrivals) if arrivals else None}
-
-        queues = [
-            {"name": name, **part(slice(q, q + 1))} for q, name in enumerate(self.system.names)
-        ]
-        return {
-            "cost": found.cost,
-            **part(slice(None)),
-            "residual": found.residual,
-            "queues": queues,
-        }
-
-    def add_optimal(self, probabilities: Floats) -> bool:
-        """Add the optimum as a policy, if a scheduler can see all that it needs to."""
-        if not self.chain.hidden:
-            table = self.chain.table(probabilities)
-            self.policies["optimal"] = Mixture(
-                "optimal", actions(self.system.names), table, "table"
-            )
-        return not self.chain.hidden
+        if not is_cheap(system, list(self.policies.values())):
+            raise InputError(_SLOW)
 
 
 class OnMdp(Candidates):
@@ -189,24 +161,15 @@ class OnMdp(Candidates):
             return {}
         return policy_tables.of_table(self.actions(name), self.tabular.allowed)
 
-    def cheap(self) -> bool:
-        return len(self.tabular.start) <= 300
+    def check_cheap(self) -> None:
+        if len(self.tabular.start) > 300:
+            raise InputError(_SLOW)
 
     def actions(self, name: str) -> Floats:
         policy = self.policies[name]
         if policy.dwell > 1:
             raise InputError(f"the exact solver does not support the dwell of '{name}'; use run")
         return np.tensordot(policy.weights, np.stack(list(policy.controllers.values())), 1)
-
-    def exactly(self, probabilities: Floats) -> dict[str, Any]:
-        from queuesim.engines.exact import evaluate
-
-        value, residual = evaluate(self.tabular, probabilities, self.setup.scenario.discount)
-        return {"reward": value, "residual": residual}
-
-    def add_optimal(self, probabilities: Floats) -> bool:
-        self.add("optimal", Answer(table=probabilities))
-        return True
 
 
 def candidates_of(setup: QueueSetup | MdpSetup) -> OnQueues | OnMdp:

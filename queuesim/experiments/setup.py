@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import replace
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
@@ -35,6 +35,9 @@ from queuesim.problems.problem import Answer, Problem
 from queuesim.problems.queues import QueueProblem
 from queuesim.problems.tunable import Indices, Ranged, Tunable
 from queuesim.storage.policies import QueuePolicy
+
+if TYPE_CHECKING:
+    from queuesim.engines.exact import Best
 
 ENGINES = ("auto", "simpy", "compiled")
 HORIZON = 100_000
@@ -111,6 +114,7 @@ class QueueSetup(Setup):
         self.system, self.training, self.whole = self._systems()
         if self.warmup and self.warmup >= self.horizon:
             raise InputError(f"simulate.warmup: must be less than the horizon, {self.horizon:,.0f}")
+        self.optimum: tuple[System, Best] | None = None  # of a network that lists it
         self.schedulers: list[Policy] = []
         for i, entry in enumerate(scenario.schedulers):
             with at(f"schedulers[{i}]"):
@@ -248,12 +252,20 @@ class QueueSetup(Setup):
         self.notes += notes_on_parts(system, whole)
         return system, training, whole
 
-    def _optimal(self, name: str) -> Mixture:
-        from queuesim.engines.exact import QueueChain, optimum
+    def _optimal(self, name: str) -> Policy:
+        from queuesim.engines.exact import Network, QueueChain, is_one_server, optimum
 
-        chain = QueueChain(self.system, [])
-        table = chain.table(optimum(chain.tabular, self.scenario.discount).policy)
-        return Mixture(name, actions(self.system.names), table, "table")
+        system, discount = self.system, self.scenario.discount
+        if is_one_server(system):
+            chain = QueueChain(system, [])
+            table = chain.table(optimum(chain.tabular, discount).policy)
+            return Mixture(name, actions(system.names), table, "table")
+        self.optimum = self.optimum or (system, Network(system, discount).optimum())
+        if (best := self.optimum[1]).scheduler is None:
+            hidden = "the arrivals have hidden phases, which it sees and no scheduler can"
+            cause = hidden if best.phases else "it has too many states to store"
+            raise InputError(f"the optimum cannot be simulated: {cause}")
+        return replace(best.scheduler, name=name)
 
 
 def prepare(scenario: Scenario, engine: str = "auto") -> MdpSetup | QueueSetup:

@@ -2,7 +2,8 @@
 
 import math
 import warnings
-from typing import TYPE_CHECKING, Any
+from copy import copy
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 import pandas as pd
@@ -10,145 +11,161 @@ import pandas as pd
 from queuesim.errors import InputError
 from queuesim.experiments.candidates import OnMdp, OnQueues, candidates_of
 from queuesim.experiments.setup import MdpSetup, QueueSetup
-from queuesim.learners.protocol import Record
-from queuesim.measurement.findings import Findings, Progress, number, recipe, silent
+from queuesim.measurement import policy_tables
+from queuesim.measurement.findings import Findings, Progress, listed, number, recipe, silent
+from queuesim.model.scheduling.policy import Mixture
+from queuesim.model.streams import root
 from queuesim.model.tabular import Tabular
-from queuesim.model.types import Floats
+from queuesim.problems.problem import Answer
 from queuesim.storage.records.run import Run
+from queuesim.storage.records.solve import Diagnostics, Solve
 
 if TYPE_CHECKING:
     from queuesim.engines.exact import Optimum
+    from queuesim.experiments.scoring import Scorer
 
-BLIND = (
-    "The optimum sees the phase of the Markov-modulated arrivals, which no scheduler can. "
-    "It is a bound, and cannot be simulated."
-)
+_COLUMNS = "cost", "backlog", "loss", "reward", "residual", "gap"
 
 
-def solve(setup: QueueSetup | MdpSetup, progress: Progress) -> Findings:
+def solve(setup: QueueSetup | MdpSetup, progress: Progress) -> Findings[Solve]:
+    from queuesim.experiments.scoring import OnTable, scorer
+
     candidates = candidates_of(setup)
-    policies, best = exact_scores(candidates, progress)
-    found = Findings({"policies": policies, "states": len(candidates.tabular.start)})
-    notes = list(setup.notes)
-    if "best_mixture" in policies:
-        candidates.add(
-            "best_mixture", Record(np.array([*policies["best_mixture"]["weights"].values()]))
-        )
+    solved = scorer(candidates, progress)
+    solved.score_all()
+    policies, notes = solved.scores, [*setup.notes, *_notes(solved)]
+    document = Solve(
+        policies=cast(Any, policies), states=solved.states, finding=_finding(solved), notes=notes
+    )
+    found = Findings(document, {"summary": _summary(policies, candidates.score)})
+    if weights := policies.get("best_mixture", {}).get("weights"):
+        candidates.add("best_mixture", Answer(np.array([*weights.values()])))
         found.policies["best_mixture"] = candidates.stored("best_mixture")
-    if candidates.add_optimal(best.policy):
+    if solved.stored:
         found.policies["optimal"] = candidates.stored("optimal")
         found.tables |= candidates.pictures("optimal")
-    else:
-        notes.append(BLIND)
-    if best.span is not None:
-        found.document["diagnostics"] = _diagnostics(candidates.tabular, best)
+    if isinstance(solved, OnTable) and solved.best and solved.best.span is not None:
+        document["diagnostics"] = _diagnostics(solved.tabular, solved.best)
         notes += span_warnings(candidates)
-    rows = [
-        {"policy": name, **{k: v for k, v in policy.items() if k not in ("queues", "weights")}}
-        for name, policy in policies.items()
-    ]
-    numbers = dict.fromkeys(set(rows[0]) - {"policy"}, float)
-    found.tables = {"summary": pd.DataFrame(rows).astype(numbers), **found.tables}
     if isinstance(candidates, OnQueues):
-        each = [
-            {"policy": n, "queue": q["name"], **q} for n, p in policies.items() for q in p["queues"]
+        rows = [
+            (name, queue["name"], queue["backlog"], queue["loss"])
+            for name, policy in policies.items()
+            for queue in policy.get("queues", ())
         ]
-        found.tables["queues"] = pd.DataFrame(each).drop(columns="name").astype({"loss": float})
-    found.document |= {"finding": _finding(candidates, policies), "notes": notes}
+        table = pd.DataFrame(rows, columns=["policy", "queue", "backlog", "loss"])
+        found.tables["queues"] = table.astype({"backlog": float, "loss": float})
+        _add_visits(found.tables, solved, ["optimal", *_rival(solved)])
     return found
 
 
 def add_exact(candidates: OnQueues | OnMdp, found: Findings[Run]) -> None:
-    """Give a run its exact scores."""
-    if exact := _exact(candidates):
-        found.document["exact"] = exact
-        columns = [candidates.score, "gap", "gap_to_best_mixture"]
-        rows = [(name, *map(policy.get, columns)) for name, policy in exact.items()]
-        table = pd.DataFrame(rows, columns=["policy", *columns])
-        found.tables["exact"] = table.astype(dict.fromkeys(columns, float))
-
-
-def _exact(candidates: OnQueues | OnMdp) -> dict[str, dict[str, Any]]:
-    """Exact scores, where they cost little. The run stands without them."""
-    dwelling = frozenset(n for n, p in candidates.policies.items() if getattr(p, "dwell", 1) > 1)
-    if dwelling & set(candidates.parts) or not candidates.cheap():
-        return {}
+    """Give a run its exact scores where they cost little, or else the reason why it has none."""
     try:
+        candidates.check_cheap()
+        from queuesim.engines.exact import CHEAP_STATES
+        from queuesim.experiments.scoring import scorer
+
+        own = copy(candidates)  # which the optimum joins
+        own.policies = cast(Any, dict(candidates.policies))
+        solved = scorer(own, silent, CHEAP_STATES)
         with warnings.catch_warnings(action="ignore"):
-            scores, _ = exact_scores(candidates, silent, dwelling)
-    except InputError:  # such as a scheduler with memory
-        return {}
-    mixed = scores.get("best_mixture", {}).get(candidates.score)
-    for policy in scores.values():
-        better = mixed is not None and candidates.sign * (policy[candidates.score] - mixed) > 0
-        behind = None if mixed is None else gap(policy[candidates.score], mixed)
-        policy["gap_to_best_mixture"] = behind and (-behind if better else behind)
-    return scores
+            solved.score_all()
+    except InputError as error:
+        found.document["no_exact"] = cause = _in_a_run(str(error))
+        found.document["notes"].append(f"There are no exact values: {cause}.")
+        return
+    for name, policy in solved.scores.items():
+        policy["gap_to_best_mixture"] = solved.gap(name, "best_mixture")
+        if "reason" in policy:
+            policy["reason"] = _in_a_run(policy["reason"])
+    found.document["exact"] = cast(Any, solved.scores)
+    found.document["notes"] += _reasons(solved)
+    columns = [candidates.score, "gap", "gap_to_best_mixture"]
+    rows = [(name, *map(policy.get, columns)) for name, policy in solved.scores.items()]
+    table = pd.DataFrame(rows, columns=["policy", *columns])
+    found.tables["exact"] = table.astype(dict.fromkeys(columns, float))
+    _add_visits(found.tables, solved, ["optimal"])
 
 
-def exact_scores(
-    candidates: OnQueues | OnMdp, progress: Progress, skip: frozenset[str] = frozenset()
-) -> tuple[dict[str, dict[str, Any]], "Optimum"]:
-    """Each policy's score and gap, with `best_mixture` and `optimal` among them."""
-    from queuesim.engines.exact import best_mixture, optimum
+def _in_a_run(reason: str) -> str:
+    """Without the advice to simulate."""
+    if "over 20,000 states" in reason or "has not settled" in reason:
+        return "it takes more states than a run spends on it; try `queuesim solve`"
+    return reason.rpartition("; ")[0] if "`queuesim run`" in reason else reason
 
-    discount = candidates.setup.scenario.discount
-    progress("solving each policy", 0)
-    # Every scheduler is asked first, so that one that must be refused wastes no solving.
-    tables: dict[str, Floats] = {
-        name: candidates.actions(name) for name in candidates.policies if name not in skip
-    }
-    scores: dict[str, dict[str, Any]] = {}
-    for name, table in tables.items():
-        scores[name] = candidates.exactly(table)
-        progress("solving each policy", len(scores) / len(tables))
-    if candidates.parts:
-        parts, label = (
-            np.stack([tables[name] for name in candidates.parts]),
-            "searching the mixtures",
+
+def _summary(policies: dict[str, dict[str, Any]], score: str) -> pd.DataFrame:
+    table = pd.DataFrame([{"policy": name, **policy} for name, policy in policies.items()])
+    numbers = [c for c in _COLUMNS if c in table or (score == "cost" and c != "reward")]
+    table = table.reindex(columns=["policy", *numbers]).astype(dict.fromkeys(numbers, float))
+    if any("reason" in policy for policy in policies.values()):
+        table["reason"] = [policy.get("reason") for policy in policies.values()]
+    return table
+
+
+def _rival(solved: "Scorer") -> list[str]:
+    """The policy to draw beside the optimum: a stored one if there is any, or else the best."""
+    setup = solved.candidates.setup
+    names = sorted(
+        set(solved.found) - {"optimal"},
+        key=lambda n: (solved.found[n].cost, n == "best_mixture", n),
+    )
+    mixed = [policy.name for policy in setup.schedulers if isinstance(policy, Mixture)]
+    return ([name for name in names if name in setup.inputs or name in mixed] or names)[:1]
+
+
+def _add_visits(tables: dict[str, pd.DataFrame], solved: "Scorer", names: list[str]) -> None:
+    frames = [tables.get("visits", pd.DataFrame())]
+    for name in names:
+        found = solved.found.get(name)
+        if found and (found.truncation is None or found.truncation.long_run):
+            frames.append(
+                policy_tables.visits(name, solved.candidates.system.names, *found.visits[:3])
+            )
+    if frames := [frame for frame in frames if len(frame)]:
+        tables["visits"] = pd.concat(frames, ignore_index=True)
+
+
+def _reasons(solved: "Scorer") -> list[str]:
+    names: dict[str, list[str]] = {}
+    for name, policy in solved.scores.items():
+        if "reason" in policy:
+            names.setdefault(policy["reason"], []).append(name)
+    return [f"No exact value for {listed(some)}: {reason}." for reason, some in names.items()]
+
+
+def _notes(solved: "Scorer") -> list[str]:
+    notes = [*_reasons(solved), *solved.notes]
+    cuts = {n: found.truncation for n, found in solved.found.items() if found.truncation}
+    if cuts:
+        roughest = max(cuts, key=lambda name: cuts[name].error)
+        for name in dict.fromkeys(["optimal"] * ("optimal" in cuts) + [roughest]):
+            cut = cuts[name]
+            if name == "optimal" or not notes or cut.error > 1e-6 or "optimal" not in cuts:
+                where = listed([f"{queue} at {limit:,}" for queue, limit in cut.limits.items()])
+                notes.append(
+                    f"For {name}, the queues without buffers were cut off: {where} jobs. The last "
+                    f"step outward changed its cost by {cut.change:.1e}, and the error left "
+                    f"is estimated at {cut.error * solved.found[name].cost:.1e}."
+                )
+    if endless := [name for name, cut in cuts.items() if not cut.long_run]:
+        notes.append(
+            f"Under {listed(endless)} the discounted cost settles, but the backlog does not."
         )
-        weights, _ = best_mixture(
-            candidates.tabular.over(parts), discount, lambda: progress(label, None)
-        )
-        scores["best_mixture"] = candidates.exactly(np.tensordot(weights, parts, 1))
-        scores["best_mixture"]["weights"] = dict(
-            zip(candidates.parts, weights.tolist(), strict=True)
-        )
-        progress(label, 1)
-    best = optimum(candidates.tabular, discount, lambda: progress("finding the optimum", None))
-    scores.pop("optimal", None)  # listed as a scheduler, it is this same policy
-    scores["optimal"] = candidates.exactly(best.policy)
-    scores["optimal"]["residual"] = max(scores["optimal"]["residual"], best.residual)
-    progress("finding the optimum", 1)
-    rounding = 1e-13 * np.abs(candidates.tabular.rewards).max()
-    for score in scores.values():
-        score[candidates.score] = (
-            score[candidates.score] if abs(score[candidates.score]) > rounding else 0.0
-        )
-    for score in scores.values():
-        score["gap"] = gap(score[candidates.score], scores["optimal"][candidates.score])
-    return scores, best
-
-
-def gap(score: float, best: float) -> float | None:
-    """How far a score is from a better one, as a share of that."""
-    if math.isclose(score, best, rel_tol=1e-9):
-        return 0.0
-    return abs(score - best) / abs(best) if best else None
+    return notes
 
 
 def span_warnings(candidates: OnQueues | OnMdp) -> list[str]:
     """A warning for each learner whose `span` is under that of the model that it learns on."""
-    bounds = {
-        s for learner in candidates.setup.learners.values() if (s := getattr(learner, "span", None))
-    }
-    if not bounds or candidates.setup.scenario.discount:
+    setup = candidates.setup
+    bounds = {s for learner in setup.learners.values() if (s := getattr(learner, "span", None))}
+    if not bounds or setup.scenario.discount:
         return []
     from queuesim.engines.exact import optimum
 
-    model = candidates.tabular
-    if isinstance(candidates, OnQueues):  # there, its actions are the schedulers
-        model = model.over(np.stack([candidates.actions(name) for name in candidates.parts]))
+    # On queues, a learner's actions are the schedulers.
+    model = candidates.tabular if isinstance(candidates, OnMdp) else setup.problem(root(0)).model()
     span = (optimum(model, None).span or 0) / _range(model)
     return [
         f"Warning: learn.span = {bound:g} is below the true bias span, {span:.4g}, "
@@ -162,8 +179,7 @@ def _range(model: Tabular) -> float:
     return model.bounds[1] - model.bounds[0] or 1
 
 
-def _diagnostics(model: Tabular, best: "Optimum") -> dict[str, Any]:
-    """In rewards scaled to [0, 1], as the online learners see them."""
+def _diagnostics(model: Tabular, best: "Optimum") -> Diagnostics:
     from queuesim.engines.exact import diameter
 
     travel = diameter(model)
@@ -175,11 +191,12 @@ def _diagnostics(model: Tabular, best: "Optimum") -> dict[str, Any]:
     }
 
 
-def _finding(candidates: OnQueues | OnMdp, policies: dict[str, dict[str, Any]]) -> str:
+def _finding(solved: "Scorer") -> str:
+    candidates, policies = solved.candidates, solved.scores
     score = candidates.score
     optimal = f"The optimal {score} is {number(policies['optimal'][score])}."
-    if not candidates.parts:
-        return optimal
+    if "reason" in policies["optimal"]:
+        optimal = f"The optimum has no exact {score}: {policies['optimal']['reason']}."
 
     def short(name: str) -> str:
         behind = policies[name]["gap"]
@@ -189,8 +206,13 @@ def _finding(candidates: OnQueues | OnMdp, policies: dict[str, dict[str, Any]]) 
             f", {behind:.2%} from the optimum" if behind else ""
         )
 
-    single = max(candidates.parts, key=lambda name: candidates.sign * policies[name][score])
-    if gap(policies[single][score], policies["best_mixture"][score]) == 0:
-        return f"{optimal} No mixture beats {single}, {short(single)}."
+    if policies.get("best_mixture", {}).get(score) is None:
+        return optimal
     mixture = f"{recipe(policies['best_mixture']['weights'])}, {short('best_mixture')}"
+    known = [name for name in candidates.parts if policies[name][score] is not None]
+    if not known:
+        return f"{optimal} The best mixture is {mixture}; no scheduler settles alone."
+    single = max(known, key=lambda name: candidates.sign * policies[name][score])
+    if solved.gap(single, "best_mixture") == 0:
+        return f"{optimal} No mixture beats {single}, {short(single)}."
     return f"{optimal} The best mixture is {mixture}; the best alone is {single}, {short(single)}."

@@ -164,6 +164,10 @@ class Problem:
         """The exact model, whose actions are the controllers."""
         raise InputError(f"{self.about} has no exact model")
 
+    def model_discount(self) -> float | None:
+        """For one step of `model()`, which in continuous time is shorter than a slot."""
+        return self.discount
+
     def trajectory(self, controllers: bool = False) -> "Trajectory":
         """One run that is never reset.
 

@@ -13,6 +13,7 @@ from queuesim.config.files import describe, read_text
 from queuesim.errors import InputError, at
 from queuesim.storage.identity import FORMAT
 from queuesim.storage.records.run import Run
+from queuesim.storage.records.solve import Solve
 from queuesim.storage.records.study import StudyRecord
 from queuesim.storage.records.sweep import SweepRecord
 
@@ -20,13 +21,7 @@ MANIFEST = "result.json"
 CONTENTS = "document", "tables", "policies", "files", "checksums"  # its other keys are provenance
 
 
-class _Solved(TypedDict):
-    policies: dict[str, dict[str, Any]]
-    finding: str
-    notes: list[str]
-
-
-RECORDS: dict[str, Any] = {"run": Run, "solve": _Solved, "sweep": SweepRecord, "study": StudyRecord}
+RECORDS: dict[str, Any] = {"run": Run, "solve": Solve, "sweep": SweepRecord, "study": StudyRecord}
 
 
 class _Manifest(TypedDict):

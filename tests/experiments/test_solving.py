@@ -33,11 +33,7 @@ def test_mixture_learners_work_on_an_mdp(method):
 @pytest.mark.parametrize(
     ("case", "message"),
     [
-        (scenario((0.3, 0.4)), "buffer"),
         (scenario((0.1,) * 5, each={"buffer": 500}), "states"),
-        (scenario((0.3, 0.4), ["oldest_first"], each={"buffer": 3}), "ages"),
-        (scenario((0.3, 0.4), [lambda state: state.time % 2], each={"buffer": 3}), "time"),
-        (scenario((0.3,), each={"buffer": 3}, time="continuous"), "continuous"),
     ],
 )
 def test_refusals(case, message):

@@ -1,16 +1,30 @@
 """Exact answers from sparse matrices: any policy's value, the best mixture and the optimum."""
 
-from queuesim.engines.exact.one_server.queues import Evaluation, QueueChain
-from queuesim.engines.exact.one_server.space import count_states, fitting_buffer, is_cheap
+from queuesim.engines.exact.asking import Unsolvable
+from queuesim.engines.exact.evaluation import Evaluation
+from queuesim.engines.exact.models import CHEAP_STATES, is_cheap, is_one_server
+from queuesim.engines.exact.network.chain import NetworkChain
+from queuesim.engines.exact.network.layout import TooLarge
+from queuesim.engines.exact.network.questions import Best, Network
+from queuesim.engines.exact.network.truncation import Unsettled
+from queuesim.engines.exact.one_server.queues import QueueChain
+from queuesim.engines.exact.one_server.space import count_states, fitting_buffer, solvable
 from queuesim.engines.exact.solver.diameter import diameter
 from queuesim.engines.exact.solver.mixing import best_mixture
 from queuesim.engines.exact.solver.optimal import Optimum, optimum
 from queuesim.engines.exact.solver.values import Value, evaluate, gradient
 
 __all__ = [
+    "CHEAP_STATES",
+    "Best",
     "Evaluation",
+    "Network",
+    "NetworkChain",
     "Optimum",
     "QueueChain",
+    "TooLarge",
+    "Unsettled",
+    "Unsolvable",
     "Value",
     "best_mixture",
     "count_states",
@@ -19,5 +33,7 @@ __all__ = [
     "fitting_buffer",
     "gradient",
     "is_cheap",
+    "is_one_server",
     "optimum",
+    "solvable",
 ]

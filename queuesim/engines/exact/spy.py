@@ -10,12 +10,15 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from queuesim.model.scheduling.hook import State, frozen
+from queuesim.model.scheduling.hook import ATTRIBUTES, State, frozen
+from queuesim.model.types import Floats
 
 _HIDDEN = {
     "time": "reads state.time, which the exact model has no place for",
     "memory": "uses state.memory, which the exact model has no place for",
     "ages": "reads state.ages, but the exact model keeps only the queues' lengths",
+    "sizes": "reads state.sizes, but the exact model keeps only the queues' lengths",
+    "_work": "goes by the work done so far, which the exact model has no place for",
 }
 _RANDOM = (
     "does more with state.random than compare it with numbers (<, <=, >, >=), "
@@ -29,6 +32,10 @@ _BELOW: dict[Any, bool] = {
 }
 
 
+class Missing(Exception):
+    """The states lack something that a policy needs, and could be laid out anew to hold it."""
+
+
 class Refused(BaseException):
     """Stops the scheduler. Should it catch even this, `Notes.refusal` still tells."""
 
@@ -36,13 +43,25 @@ class Refused(BaseException):
 class Notes:
     """What the scheduler is shown, and what it has done with it."""
 
-    def __init__(self, params: tuple[float, ...]) -> None:
-        self.params = frozen(np.array(params, np.float64))
-        self.shown: dict[str, Any] = {}  # each field's value in every state
+    def __init__(self, params: Floats, seen: object) -> None:
+        self.params, self.seen = params, seen
+        self.shown: dict[str, Any] = {}  # each field that was read, in every state
         self.row = 0
-        self.read: set[str] = set()
         self.low, self.high = 0.0, 1.0
         self.refusal: str | None = None
+        self.missing: Missing | None = None
+
+    def show(self, name: str) -> Any:
+        if name not in self.shown:
+            try:
+                values = getattr(self.seen, name, None)
+            except Missing as missing:
+                self.missing = missing
+                self.refuse(f"reads state.{name}, which this model was built without")
+            if values is None:
+                self.refuse(_HIDDEN[name])
+            self.shown[name] = values.tolist() if values.ndim == 1 else frozen(values)
+        return self.shown[name][self.row]
 
     def refuse(self, cause: str) -> NoReturn:
         self.refusal = self.refusal or cause
@@ -100,12 +119,7 @@ for _name in ("trunc", "floor", "ceil", "str", "format"):
 
 
 def _watched(name: str) -> property:
-    def read(spy: "Spy") -> Any:
-        notes = spy._notes
-        notes.read.add(name)
-        return notes.shown[name][notes.row]
-
-    return property(read)
+    return property(lambda spy: spy._notes.show(name))
 
 
 class Spy:
@@ -113,14 +127,11 @@ class Spy:
 
     _notes: Notes
     _fields = State._fields
-    lengths, connected, position = map(_watched, ("lengths", "connected", "position"))
 
     def __init__(self, notes: Notes) -> None:
         vars(self).update(_notes=notes, params=notes.params, random=Uniform(notes))
 
     def __getattr__(self, name: str) -> NoReturn:
-        if name in State._fields:
-            self._notes.refuse(_HIDDEN.get(name, f"reads state.{name}"))
         raise AttributeError(f"'State' object has no attribute '{name}'")
 
     def __setattr__(self, name: str, value: object) -> NoReturn:
@@ -139,6 +150,10 @@ class Spy:
         return type("Spy", (type(self),), {k: property(_constant(v)) for k, v in fields.items()})(
             self._notes
         )
+
+
+for _name in {*State._fields, *ATTRIBUTES} - {"params", "random"}:
+    setattr(Spy, _name, _watched(_name))
 
 
 def _constant(value: Any) -> Any:

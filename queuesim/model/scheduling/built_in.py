@@ -10,7 +10,7 @@ from queuesim.model.scheduling.hook import Rule, Scheduler
 from queuesim.model.system import System
 
 R = TypeVar("R", bound=Rule)
-_MODULES = ("rules", "network_rules", "job_rules", "index_rule")
+_MODULES = ("rules", "network_rules", "job_rules", "index_rule", "lookup_rules")
 # Names that the first release kept for itself. Users' own schedulers may have any later one.
 RESERVED_RULES = (
     *("serve", "lqf", "lcq", "max_weight", "random_ties", "random", "priority"),

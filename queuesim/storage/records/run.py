@@ -5,6 +5,8 @@ from typing import Any, Literal, NotRequired
 
 from typing_extensions import TypedDict
 
+from queuesim.storage.records.solve import ExactPolicy
+
 Status = Literal["stable", "saturated", "unsettled", "unstable"]  # from best to worst
 Verdict = Literal["met", "unclear", "missed"]  # likewise
 Cause = Literal["unstable", "starved"]
@@ -100,7 +102,8 @@ class Run(TypedDict):
     learning: Learning | None
     compared: NotRequired[dict[str, Learning]]
     best: str
-    exact: NotRequired[dict[str, Any]]  # each policy, as `solve` gives it
+    exact: NotRequired[dict[str, ExactPolicy]]
+    no_exact: NotRequired[str]  # why `exact` is missing
     load: NotRequired[float | None]  # None where no speed would be enough
     unit: NotRequired[float | None]  # seconds in a unit of time, if units are to be named
     network: NotRequired[Network]

@@ -168,7 +168,6 @@ def test_systems_that_are_refused(queues, policy, cause):
     for attempt in (count_states, QueueChain):
         with pytest.raises(InputError, match=f"{cause}.*queuesim run"):
             attempt(queues, [policy])
-    assert not is_cheap(queues, [policy])
 
 
 def test_sizes():

@@ -2,14 +2,15 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import reduce
 
 import numpy as np
 
-from queuesim.engines.exact.asking import Seen, refusal, tabulate
+from queuesim.engines.exact.asking import refusal, refuse_dwell, tabulate
+from queuesim.engines.exact.evaluation import PHASES, Evaluation, Visits
 from queuesim.engines.exact.one_server.kernels import action_matrix, channel_chances, queue_kernel
-from queuesim.engines.exact.one_server.space import Space, refuse_dwell
+from queuesim.engines.exact.one_server.sight import Sight
+from queuesim.engines.exact.one_server.space import Space
 from queuesim.engines.exact.solver.hints import QueueTabular, dissect
 from queuesim.engines.exact.solver.values import SolvedPolicy
 from queuesim.errors import InputError
@@ -18,15 +19,6 @@ from queuesim.model.scheduling.policy import Policy
 from queuesim.model.system import System
 from queuesim.model.tabular import Tabular
 from queuesim.model.types import Floats, Ints
-
-
-@dataclass(frozen=True, eq=False)
-class Evaluation:
-    cost: float  # the discounted total from `initial`, or the long-run average
-    backlog: Floats  # [queue]; this and the next two are always long-run means
-    drops: Floats  # [queue], a slot
-    arrivals: Floats  # [queue], a slot
-    residual: float  # how far the equations are from holding, relative to their largest term
 
 
 class QueueChain:
@@ -38,7 +30,7 @@ class QueueChain:
     def __init__(self, system: System, policies: Sequence[Policy]) -> None:
         self.system = system
         self.space = space = Space.of(system, policies).bounded()
-        self.hidden = any(phases > 1 for _, phases, _ in space.shapes)
+        self.hidden = PHASES * any(phases > 1 for _, phases, _ in space.shapes)
         # Each state's number within the server, and within each queue.
         server, *own = _digits([space.positions * space.moves, *map(math.prod, space.shapes)])
         local, (_, phases, channels) = np.stack(own, axis=1), np.transpose(space.shapes)
@@ -52,9 +44,9 @@ class QueueChain:
         """What a policy does, as [state, action] probabilities."""
         if isinstance(policy, Scheduler):
             if policy not in self._tables:
-                seen = Seen(self.lengths, self.connected, self.positions)
+                seen = Sight(self.system, self.lengths, self.connected, self.positions)
                 table, fields = tabulate(policy, seen)
-                if "position" in fields and self._unplaced:
+                if fields & {"position", "_positions"} and self._unplaced:
                     cause = "reads state.position, which this model was built without"
                     raise refusal(policy, cause)
                 self._tables[policy] = frozen(table)
@@ -101,8 +93,10 @@ class QueueChain:
             del solved  # and its factors, before the next are made
             solved = SolvedPolicy(self.tabular, probabilities, discount)
         residual = max(residual, solved.residual)
-        backlog = shares @ self.lengths
-        return Evaluation(0.0 - solved.value, backlog, drops, self.system.rates, residual)
+        means = shares @ self.lengths, drops, self.system.rates
+        serving = served * self.connected * (self.lengths > 0)
+        visits = Visits(self.lengths, serving, shares, shares)
+        return Evaluation(0.0 - solved.value, *means, residual, len(shares), visits)
 
     @property
     def _unplaced(self) -> bool:

@@ -1,14 +1,16 @@
 """The size of a system's exact model, and the reasons why it may have none. Nothing is built."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from queuesim import limits
-from queuesim.engines.exact.asking import Seen, tabulate
+from queuesim.engines.exact.asking import refuse_dwell, tabulate
+from queuesim.engines.exact.one_server.sight import Sight
 from queuesim.errors import InputError
 from queuesim.fingerprint import mentions
 from queuesim.model.arrivals.sources import Law
@@ -31,9 +33,7 @@ class Space:
     def of(cls, system: System, policies: Sequence[Policy]) -> Self:
         """The space, with no regard to its size. An unlimited buffer counts as a huge one."""
         if system.continuous:
-            raise InputError(f"continuous time has no exact model; {_RUN}")
-        if not system.plain:
-            raise InputError(f"several servers, routes and conflicts have no exact model; {_RUN}")
+            raise InputError(f"this chain is not for continuous time; {_RUN}")
         if len(system.queues) > limits.EXACT_QUEUES:
             raise InputError(f"over {limits.EXACT_QUEUES} queues have no exact model; {_RUN}")
         laws = []
@@ -42,6 +42,8 @@ class Space:
                 laws.append(source.law())
             except InputError as error:
                 raise InputError(f"queue {name}: {error}; {_RUN}") from None
+        if not system.plain:
+            raise InputError(f"this chain is for one server alone; {_RUN}")
         placed = _reads_position(system, policies) or system.switchover > 0
         positions = len(system.queues) if placed else 1
         return cls(system, tuple(laws), tuple(system.buffers.tolist()), positions)
@@ -112,24 +114,14 @@ def fitting_buffer(system: System, policies: Sequence[Policy], states: int) -> i
     return Space.of(system, policies).fitting_buffer(states)
 
 
-def is_cheap(system: System, policies: Sequence[Policy]) -> bool:
-    """Whether every policy, the best mixture and the optimum take a few seconds in all."""
-    try:
-        space = Space.of(system, policies).bounded()
-    except InputError:
-        return False
-    solves = 50 + 8 * len(policies)
-    across = space.states / (max(space.buffers) + 1)  # the states that cut the chain in two
-    entries = space.transitions / (len(system.queues) + 1)
-    return solves * (3e-3 + 8e-7 * entries + 1e-8 * space.states * across) < 3
-
-
-def refuse_dwell(mixture: Mixture) -> None:
-    if mixture.dwell > 1:
-        raise InputError(
-            f"mixture '{mixture.name}' cannot be solved exactly: with dwell = {mixture.dwell} "
-            f"it remembers its last draw; {_RUN}"
-        )
+def solvable(system: System, policies: Iterable[Policy]) -> list[Policy]:
+    """Those that the chain can hold, as far as can be told without building it."""
+    kept = []
+    for policy in policies:
+        with suppress(InputError):
+            count_states(system, [policy])
+            kept.append(policy)
+    return kept
 
 
 def _too_many(things: str, count: int, limit: int) -> str:
@@ -152,7 +144,8 @@ def _reads_position(system: System, policies: Sequence[Policy]) -> bool:
         found |= mixture.kind != "fixed" and len(mixture.numbers) > 1
     rng, queues = np.random.default_rng(0), len(system.queues)
     tops = np.minimum(system.buffers, np.repeat([0, 1, 3, 1000], 8)[:, None])
-    sample = Seen(
+    sample = Sight(
+        system,
         rng.integers(tops + 1),
         rng.random(tops.shape) < [queue.connected for queue in system.queues],
         rng.integers(queues, size=len(tops)),

@@ -53,64 +53,69 @@ def optimum(
     initial: Floats | None = None,
 ) -> Optimum:
     """The best policy from every state. `initial` is a policy to start the search from."""
-    bellman = _Bellman(tabular, discount)
-    states, one_hot = np.arange(len(tabular.start)), np.eye(len(tabular.transitions))
+    bellman = _Actions(tabular, discount)
     if initial is None:
-        choice = bellman.preferred(bellman.foresee(np.zeros(len(states)), 0))
+        choice = bellman.preferred(bellman.foresee(np.zeros(len(tabular.start)), 0))
     else:
         choice = checked(tabular, initial).argmax(axis=1)
-    earlier = np.inf
+    choice, solution = improve(bellman, choice, progress)
+    return bellman.result(np.eye(len(tabular.transitions))[choice], solution)
+
+
+def improve(bellman: "Bellman", choice: Ints, progress: Progress) -> tuple[Ints, Solution]:
+    """Policy iteration from these choices: the best ones, and their values."""
+    states, earlier = np.arange(len(choice)), np.inf
     for k in range(_ROUNDS):
-        chain, rewards = tabular.chain(one_hot[choice])
-        solution = analyse(chain, discount, pivot_order_of(tabular)).solve(rewards)
+        solution = bellman.evaluate(choice)
         if progress:
             progress()
         if (tied := bellman.best(solution, _SETTLED))[choice, states].all():
-            return bellman.result(one_hot[bellman.preferred(tied)], solution)
+            return bellman.preferred(tied), solution
         gain, best = float(solution.gain.max()), bellman.best(solution, _BETTER)
         level = bellman.sweeps > 0 and np.ptp(solution.gain) <= bellman.noise
         stalled, earlier = abs(gain - earlier) <= bellman.noise, gain
         if level and stalled and k in _RELAXING and (done := bellman.relax(solution, progress)):
-            return bellman.result(one_hot[bellman.preferred(bellman.best(done, _SETTLED))], done)
+            return bellman.preferred(bellman.best(done, _SETTLED)), done
         if level and k < _EARLY:
             foreseen = bellman.foresee(solution.bias, gain, solution.error)
             best = best if foreseen[choice, states].all() else foreseen
         elif not (gainful := bellman.gainful(solution))[choice, states].all():
-            best |= gainful & (one_hot[choice].T > 0)  # the bias waits until the gain has settled
+            best[choice, states] |= gainful[choice, states]  # the bias waits for the gain to settle
         choice = np.where(best[choice, states], choice, bellman.preferred(best))
     raise Unsolved(f"policy iteration has not settled in {_ROUNDS} rounds")
 
 
-class _Bellman:
+class Bellman:
     """Looks one step ahead. Its arrays are [action, state]."""
 
-    def __init__(self, tabular: Tabular, discount: float | None) -> None:
-        self.tabular, self.discount = tabular, discount
-        self.steps = csr_array(vstack(tabular.transitions))
-        self.allowed = np.ascontiguousarray(tabular.allowed.T)
-        self.rewards = np.where(self.allowed, np.ascontiguousarray(tabular.rewards.T), -np.inf)
-        self.scale = float(np.abs(tabular.rewards[tabular.allowed]).max()) or 1.0
+    def __init__(self, allowed: Bools, scale: float, states: int, discount: float | None) -> None:
+        self.allowed, self.scale, self.discount = allowed, scale or 1.0, discount
         self.noise = 1e-11 * self.scale  # gains closer than this are equal
-        ranks = tabular.ranks if isinstance(tabular, QueueTabular) else None
-        self.ranks = np.arange(len(self.allowed))[:, None] if ranks is None else ranks.T
-        states = len(tabular.start)
+        self.ranks: Ints = np.arange(len(allowed))[:, None]
         reach = states**0.5 / 2 if discount is None else min(states**0.5 / 2, 10 / (1 - discount))
         self.sweeps = round(reach) if states > 100 else 0
 
-    def expected(self, values: Floats) -> Floats:
-        return np.asarray(self.steps @ values).reshape(self.allowed.shape)
+    def evaluate(self, choice: Ints) -> Solution:
+        raise NotImplementedError
 
-    def worth(self, bias: Floats) -> Floats:
-        worth = self.expected(bias if self.discount is None else self.discount * bias)
-        worth += self.rewards
-        return worth
+    def expected(self, gain: Floats) -> Floats:
+        """The gain that each action leads to."""
+        raise NotImplementedError
+
+    def worth(self, bias: Floats, among: Bools | None = None) -> Floats:
+        """Of each action, or −∞ where it is not allowed, or not among these."""
+        raise NotImplementedError
+
+    def backup(self, bias: Floats) -> Floats:
+        """One step of value iteration."""
+        raise NotImplementedError
 
     def gainful(self, solution: Solution) -> Bools:
         gains = np.where(self.allowed, self.expected(solution.gain), -np.inf)
         return np.asarray(gains >= gains.max(axis=0) - self.noise)
 
     def best(self, solution: Solution, tolerance: float) -> Bools:
-        worth = np.where(self.gainful(solution), self.worth(solution.bias), -np.inf)
+        worth = self.worth(solution.bias, self.gainful(solution))
         return self._ties(worth, solution.error, tolerance)
 
     def foresee(self, bias: Floats, gain: float, error: float = 0) -> Bools:
@@ -122,7 +127,7 @@ class _Bellman:
         bias, gain = solution.bias, solution.gain
         for _ in range(50):
             bias = self._swept(bias, float(gain.max()))
-            errors = np.abs(self.worth(bias).max(axis=0) - gain - bias)
+            errors = np.abs(self.backup(bias) - gain - bias)
             if (errors <= 2 * self.noise + _SETTLED * np.abs(bias)).all():
                 return solution._replace(bias=bias, error=float(errors.max()))
             if progress:
@@ -131,6 +136,43 @@ class _Bellman:
 
     def preferred(self, among: Bools) -> Ints:
         return np.asarray(np.where(among, self.ranks, np.inf).argmin(axis=0))
+
+    def _swept(self, bias: Floats, gain: float) -> Floats:
+        for _ in range(self.sweeps):
+            bias = self.backup(bias) - gain
+        return bias
+
+    def _ties(self, worth: Floats, error: float, tolerance: float) -> Bools:
+        top = worth.max(axis=0)
+        slack = tolerance * (np.abs(top) + self.scale) + min(4 * error, 1e-9 * self.scale)
+        return np.asarray(worth >= top - slack)
+
+
+class _Actions(Bellman):
+    def __init__(self, tabular: Tabular, discount: float | None) -> None:
+        scale = float(np.abs(tabular.rewards[tabular.allowed]).max())
+        super().__init__(
+            np.ascontiguousarray(tabular.allowed.T), scale, len(tabular.start), discount
+        )
+        self.tabular, self.steps = tabular, csr_array(vstack(tabular.transitions))
+        self.rewards = np.where(self.allowed, np.ascontiguousarray(tabular.rewards.T), -np.inf)
+        if isinstance(tabular, QueueTabular) and tabular.ranks is not None:
+            self.ranks = tabular.ranks.T
+
+    def evaluate(self, choice: Ints) -> Solution:
+        chain, rewards = self.tabular.chain(np.eye(len(self.allowed))[choice])
+        return analyse(chain, self.discount, pivot_order_of(self.tabular)).solve(rewards)
+
+    def expected(self, gain: Floats) -> Floats:
+        return np.asarray(self.steps @ gain).reshape(self.allowed.shape)
+
+    def worth(self, bias: Floats, among: Bools | None = None) -> Floats:
+        worth = self.expected(bias if self.discount is None else self.discount * bias)
+        worth += self.rewards
+        return worth if among is None else np.where(among, worth, -np.inf)
+
+    def backup(self, bias: Floats) -> Floats:
+        return np.asarray(self.worth(bias).max(axis=0))
 
     def result(self, policy: Floats, solution: Solution) -> Optimum:
         gain, bias, start = solution.gain, solution.bias, self.tabular.start
@@ -146,13 +188,3 @@ class _Bellman:
         gaps = np.where(self.gainful(solution), np.maximum(gaps, 0), gaps)
         span = float(np.ptp(bias))
         return Optimum(policy, float(start @ gain), residual, gain, bias, gaps.T.copy(), span)
-
-    def _swept(self, bias: Floats, gain: float) -> Floats:
-        for _ in range(self.sweeps):
-            bias = self.worth(bias).max(axis=0) - gain
-        return bias
-
-    def _ties(self, worth: Floats, error: float, tolerance: float) -> Bools:
-        top = worth.max(axis=0)
-        slack = tolerance * (np.abs(top) + self.scale) + min(4 * error, 1e-9 * self.scale)
-        return np.asarray(worth >= top - slack)

@@ -1,0 +1,76 @@
+"""A system's arrivals and durations as a Markov chain takes them, or why it cannot."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from queuesim import limits
+from queuesim.errors import InputError
+from queuesim.model.arrivals.sources import Law, Modulation
+from queuesim.model.durations import Duration, Exponential, Gamma
+from queuesim.model.system import System
+from queuesim.model.types import Floats
+
+RUN = "simulate it with `queuesim run`"
+
+
+class Laws(NamedTuple):
+    arrivals: list[Law | Modulation]  # by the clock
+    leaving: Floats  # [queue]: the rate at which one waiting job abandons
+    moves: Floats  # [pool]: the mean time of a move; 0 where there are none
+
+
+def laws_of(system: System) -> Laws:
+    """Refuses a system that has no finite state."""
+    try:
+        if len(system.queues) > limits.EXACT_QUEUES:
+            raise InputError(f"over {limits.EXACT_QUEUES} queues have no exact model")
+        arrivals, leaving = zip(
+            *(_queue(system, q) for q in range(len(system.queues))), strict=True
+        )
+        moves = [_move(system, p) for p in range(len(system.pools))]
+    except InputError as error:
+        raise InputError(f"{error}; {RUN}") from None
+    return Laws(list(arrivals), np.array(leaving), np.array(moves))
+
+
+def _queue(system: System, q: int) -> tuple[Law | Modulation, float]:
+    queue, source, patience = system.queues[q], system.sources[q], system.patiences[q]
+    try:
+        arrivals = source.modulation() if system.continuous else source.law()
+        if queue.deadline is not None:
+            raise InputError("a deadline has no exact model, as the state holds no job's age")
+        if queue.discipline == "shortest" or q in system.logged_sizes:
+            cause = (
+                'discipline = "shortest"' if queue.discipline == "shortest" else "a log of sizes"
+            )
+            raise InputError(f"{cause} has no exact model, as the state holds no job's size")
+        if system.continuous:
+            _mean(system.services[q], "service")
+        if patience and queue.discipline == "lifo" and is_put_back(system, q):
+            raise InputError(
+                "lifo with patience and a pre-emptive server has no exact model, "
+                "as the state holds no order of the jobs that have been started"
+            )
+        return arrivals, 1 / _mean(patience, "patience") if patience else 0.0
+    except InputError as error:
+        raise InputError(f"queue {queue.name}: {error}") from None
+
+
+def is_put_back(system: System, q: int) -> bool:
+    return any(pool.preemptive and system.speeds[p, q] for p, pool in enumerate(system.pools))
+
+
+def _move(system: System, p: int) -> float:
+    move = system.moves[p]
+    if move is None or np.count_nonzero(system.speeds[p]) == 1:
+        return 0.0
+    return _mean(move, "switch-over") if system.continuous else move.mean
+
+
+def _mean(duration: Duration, what: str) -> float:
+    if isinstance(duration, Exponential) or (isinstance(duration, Gamma) and duration.scv == 1):
+        return duration.mean
+    raise InputError(
+        f"{duration.kind} {what} has no exact model; in continuous time it must be exponential"
+    )

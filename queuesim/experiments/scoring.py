@@ -1,0 +1,269 @@
+"""Every policy's exact score, the best mixture's and the optimum's, or why one has none."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from queuesim.engines import exact
+from queuesim.engines.exact import Evaluation, Network, QueueChain, Unsettled, Unsolvable
+from queuesim.errors import InputError, SchedulerError
+from queuesim.experiments.candidates import OnMdp, OnQueues
+from queuesim.measurement.findings import Progress, listed, number
+from queuesim.model.scheduling.policy import Mixture, actions
+from queuesim.model.system import System
+from queuesim.model.tabular import Tabular
+from queuesim.model.types import Floats
+from queuesim.problems.problem import Answer
+
+Score = dict[str, Any]  # an `ExactPolicy`, while it is being filled in
+BLIND = (
+    "The optimum sees the phase of the Markov-modulated arrivals, which no scheduler can. "
+    "It is a bound, and cannot be simulated."
+)
+
+
+@dataclass
+class Scorer:
+    """`scores` are found by `score_all`. The optimum is then among the candidates, if it can be."""
+
+    candidates: Any
+    progress: Progress
+    scores: dict[str, Score] = field(default_factory=dict)
+    found: dict[str, Evaluation] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    refused: dict[str, InputError] = field(default_factory=dict)
+    states: int = 0
+    stored: bool = False  # whether the optimum is a policy
+
+    @property
+    def discount(self) -> float | None:
+        return self.candidates.setup.scenario.discount  # type: ignore[no-any-return]
+
+    def score_all(self) -> None:
+        # Listed as a scheduler, the optimum is the same policy as is found below.
+        names = [name for name in self.candidates.policies if name != "optimal"]
+        for n, name in enumerate(names):
+            self.progress("solving each policy", n / len(names))
+            self._try(name, partial(self.policy, name))
+        self.progress("solving each policy", 1)
+        if self.candidates.parts:
+            self._try("best_mixture", self._best_mixture)
+            self.progress("searching the mixtures", 1)
+        self._try("optimal", self.optimum)
+        self.progress("finding the optimum", 1)
+        told = (isinstance(error, Unsettled) for error in self.refused.values())
+        if len(self.refused) == len(self.scores) and not any(told):
+            raise self.refused["optimal"]
+        for name, score in self.scores.items():
+            score["gap"] = self.gap(name, "optimal")
+
+    def gap(self, name: str, better: str) -> float | None:
+        """How far one score is behind another, as a share of that. Negative if it is ahead."""
+        pair = [self.scores.get(each, {}) for each in (name, better)]
+        score, best = (each.get(self.candidates.score) for each in pair)
+        if score is None or best is None:
+            return None
+        unsure = 3 * sum(each["truncation"]["error"] for each in pair if "truncation" in each)
+        if math.isclose(score, best, rel_tol=1e-9 + unsure):
+            return 0.0
+        return self.candidates.sign * (best - score) / abs(best) if best else None
+
+    def policy(self, name: str) -> Score:
+        raise NotImplementedError
+
+    def mixture(self, parts: list[str]) -> tuple[Floats, Score]:
+        raise NotImplementedError
+
+    def optimum(self) -> Score:
+        raise NotImplementedError
+
+    def _best_mixture(self) -> Score:
+        """Unstable schedulers may make a stable mixture, so only the unsolvable are left out."""
+        every, refused = self.candidates.parts, self.refused
+        parts = [n for n in every if n not in refused or isinstance(refused[n], Unsettled)]
+        if not parts:
+            raise Unsolvable("none of the schedulers can be solved exactly")
+        weights, score = self.mixture(parts)
+        if left := [name for name in every if name not in parts]:
+            self.notes.append(f"The best mixture leaves out {listed(left)}.")
+        weighed = dict.fromkeys(every, 0.0) | dict(zip(parts, weights.tolist(), strict=True))
+        return {**score, "weights": weighed}
+
+    def _try(self, name: str, solve: Callable[[], Score]) -> None:
+        try:
+            self.scores[name] = solve()
+        except SchedulerError:  # a fault to mend, which a simulation would meet too
+            raise
+        except InputError as error:
+            self.refused[name] = error.with_traceback(None)  # which would hold on to the model
+            self.scores[name] = {self.candidates.score: None, "reason": str(error)}
+
+    def _ticking(self, label: str) -> Callable[[], None]:
+        return partial(self.progress, label, None)
+
+    def _described(self, name: str, system: System, found: Evaluation) -> Score:
+        self.found[name], self.states = found, max(self.states, found.states)
+        settled = found.truncation is None or found.truncation.long_run
+
+        def part(backlog: float, lost: float, arrivals: float) -> Score:
+            loss = float(lost / arrivals) if arrivals and settled else None
+            return {"backlog": float(backlog) if settled else None, "loss": loss}
+
+        each = zip(system.names, found.backlog, found.drops, found.arrivals, strict=True)
+        whole = part(found.backlog.sum(), found.drops.sum(), system.rates.sum())
+        score = {"cost": found.cost, **whole, "residual": found.residual}
+        return score | {"queues": [{"name": queue, **part(*means)} for queue, *means in each]}
+
+
+class OnTable(Scorer):
+    """One model with few actions holds every policy."""
+
+    best: exact.Optimum | None = None
+
+    @property
+    def tabular(self) -> Tabular:
+        return self.candidates.tabular  # type: ignore[no-any-return]
+
+    def table(self, name: str) -> Floats:
+        return self.candidates.actions(name)  # type: ignore[no-any-return]
+
+    def measure(self, name: str, table: Floats) -> Score:
+        value, residual = exact.evaluate(self.tabular, table, self.discount)
+        self.states = len(table)
+        return {"reward": self._rounded(value), "residual": residual}
+
+    def keep(self, table: Floats) -> bool:
+        self.candidates.add("optimal", Answer(table=table))
+        return True
+
+    def policy(self, name: str) -> Score:
+        return self.measure(name, self.table(name))
+
+    def mixture(self, parts: list[str]) -> tuple[Floats, Score]:
+        tables, ticking = (
+            np.stack(list(map(self.table, parts))),
+            self._ticking("searching the mixtures"),
+        )
+        weights, _ = exact.best_mixture(self.tabular.over(tables), self.discount, ticking)
+        return weights, self.measure("best_mixture", np.tensordot(weights, tables, 1))
+
+    def optimum(self) -> Score:
+        self.best = exact.optimum(self.tabular, self.discount, self._ticking("finding the optimum"))
+        score = self.measure("optimal", self.best.policy)
+        self.stored = self.keep(self.best.policy)
+        return score | {"residual": max(score["residual"], self.best.residual)}
+
+    def _rounded(self, value: float) -> float:
+        return value if abs(value) > 1e-13 * np.abs(self.tabular.rewards).max() else 0.0
+
+
+class OnOneServer(OnTable):
+    @cached_property
+    def chain(self) -> QueueChain:
+        system = self.candidates.system
+        return QueueChain(system, exact.solvable(system, self.candidates.policies.values()))
+
+    @property
+    def tabular(self) -> Tabular:
+        return self.chain.tabular
+
+    def score_all(self) -> None:
+        exact.count_states(self.candidates.system, [])
+        super().score_all()
+
+    def table(self, name: str) -> Floats:
+        exact.count_states(self.candidates.system, [policy := self.candidates.policies[name]])
+        return self.chain.actions(policy)
+
+    def measure(self, name: str, table: Floats) -> Score:
+        found = self.chain.evaluate_actions(table, self.discount)
+        return self._described(name, self.chain.system, found) | {"cost": self._rounded(found.cost)}
+
+    def keep(self, table: Floats) -> bool:
+        if self.chain.hidden:
+            self.notes.append(BLIND)
+            return False
+        serving, numbers = actions(self.chain.system.names), self.chain.table(table)
+        self.candidates.policies["optimal"] = Mixture("optimal", serving, numbers, "table")
+        return True
+
+
+@dataclass
+class OnNetwork(Scorer):
+    """Each policy has a chain and a truncation of its own."""
+
+    most: int | None = None
+
+    def score_all(self) -> None:
+        self._network("")  # which refuses what has no finite state
+        super().score_all()
+        if ahead := [name for name, score in self.scores.items() if (score["gap"] or 0) < 0]:
+            self.notes.append(
+                f"{listed(ahead)} can cost less than the optimum by taking a job at the very "
+                "instant when its patience runs out, which the optimum does not wait for."
+            )
+
+    def policy(self, name: str) -> Score:
+        policy = self.candidates.policies[name]
+        return self._recorded(name, self._network("solving each policy").evaluate(policy))
+
+    def mixture(self, parts: list[str]) -> tuple[Floats, Score]:
+        network, policies = self._network("searching the mixtures"), self.candidates.policies
+        mixed, alone = tuple(policies[name] for name in parts), np.eye(len(parts))
+        known = [
+            (row, self.found[n]) for n, row in zip(parts, alone, strict=True) if n in self.found
+        ]
+        weights = network.search(mixed)[0] if len(parts) > 1 else alone[0]
+        try:
+            if weights.max() < 1:
+                known.append((weights, network.evaluate(Mixture("best_mixture", mixed, weights))))
+            elif not known and (name := parts[int(weights.argmax())]) in self.refused:
+                raise self.refused[name]
+        except Unsettled:
+            if not known:
+                raise
+        if not known:
+            known = [(weights, network.evaluate(mixed[int(weights.argmax())]))]
+        weights, found = min(known, key=lambda each: each[1].cost)
+        return weights, self._recorded("best_mixture", found)
+
+    def optimum(self) -> Score:
+        network, setup = self._network("finding the optimum"), self.candidates.setup
+        known = setup.optimum and setup.optimum[0] is setup.system
+        best = setup.optimum[1] if known else network.optimum()
+        if best.scheduler is None:
+            self.notes.append(BLIND if best.phases else "The optimum has too many states to store.")
+        else:
+            self.candidates.policies["optimal"], self.stored = best.scheduler, True
+        if best.scheduler and best.started:
+            try:
+                cost = network.evaluate(best.scheduler).cost
+            except Unsolvable:
+                cost = math.nan
+            if not math.isclose(cost, best.found.cost, rel_tol=1e-6):
+                self.notes.append(
+                    "The optimum sees which waiting jobs have been started and so never abandon, "
+                    f"which no scheduler can. It is a bound; its policy costs {number(cost)}."
+                )
+        return self._recorded("optimal", best.found)
+
+    def _network(self, label: str) -> Network:
+        return Network(self.candidates.system, self.discount, self._ticking(label), self.most)
+
+    def _recorded(self, name: str, found: Evaluation) -> Score:
+        score = self._described(name, self.candidates.system, found) | {"states": found.states}
+        if cut := found.truncation:
+            score["truncation"] = {"limits": cut.limits, "change": cut.change, "error": cut.error}
+        return score
+
+
+def scorer(candidates: OnQueues | OnMdp, progress: Progress, most: int | None = None) -> Scorer:
+    if isinstance(candidates, OnMdp):
+        return OnTable(candidates, progress)
+    if exact.is_one_server(candidates.system):
+        return OnOneServer(candidates, progress)
+    return OnNetwork(candidates, progress, most=most)
