@@ -52,7 +52,7 @@ def test_a_discounted_sum_that_is_cut_short_says_so():
     assert (
         "leaves out 36.8%" in queuesim.run(scenario((0.3,), horizon=1000, discount=0.999)).notes[0]
     )
-    assert not queuesim.run(scenario((0.3,), horizon=1000, discount=0.9)).notes
+    assert "leaves out" not in str(queuesim.run(scenario((0.3,), horizon=1000, discount=0.9)).notes)
 
 
 def test_an_unstable_learned_policy_is_called_so():

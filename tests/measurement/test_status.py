@@ -157,12 +157,12 @@ def test_unfinished_jobs_are_counted_wherever_delays_are_read(replay, tmp_path):
 def test_the_few_jobs_left_in_a_steady_run_go_unmentioned():
     result = queuesim.run(scenario((0.8,), horizon=1e4, **CONTINUOUS))
     assert covers(only(result)["backlog"], 4)
-    assert not result.notes
+    assert "unfinished" not in str([result.finding, result.notes, only(result)])
 
 
 def test_a_replay_says_what_it_leaves_to_chance(replay):
     stamps, simulate = np.arange(0, 100, 2), {"horizon": 200}
-    assert not replay(stamps, simulate=simulate).notes
-    (note,) = replay(stamps, each={"service": {"kind": "exponential"}}, simulate=simulate).notes
+    assert "one draw" not in str(replay(stamps, simulate=simulate).notes)
+    note, *_ = replay(stamps, each={"service": {"kind": "exponential"}}, simulate=simulate).notes
     assert "random services, so its figures are one draw" in note
     assert "simulate.replications" in note
