@@ -48,7 +48,8 @@ _MAKERS = {
     ),
     "optimal": lambda: queuesim.run(
         _small(
-            "capped_queues",
+            "two_queues",
+            traffic=0.5,
             schedulers=["serve_q1", "serve_q2", "optimal"],
             learn={"budget": 1e3, "over": ["serve_q1", "serve_q2"]},
         )

@@ -57,11 +57,15 @@ def exact_scores(
     source: Source, policy: Names = None, metric: str | None = None
 ) -> Iterator[Panel]:
     units = source.units
-    exact = {name: each.get(units.score) for name, each in source.solve["policies"].items()}
-    names = chosen(policy, [name for name, score in exact.items() if score is not None], "policy")
+    exact = {
+        name: score
+        for name, each in source.solve["policies"].items()
+        if (score := each.get("cost") if units.queues else each.get("reward")) is not None
+    }
+    names = chosen(policy, list(exact), "policy")
     names = sorted(names, key=exact.__getitem__, reverse=not units.queues)[:ROWS]
     known = [units.score] * bool(names)
-    known += ["difference"] * (len(names) > 1 and exact.get("optimal") is not None)
+    known += ["difference"] * (len(names) > 1 and "optimal" in exact)
     for name in chosen(metric, known, "metric"):
         less, mark = (exact["optimal"], 0) if name == "difference" else (0, None)
         values = {n: Interval(mean=exact[n] - less, low=None, high=None) for n in names}

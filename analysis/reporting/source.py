@@ -9,6 +9,7 @@ from queuesim.errors import InputError, suggest
 from queuesim.measurement.verdicts import shortfall
 from queuesim.model import metrics
 from queuesim.storage.records.run import Interval, PolicyRecord, Run, TargetRecord
+from queuesim.storage.records.solve import Solve
 from queuesim.storage.records.study import StudyRecord
 from queuesim.storage.records.sweep import SweepRecord
 
@@ -37,8 +38,8 @@ class Source:
         return cast(Run, self._record("run"))
 
     @property
-    def solve(self) -> dict[str, Any]:
-        return self._record("solve")
+    def solve(self) -> Solve:
+        return cast(Solve, self._record("solve"))
 
     @property
     def sweep(self) -> SweepRecord:

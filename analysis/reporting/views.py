@@ -22,9 +22,19 @@ def _solve(source: Source, brief: bool) -> list[View]:
     waits = [plain("backlog (jobs)", "backlog", precise), plain("loss", "loss", percent)]
     columns = [plain(units.score, units.score, precise), plain("from the optimum", "gap", percent)]
     columns += waits if brief else [*waits, plain("residual", "residual", "{:.0e}".format)]
+    columns.append(plain("unsolved", "reason", lambda reason: "see the notes"))
     title = f"Exact values over {solved['states']:,} states"
     title += f" ({units.score} {units.of(units.score).unit})"
     found = [view(title, policies, columns, leading=True)]
+    cuts = {
+        name: policy["truncation"] for name, policy in policies.items() if "truncation" in policy
+    }
+    columns = [
+        plain("cut off at (jobs)", "limits", _limits),
+        plain("last change", "change", "{:.2g}".format),
+        plain("error left", "error", lambda share: percent(float(f"{share:.2g}"))),
+    ]
+    found.append(view("Truncation of the queues without buffers", cuts, columns))
     if facts := solved.get("diagnostics"):
         diameter = "infinite" if facts["diameter_is_infinite"] else number(facts["diameter"])
         row = [precise(facts["gain"]), number(facts["span"]), diameter]
@@ -50,6 +60,10 @@ def _sweep(source: Source, brief: bool) -> list[View]:
         view(f"Stability regions, with areas in (jobs per {units.step})²", policies, areas),
         view(f"Verdicts at {sweep['points']:,} points", policies, verdicts),
     ]
+
+
+def _limits(limits: dict[str, int]) -> str:
+    return ", ".join(f"{queue} {limit:,}" for queue, limit in limits.items())
 
 
 def _bracket(found: Bracket) -> str:

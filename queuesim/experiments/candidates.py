@@ -88,14 +88,20 @@ class OnQueues(Candidates):
     def pictures(self, name: str) -> dict[str, pd.DataFrame]:
         policy, setup = self.policies[name], self.setup
         tables = policy_tables.of_mixture(policy, self.system)
-        # The optimum's states come from the solver. A fixed mixture's matter only beside them.
-        if name == "optimal" or (policy_tables.is_fixed(policy) and not self.cheap()):
+        if name == "optimal":  # its states come from the solver, as they do in a cheap run
             return tables
-        engine, key = setup.open(self.system, policy), root(setup.scenario.seed, Phase.EVALUATE)
-        slow = setup.engine_used == "simpy"
-        return tables | policy_tables.watch(
-            name, policy, self.system, engine, key, setup.horizon, slow
-        )
+        cheap = self.cheap()
+        names = [name, "optimal"] if "optimal" in self.policies and not cheap else [name]
+        if policy_tables.is_fixed(policy) and not (cheap or names[1:]):
+            return tables  # a fixed mixture's states matter only beside the optimum's
+        key, slow = root(setup.scenario.seed, Phase.EVALUATE), setup.engine_used == "simpy"
+        for each in names:
+            engine = setup.open(self.system, self.policies[each])
+            seen = policy_tables.watch(
+                each, self.policies[each], self.system, engine, key, setup.horizon, slow
+            )
+            tables |= {n: pd.concat([tables.get(n), t], ignore_index=True) for n, t in seen.items()}
+        return tables
 
     def check_cheap(self) -> None:
         system = self.system

@@ -1,0 +1,202 @@
+import copy
+import subprocess
+import sys
+from xml.etree import ElementTree
+
+import drawn
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.colors import to_rgb
+from matplotlib.figure import Figure
+
+import queuesim
+from queuesim.analysis.figures import CHARTS
+from queuesim.analysis.figures.canvas import render
+from queuesim.analysis.figures.style import COLOURS, OWN_COLOURS
+from queuesim.measurement import policy_tables
+
+# What each figure is drawn from.
+EXAMPLES = {
+    "service": ["tails", "comparison", "timeline"],
+    "study": ["targets", "metrics", "comparison"],
+    "network": ["network"],
+    "optimal": ["switching"],
+    "gate": ["switching", "map", "gate", "curves"],
+    "spge": ["weights", "value"],
+    "mdp": ["regret", "actions"],
+    "format1/run_gated": ["map", "gate"],
+    "format1/solve": ["comparison", "map"],
+    "format1/sweep": [c.name for c in CHARTS if "sweep" in c.kinds],
+}
+UNITLESS = {"policy", "state", "action", "rounds of learning", "slots simulated"}
+
+
+def plot(name, example, **options):
+    ax = Figure().subplots()
+    result = drawn.result(example) if isinstance(example, str) else example
+    assert getattr(queuesim.plot, name)(result, ax, **options) is ax
+    return ax
+
+
+def key_of(legend):
+    return dict(zip((t.get_text() for t in legend.get_texts()), legend.legend_handles, strict=True))
+
+
+def test_every_figure_has_a_function_and_an_example():
+    names = {chart.name for chart in CHARTS}
+    assert names == set(queuesim.plot.__all__) == {n for each in EXAMPLES.values() for n in each}
+
+
+@pytest.mark.parametrize(("example", "name"), [(e, n) for e, ns in EXAMPLES.items() for n in ns])
+def test_a_function_draws_on_the_given_axes_and_labels_them(example, name):
+    ax = plot(name, example)
+    assert ax.has_data()
+    for label in (ax.get_xlabel(), ax.get_ylabel()) if name != "network" else ():
+        assert "(" in label or label.removesuffix(", log scale") in UNITLESS
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("example", EXAMPLES)
+def test_whole_figures_label_every_axis_and_keep_each_policys_colour(example):
+    result = drawn.result(example)
+    figures, colours = result.figures(), {}
+    assert set(EXAMPLES[example]) <= set(figures)
+    for name, figure in figures.items():
+        assert render(figure, "svg")
+        for ax in (ax for ax in figure.axes if ax.axison and ax.get_label() != "<colorbar>"):
+            assert all([ax.get_xlabel(), ax.get_ylabel()]), name
+            rows = [tick.get_text() for tick in ax.get_yticklabels()]
+            for line in ax.lines if ax.get_ylabel() == "policy" and name != "targets" else ():
+                if len(line.get_ydata()) == 3:
+                    colours.setdefault(rows[line.get_ydata()[0]], set()).add(line.get_color())
+        for label, handle in key_of(figure.legends[0]).items() if figure.legends else ():
+            if hasattr(handle, "get_color") and handle.get_color() in [
+                *COLOURS,
+                *OWN_COLOURS.values(),
+            ]:
+                colours.setdefault(label, set()).add(handle.get_color())
+    assert colours
+    assert all(len(each) == 1 for each in colours.values())
+
+
+def test_a_policy_keeps_its_colour_alone_and_in_a_study():
+    def colour(name, example, **options):
+        return to_rgb(
+            key_of(plot(name, example, **options).get_legend())["oldest_first"].get_color()
+        )
+
+    together = colour("timeline", "service")
+    assert together == colour("timeline", "service", policy="oldest_first")
+    assert together == colour("metrics", "study")
+    assert together != to_rgb(
+        key_of(plot("metrics", "study").get_legend())["serve_batch"].get_color()
+    )
+
+
+@pytest.mark.parametrize(("name", "example"), [("tails", "service"), ("metrics", "study")])
+def test_users_text_stays_text_on_their_own_axes(name, example, tmp_path):
+    ax = plot(name, example, queue=drawn.QUEUE)
+    ax.set_xlabel(r"$\lambda$")  # which is still theirs to use
+    ax.figure.draw_without_rendering()  # "$a^$" is no valid formula
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setitem(sys.modules["matplotlib"].rcParams, "svg.fonttype", "none")
+        ax.figure.savefig(tmp_path / "f.svg")
+    texts = set(ElementTree.parse(tmp_path / "f.svg").getroot().itertext())
+    assert drawn.POLICY in texts
+    assert any(text.startswith(f"queue {drawn.QUEUE}") for text in texts)
+    assert r"$\lambda$" not in texts
+
+
+def test_tails_mark_the_target_and_the_values_in_the_axis_unit():
+    result = drawn.result("service")
+    ax = plot("tails", result, queue=drawn.QUEUE, policy="oldest_first")
+    factor = {"wait (s)": 1, "wait (ms)": 1000}[ax.get_xlabel().removesuffix(", log scale")]
+    (target,) = (line for line in ax.lines if line.get_linestyle() == "--")
+    assert target.get_xdata()[0] == pytest.approx(0.4 * factor)
+    queue = result.document["policies"]["oldest_first"]["queues"][0]
+    drawn_at = [line.get_xdata()[1] for line in ax.lines if len(line.get_xdata()) == 3]
+    means = [queue[metric]["mean"] for metric in ("wait", "wait_p90", "wait_p95", "wait_p99")]
+    assert drawn_at == pytest.approx([factor * mean for mean in means])
+
+
+@pytest.mark.parametrize("status", ["saturated", "unstable"])
+def test_one_bad_policy_does_not_flatten_the_differences(status):
+    result = copy.deepcopy(drawn.result("format1/run_gated"))
+    policies = result.document["policies"]
+    others = [name for name in policies if name != result.document["best"]]
+    for name, mean in zip(others, [0.01, 0.03, 1e5], strict=True):
+        policies[name]["difference"] = {"mean": mean, "low": 0.9 * mean, "high": 1.1 * mean}
+        policies[name]["status"] = status if mean > 1 else "stable"
+    ax = plot("comparison", result, metric="difference")
+    places = (ax.transScale + ax.transLimits).transform([(0, 0), (0.01, 0), (0.03, 0)])[:, 0]
+    assert np.diff(places).min() > 0.03  # of the axis; on a linear one, 1e-7
+
+
+def test_a_study_draws_the_points_that_are_asked_for():
+    result = drawn.result("study")
+    ax = plot("metrics", result, metric="utilisation", policy="oldest_first", at={"traffic": 1.5})
+    rows = result.study.query("traffic == 1.5 and policy == 'oldest_first' and queue.isna()")
+    rows = rows[rows["metric"] == "utilisation"]
+    assert list(ax.lines[0].get_xdata()) == [2, 4, 6]
+    assert ax.lines[0].get_ydata() == pytest.approx(100 * rows["mean"].to_numpy())
+
+
+def test_the_map_of_targets_marks_the_points_that_meet_them():
+    result = drawn.result("study")
+    ax = plot("targets", result, policy="oldest_first")
+    across, down = ([float(t.get_text()) for t in a.get_ticklabels()] for a in (ax.xaxis, ax.yaxis))
+    marked = {(down[int(y)], across[int(x)]) for x, y in ax.lines[0].get_xydata()}
+    points = result.document["points"]
+    met = [p["values"] for p in points if p["policies"]["oldest_first"]["targets"] == "met"]
+    assert marked == {tuple(values.values()) for values in met}
+    assert 0 < len(marked) < len(points)
+
+
+def test_a_map_of_one_colour_is_left_out():
+    result = copy.deepcopy(drawn.result("format1/run_gated"))
+    result.map["probability"] = 1.0 * (result.map["choice"] == "serve_q1")
+    with pytest.raises(queuesim.InputError, match=r"nothing for plot\.map; it has tails"):
+        plot("map", result)
+
+
+@pytest.mark.parametrize(
+    ("name", "example", "options", "message"),
+    [
+        ("tails", "service", {"queue": "bach"}, "did you mean batch"),
+        ("timeline", "service", {"policy": "oldest"}, "did you mean oldest_first"),
+        ("metrics", "study", {"metric": "wiat"}, "did you mean wait"),
+        ("metrics", "study", {"at": {"traffic": 7}}, "no point at traffic = 7"),
+        ("regions", "service", {}, "draws the result of sweep, and this is of run"),
+        ("comparison", "service", {"at": {"traffic": 1}}, "takes no at"),
+        ("tails", "service", {"queue": 1}, "queue must be text"),
+    ],
+)
+def test_a_wrong_option_is_named(name, example, options, message):
+    with pytest.raises(queuesim.InputError, match=message):
+        plot(name, example, **options)
+
+
+@pytest.mark.slow
+def test_matplotlib_loads_only_for_drawing():
+    code = "import queuesim, sys; assert 'matplotlib' not in sys.modules; queuesim.plot.tails"
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_the_switching_curve_parts_the_states_where_the_choice_differs():
+    """Of three queues, the second has its own server, and sways the choice between the others."""
+    result = copy.deepcopy(drawn.result("format1/run_gated"))
+    result.provenance["scenario"]["queues"] = [{"name": name} for name in "abc"]
+    states = np.indices((4, 6, 3)).reshape(3, -1).T
+    a, b, c = states.T
+
+    def rows(name, threshold):
+        first = (a > 0) & ((b < threshold) | (c == 0))
+        serving = np.column_stack([first, b > 0, ~first & (c > 0)])
+        return policy_tables.visits(name, "abc", states, serving, np.ones(len(states)))
+
+    result.tables["visits"] = pd.concat([rows("learned", 4), rows("optimal", 2)])
+    ax = plot("switching", result, policy="learned")
+    assert (ax.get_xlabel(), ax.get_ylabel()) == ("backlog of a (jobs)", "backlog of b (jobs)")
+    heights = [set(np.concatenate(curve.get_segments())[:, 1]) for curve in ax.collections]
+    assert heights == [{3.5}, {1.5}]
