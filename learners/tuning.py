@@ -27,7 +27,7 @@ class Schedule(NamedTuple):
     steps: tuple[float, float]
 
 
-SMOOTH = Schedule((1.5, 0.7), (1.0, 0.1))
+SMOOTH = Schedule((3.0, 1.2), (0.8, 0.12))
 SURVEYED = Schedule((1.0, 0.4), (0.6, 0.05))
 
 
@@ -65,7 +65,7 @@ def _lengths(problem: Problem, slots: int, dimensions: int) -> list[int]:
     """Each round's rollout length. More dimensions need more rounds, and so get shorter ones."""
     each = slots // (2 * PAIRS)
     shortest = max(1500, 8 * problem.time_scale)
-    rounds = max(min(int(30 * dimensions**0.5), max(int(each / shortest), 30), each), 1)
+    rounds = max(min(max(min(int(16 * dimensions**0.5), int(each / shortest)), 30), each), 1)
     growth = np.geomspace(1, 3, rounds)
     return [max(int(length), 1) for length in growth / growth.sum() * each]
 
