@@ -116,10 +116,10 @@ def _climb(
 def _climb_within_targets(
     problem: Problem, rng: np.random.Generator, theta: Floats, budget: int, dwell: int
 ) -> Iterator[tuple[Floats, float | None]]:
-    """Half of the budget climbs, and the rest finds the point that is just inside the targets."""
-    end = problem.slots + budget
-    steering = Steering(problem.mixing(theta.shape, dwell), _numbers, budget // 2)
-    pairs, lengths = _plan(problem, budget // 2, True, dwell, None)
+    """Part of the budget climbs, and the rest finds the point that is just inside the targets."""
+    end, climbing = problem.slots + budget, budget // (3 if theta.ndim == 1 else 2)
+    steering = Steering(problem.mixing(theta.shape, dwell), _numbers, budget - climbing)
+    pairs, lengths = _plan(problem, climbing, True, dwell, None)
     for latest, value in _ascent(rng, theta, pairs, lengths, steering.values):
         yield latest, value
     yield steering.settled(latest, end - problem.slots), None

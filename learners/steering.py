@@ -14,10 +14,11 @@ import numpy as np
 
 from queuesim.model.types import Floats
 from queuesim.problems.outcome import Outcome
-from queuesim.problems.rollouts import Rollouts
+from queuesim.problems.rollouts import WARM_UP, Rollouts
 
 _RHO, _ETA = 4.0, 0.4
-_RUNGS = np.array([-3, -1, -0.3, -0.1, 0, 0.1, 0.3, 1, 3, 10])  # in typical perturbations
+_LEVEL = 0.6  # of the slots for settling; the rest compare points on the line
+_RUNGS = np.array([-10, -3, -1, -0.3, -0.1, 0, 0.1, 0.3, 1, 3, 10, 30])  # in typical perturbations
 
 
 class Steering:
@@ -27,7 +28,7 @@ class Steering:
         self, rollouts: Rollouts, numbers: Callable[[Floats], Floats], settling: int
     ) -> None:
         self.rollouts, self.numbers, self.goal = rollouts, numbers, rollouts.goal
-        self._known_from, self._rounds = max(settling / 3, 1), 0
+        self._known_from, self._rounds = max((1 - WARM_UP) * _LEVEL * settling, 1), 0
         self._multipliers, self._variances = np.zeros((2, len(self.goal.targets)))
         self._sums = np.zeros((2, len(self.goal.targets)))  # recent used and allowed
         self._slopes, self._reach = np.zeros(1), 0.0
@@ -51,9 +52,9 @@ class Steering:
 
         One long run gives the levels at `point`. Shorter ones, on common numbers, give the changes.
         """
-        (level,) = self.compared(point[None], 32, 0.45 * slots)
-        variances = self.goal.variances(level, max(int(0.8 * 0.45 * slots / 32), 1))
-        margins = self.goal.margins(variances, max(0.8 * 0.45 * slots, 1))
+        (level,) = self.compared(point[None], 32, _LEVEL * slots)
+        measured = max((1 - WARM_UP) * _LEVEL * slots, 1)
+        margins = self.goal.margins(self.goal.variances(level, measured / 32), measured)
         worst = (self.goal.excess(level.ratios()) + margins).argmax()
         slope = self._slopes[worst]
         safer = -slope * self._reach / (np.sqrt((slope**2).sum()) or 1)
@@ -68,11 +69,11 @@ class Steering:
             return int(np.lexsort(np.array([np.abs(rungs), costs, missed]))[0])
 
         rungs = _RUNGS
-        for count, share in (9, 0.14), (7, 0.18):
+        for count, share in (9, 0.1), (7, 0.13):
             at = best(rungs, share)
             ends = rungs[max(at - 1, 0)], rungs[at], rungs[min(at + 1, len(rungs) - 1)]
             rungs = np.unique(np.interp(np.linspace(0, 2, count), range(3), ends))
-        return np.asarray(point + rungs[best(rungs, 0.22)] * safer)
+        return np.asarray(point + rungs[best(rungs, 0.17)] * safer)
 
     def _values(self, points: Floats, length: int) -> Floats:
         found = self.rollouts.paired(self.numbers(points), length)

@@ -65,8 +65,8 @@ def _lengths(problem: Problem, slots: int, dimensions: int) -> list[int]:
     """Each round's rollout length. More dimensions need more rounds, and so get shorter ones."""
     each = slots // (2 * PAIRS)
     shortest = max(1500, 8 * problem.time_scale)
-    rounds = max(min(max(min(int(16 * dimensions**0.5), int(each / shortest)), 30), each), 1)
-    growth = np.geomspace(1, 3, rounds)
+    rounds = max(int(min(16 * dimensions**0.5, each / shortest)), 30)
+    growth = np.geomspace(1, 3, max(min(rounds, each), 1))
     return [max(int(length), 1) for length in growth / growth.sum() * each]
 
 
@@ -128,14 +128,16 @@ def _scales(steering: Steering, tunable: Tunable, point: Floats, slots: float) -
     rungs = np.multiply.outer((tunable.high - tunable.low) / 4, 3.0 ** np.arange(-12, 1))
     shifts = (rungs[..., None] * np.eye(len(point))[:, None]).reshape(-1, len(point))
     found = steering.compared(np.vstack([point + shifts, point - shifts, point]), 1, slots)
-    *others, own = (steering.merit(each) for each in found)
-    sides = np.reshape(others, (2, *rungs.shape)) - own
-    harm = sides.mean(axis=0)
+    costs = np.log([each.cost.mean() + 1e-300 for each in found])
+    sides = (costs[:-1] - costs[-1]).reshape(2, *rungs.shape)
+    # Under targets the best point is on a slope, so any large change in their metrics is harm.
+    excess = np.array([steering.goal.excess(each.ratios()) for each in found])
+    moves = np.abs(excess[:-1] - excess[-1]).max(axis=1, initial=0).reshape(sides.shape)
+    harm = np.maximum(sides.mean(axis=0), moves.mean(axis=0) / 2)
     little = np.clip(harm.max(axis=1, keepdims=True) / 4, 0.005, 0.05)
-    # The smallest rung from which all the larger ones do harm, less one.
     harmless = (harm <= little)[:, ::-1]
     largest = np.where(harmless.any(axis=1), rungs.shape[1] - 1 - harmless.argmax(axis=1), 0)
-    felt = (sides != 0).any(axis=0).argmax(axis=1)
+    felt = ((sides != 0) | (moves != 0)).any(axis=0).argmax(axis=1)
     return np.asarray(rungs[np.arange(len(point)), np.maximum(largest, felt)])
 
 

@@ -1,7 +1,7 @@
 """Any Gymnasium environment as a problem for the mixture learners."""
 
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import closing
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
 from typing import Annotated, Any
 
 import gymnasium
@@ -113,7 +113,7 @@ def run(
     if not callable(make_env):
         raise InputError('pass a function that makes the environment: lambda: gymnasium.make("…")')
     named = _named(controllers)
-    with closing(make_env()) as env, closing(make_env()) as live:
+    with _no_exit(), closing(make_env()) as env, closing(make_env()) as live:
         trials = []
         for number in range(job.learn.trials):
             key = root(job.seed, Phase.LEARN, number)
@@ -149,6 +149,16 @@ def run(
         found.tables,
         {"policy": policy.document()},
     )
+
+
+@contextmanager
+def _no_exit() -> Iterator[None]:
+    try:
+        yield
+    except SystemExit as error:
+        raise InputError(
+            f"a controller or the environment called sys.exit({error.code!r})"
+        ) from error
 
 
 def _named(controllers: Sequence[Controller] | Mapping[str, Controller]) -> dict[str, Controller]:

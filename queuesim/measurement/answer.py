@@ -138,6 +138,10 @@ class _Words:
     def _title(self) -> str:
         if self.name != "learned" or not self.learning:
             return self.name
+        if kept := self.learning.get("kept"):
+            return f"The learned policy (which is {kept})"
+        if 0 < len(params := self.learning.get("params") or ()) <= 6:
+            return f"The learned policy (params {', '.join(map(number, params))})"
         if not (weights := self.learning["weights"]):
             return "The learned policy"
         dwell = f", with a dwell of {self.learning['dwell']}" if self.learning["dwell"] > 1 else ""

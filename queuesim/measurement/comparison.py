@@ -1,11 +1,12 @@
 """Which policy is best, and how far each of the others is from it."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Any
 
 import pandas as pd
 
-from queuesim.measurement import tables
+from queuesim.measurement import tables, trials
 from queuesim.measurement.findings import Findings
 from queuesim.measurement.statistics import estimate
 from queuesim.measurement.summary import Judged
@@ -28,6 +29,8 @@ def compare(
     judged: dict[str, Judged], score: str, sign: int, engine: str, learned: Learned
 ) -> Findings[Run]:
     """A run's findings, but for the words of its `finding`. A higher `sign` × score is better."""
+    for name, each in learned.trials.items():
+        trials.widen(judged[name], each)
     scores = {name: estimates(policy.document)[score] for name, policy in judged.items()}
 
     def rank(name: str) -> tuple[tuple[int, float], bool, float]:
@@ -41,6 +44,12 @@ def compare(
         difference = estimate(policy.scores - judged[best].scores)
         if None in (scores[name]["low"], scores[best]["low"]):
             difference = difference._replace(low=None, high=None)
+        varying = [trials.error(each) for n, each in learned.trials.items() if n in (name, best)]
+        if varying and name != best and difference.mean is not None and difference.low is not None:
+            half = math.hypot(difference.mean - difference.low, *varying)
+            difference = difference._replace(
+                low=difference.mean - half, high=difference.mean + half
+            )
         policy.document["difference"] = difference.record()
     document = Run(
         engine=engine,
@@ -52,4 +61,7 @@ def compare(
     )
     if rivals := {name: each for name, each in learned.learners.items() if name != "learned"}:
         document["compared"] = rivals
-    return Findings(document, tables.of_run(judged, score) | learned.tables, learned.policies)
+    found = tables.of_run(judged, score) | learned.tables
+    if learned.trials:
+        found["trials"] = trials.table(learned.trials, score)
+    return Findings(document, found, learned.policies)

@@ -26,7 +26,7 @@ class Goal:
         """About how far each metric is over its limit, as the logarithm of their ratio."""
         return np.asarray(np.log(np.maximum(ratios, 1e-3)) / self.steepness)
 
-    def variances(self, outcome: Outcome, length: int) -> Floats:
+    def variances(self, outcome: Outcome, length: float) -> Floats:
         """Of each excess, times the slots over which it is measured."""
         return np.asarray((outcome.deviations() ** 2).mean(axis=1) * length / self.steepness**2)
 

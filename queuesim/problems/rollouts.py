@@ -23,6 +23,7 @@ from queuesim.problems.goal import Goal
 from queuesim.problems.outcome import Outcome, needs_detail, usage
 
 EngineFactory = Callable[[System, Policy], Engine]
+WARM_UP = 0.2  # of a fresh rollout
 _GROUP = 30_000  # slots of the general kernel that are worth a thread
 _STRETCH = 2**19  # slots between looks at whether to stop
 
@@ -44,7 +45,8 @@ class Rollouts:
     threads: int = 1
     _engines: dict[bool, Engine] = field(default_factory=dict)
     _groups: list[Simulation] = field(default_factory=list)
-    _age: int = 0
+    _age: int = 0  # of the pairs, in slots
+    _life: float = 0
     _seeds: int = 0
     _stop: Event = field(default_factory=Event)
 
@@ -59,10 +61,7 @@ class Rollouts:
         )
 
     def compared(self, numbers: Floats | None, lanes: int, length: int) -> list[Outcome]:
-        """Each row of `numbers`, or else the policy itself, on the same fresh `lanes`.
-
-        The first fifth of a rollout is a warm-up.
-        """
+        """Each row of `numbers`, or else the policy itself, on the same fresh `lanes`."""
         count = 1 if numbers is None else len(numbers)
         each = None if numbers is None else numbers.repeat(lanes, axis=0)
         labels = np.tile(np.arange(lanes), count)
@@ -83,10 +82,11 @@ class Rollouts:
 
     def _go_on(self, numbers: Floats, length: int) -> Outcome:
         pairs = len(numbers) // 2
-        if not self._groups or self._age + length > self._lifetime(length):
-            keys, self._age = self._keys(np.arange(pairs)), 0
+        if self._age + length > self._life:
+            keys = self._keys(np.arange(pairs))
+            self._age, self._life = 0, max(self._lifetime(length), length)
             shares = np.array_split(keys, min(self._group_count(2 * pairs * length), pairs))
-            self._groups = [self._start(np.tile(share, 2)) for share in shares]
+            self._groups = [self._start(np.tile(share, 2), self._life) for share in shares]
         self._age += length
         edges = np.cumsum([0, *(len(group.totals.area[0]) // 2 for group in self._groups)])
         rows = [np.r_[a:b, pairs + a : pairs + b] for a, b in pairwise(edges)]
@@ -110,9 +110,9 @@ class Rollouts:
         keys, rows = self._keys(labels), self._split(len(labels), length, self.system.lanes)
 
         def run(number: int) -> Outcome:
-            simulation = self._start(keys[rows[number]])
+            simulation = self._start(keys[rows[number]], length)
             self._set(simulation, None if numbers is None else numbers[rows[number]])
-            self._advance(simulation, length // 5)
+            self._advance(simulation, int(WARM_UP * length))
             return self._measured(simulation, length)
 
         self._engine(discounted=False)
@@ -176,11 +176,9 @@ class Rollouts:
         first, self._seeds = self._seeds, self._seeds + int(labels.max()) + 1
         return children(self.key, first + labels)
 
-    def _start(self, keys: Keys) -> Simulation:
-        targets, detail = self.goal.targets, 0.0
-        if needs_detail(self.system, targets):  # longer times than any limit may share a bin
-            times = (target.limit for target in targets if target.metric.rank)
-            detail = 2 * max(self.system.tick, *times, 0)
+    def _start(self, keys: Keys, slots: float) -> Simulation:
+        """A simulation that will run for at most so many slots."""
+        detail = slots * self.system.tick * needs_detail(self.system, self.goal.targets)
         return self._engine(discounted=False).start(keys, detail=detail)
 
     def _engine(self, discounted: bool) -> Engine:

@@ -1,7 +1,6 @@
 """A folder of results: written whole or not at all, and never over another run's."""
 
 import errno
-import json
 import os
 import re
 import shutil
@@ -17,16 +16,7 @@ from queuesim.errors import InputError
 from queuesim.storage import identity
 from queuesim.storage.manifest import MANIFEST, checksum, read_manifest, to_json
 
-FORMAT = identity.FORMAT
 ROOM = 20 * 2**20  # bytes that must be free before work starts
-
-
-def provenance(
-    kind: str, scenario: dict[str, Any], plugins: dict[str, str], inputs: dict[str, str]
-) -> dict[str, Any]:
-    given = {"scenario": scenario, "plugins": plugins, "inputs": inputs}
-    about = {"format": FORMAT, "kind": kind, "id": checksum(json.dumps([kind, given]))}
-    return about | {"seed": scenario["seed"]} | given | {"versions": identity.versions()}
 
 
 def default_folder(about: dict[str, Any]) -> Path:

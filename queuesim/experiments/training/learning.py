@@ -9,7 +9,7 @@ from queuesim.experiments import workers
 from queuesim.experiments.candidates import OnMdp, OnQueues
 from queuesim.experiments.setup import QueueSetup, Setup
 from queuesim.experiments.training.choosing import Choice, choose
-from queuesim.experiments.training.tables import curve, histories
+from queuesim.experiments.training.tables import coefficients, curve, histories
 from queuesim.experiments.training.trials import Trial, train
 from queuesim.learners.protocol import Learner
 from queuesim.measurement.comparison import Learned
@@ -52,6 +52,8 @@ def learn_all(candidates: OnQueues | OnMdp, jobs: int | None, progress: Progress
     progress("choosing", 1)
     found.policies["policy"] = candidates.stored("learned")
     found.tables = candidates.pictures("learned") | histories(trained, candidates.parts)
+    if isinstance(candidates, OnQueues):
+        found.tables |= coefficients(candidates.policies["learned"], candidates.system)
     if curves:
         found.tables["curves"] = pd.concat(curves, ignore_index=True)
     return found

@@ -1,0 +1,84 @@
+import pytest
+from cases import scenario
+
+import queuesim
+
+ORDERS = [
+    {"kind": "priority", "name": "dear", "order": ["q1", "q2"]},
+    {"kind": "priority", "name": "cheap", "order": ["q2", "q1"]},
+]
+RATES = 0.3, 0.4
+BACKLOG = 1.1  # of any rule that wastes no slot
+
+
+def coin(state):
+    """q2 goes first with a chance of 10,000 times the param."""
+    first = state.random < 1e4 * state.params[0]
+    return 1 if state.lengths[1] > 0 and (first or state.lengths[0] == 0) else 0
+
+
+def run(second, first=None, schedulers=ORDERS, learn=None, **keys):
+    each = {"cost": (3, 1), "targets": (first, second)}
+    learn = {"budget": 3e6} | (learn or {})
+    return queuesim.run(scenario(RATES, schedulers, each=each, learn=learn, **keys)).document
+
+
+@pytest.mark.parametrize(
+    ("delay", "keys"),
+    [
+        (1.2, {}),
+        (1.8, {}),
+        (1.5, {"learn": {"mixture": "gated"}}),
+        (
+            1.5,
+            {
+                "schedulers": [{"kind": coin, "params": [0], "ranges": [[0, 1e-3]]}],
+                "learn": {"tune": "coin"},
+            },
+        ),
+    ],
+    ids=["tight", "loose", "a gate", "tuned"],
+)
+def test_a_delay_target_holds_near_the_least_cost(delay, keys):
+    found = run({"delay": delay}, **keys)
+    optimum = 3 * (BACKLOG - RATES[1] * delay) + RATES[1] * delay
+    assert found["policies"]["learned"]["targets"] == "met"
+    assert found["policies"]["learned"]["cost"]["mean"] < 1.03 * optimum
+    assert found["learning"]["slots"] <= 3e6
+
+
+@pytest.mark.parametrize(
+    ("target", "keys"),
+    [
+        ({"delay_p99": 6}, {}),
+        ({"delay": 1.5}, {"discount": 0.9}),
+        pytest.param({"wait_p95": 8}, {"time": "continuous"}, marks=pytest.mark.slow),
+        pytest.param(
+            {"wait_p95": 8},
+            {"time": "continuous", "learn": {"tune": "index"}},
+            marks=pytest.mark.slow,
+        ),
+    ],
+)
+def test_it_meets_a_target_more_cheaply_than_the_order_that_does(target, keys):
+    policies = run(target, **keys)["policies"]
+    assert [policies[name]["targets"] for name in policies] == ["missed", "met", "met"]
+    assert policies["learned"]["cost"]["high"] < 0.95 * policies["cheap"]["cost"]["low"]
+
+
+def test_a_target_that_does_not_bind_changes_nothing():
+    assert run({"delay": 5})["learning"]["weights"]["dear"] > 0.99
+
+
+def test_where_none_meets_them_it_gives_the_nearest():
+    found = run({"delay": 1.2}, {"delay": 1.2})
+    delays = [queue["delay"]["mean"] for queue in found["policies"]["learned"]["queues"]]
+    assert delays == pytest.approx([BACKLOG / sum(RATES)] * 2, rel=0.04)
+    assert found["best"] == "learned"
+    assert "nearest" in found["finding"]
+
+
+def test_a_learner_that_ignores_targets_says_so_and_gives_way_to_an_order_that_meets_them():
+    found = run({"delay": 1.2}, learn={"method": "spge", "rounds": 5})
+    assert found["learning"]["kept"] == "cheap"
+    assert any("no regard to the targets" in note for note in found["notes"])
