@@ -17,7 +17,7 @@ from queuesim.problems.outcome import Outcome
 from queuesim.problems.rollouts import WARM_UP, Rollouts
 
 _RHO, _ETA = 4.0, 0.4
-_LEVEL = 0.6  # of the slots for settling; the rest compare points on the line
+_LEVEL = 0.66  # of the slots of a search; the rest compare points on the line
 _RUNGS = np.array([-10, -3, -1, -0.3, -0.1, 0, 0.1, 0.3, 1, 3, 10, 30])  # in typical perturbations
 
 
@@ -28,7 +28,7 @@ class Steering:
         self, rollouts: Rollouts, numbers: Callable[[Floats], Floats], settling: int
     ) -> None:
         self.rollouts, self.numbers, self.goal = rollouts, numbers, rollouts.goal
-        self._known_from, self._rounds = max((1 - WARM_UP) * _LEVEL * settling, 1), 0
+        self._known_from, self._rounds = max((1 - WARM_UP) * _LEVEL * 0.75 * settling, 1), 0
         self._multipliers, self._variances = np.zeros((2, len(self.goal.targets)))
         self._sums = np.zeros((2, len(self.goal.targets)))  # recent used and allowed
         self._slopes, self._reach = np.zeros(1), 0.0
@@ -48,10 +48,12 @@ class Steering:
         return float(np.log(outcome.cost.mean() + 1e-300) + 20 * missed)
 
     def settled(self, point: Floats, slots: int) -> Floats:
-        """The cheapest point on a line that is inside the targets, or else the nearest to that.
+        """The cheapest point on a line that is inside the targets, or else the nearest to that."""
+        nearer = self._search(point, _RUNGS, 0.25 * slots)
+        return self._search(nearer, _RUNGS[1:-2] / 3, 0.75 * slots)
 
-        One long run gives the levels at `point`. Shorter ones, on common numbers, give the changes.
-        """
+    def _search(self, point: Floats, rungs: Floats, slots: float) -> Floats:
+        """One long run gives the levels at `point`. Short ones, on common numbers, give changes."""
         (level,) = self.compared(point[None], 32, _LEVEL * slots)
         measured = max((1 - WARM_UP) * _LEVEL * slots, 1)
         margins = self.goal.margins(self.goal.variances(level, measured / 32), measured)
@@ -59,21 +61,19 @@ class Steering:
         slope = self._slopes[worst]
         safer = -slope * self._reach / (np.sqrt((slope**2).sum()) or 1)
 
-        def best(rungs: Floats, share: float) -> int:
+        def best(rungs: Floats) -> int:
             points = point + np.multiply.outer(np.append(rungs, 0), safer)
-            *found, anchor = self.compared(points, 8, share * slots)
+            *found, anchor = self.compared(points, 8, (1 - _LEVEL) / 2 * slots)
             correction = (level.ratios() + 0.05) / (anchor.ratios() + 0.05)
             ratios = [(each.ratios() + 0.05) * correction - 0.05 for each in found]
             missed = [(self.goal.excess(each) + margins).max(initial=0) for each in ratios]
             costs = [each.cost.mean() for each in found]
             return int(np.lexsort(np.array([np.abs(rungs), costs, missed]))[0])
 
-        rungs = _RUNGS
-        for count, share in (9, 0.1), (7, 0.13):
-            at = best(rungs, share)
-            ends = rungs[max(at - 1, 0)], rungs[at], rungs[min(at + 1, len(rungs) - 1)]
-            rungs = np.unique(np.interp(np.linspace(0, 2, count), range(3), ends))
-        return np.asarray(point + rungs[best(rungs, 0.17)] * safer)
+        at = best(rungs)
+        ends = rungs[max(at - 1, 0)], rungs[at], rungs[min(at + 1, len(rungs) - 1)]
+        rungs = np.unique(np.interp(np.linspace(0, 2, 9), range(3), ends))
+        return np.asarray(point + rungs[best(rungs)] * safer)
 
     def _values(self, points: Floats, length: int) -> Floats:
         found = self.rollouts.paired(self.numbers(points), length)

@@ -35,15 +35,15 @@ class Goal:
 
         The judge's interval takes about two of its standard errors, and luck may take two more.
         """
-        each = np.sqrt(variances / self.span)  # the error of one replication
+        each, own = np.sqrt(variances / self.span), np.sqrt(variances / known_from)
         if self.replications == 1:
-            return np.minimum(np.hypot(each, np.sqrt(variances / known_from)), _WIDEST)
+            return np.minimum(np.hypot(each, own), _WIDEST)
         judge = each / math.sqrt(self.replications)
-        luck = 2 * np.hypot(judge, np.sqrt(variances / known_from))
+        luck = 2 * np.hypot(judge, own)
         margins = (1.96 + 2.5 / (self.replications - 1)) * judge + luck
         # A percentile in slots is whole, so one replication past the limit spoils the interval.
         whole = [self.slotted and target.metric.rank is not None for target in self.targets]
-        return np.asarray(np.maximum(margins, 3 * each * whole).clip(max=_WIDEST))
+        return np.asarray(np.maximum(margins, (3 * each + 2 * own) * whole).clip(max=_WIDEST))
 
     @cached_property
     def steepness(self) -> Floats:

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from cases import scenario
 
@@ -58,7 +59,12 @@ def test_steps_flat_stretches_and_different_scales():
         {"ranges": None, "params": [20]},
         {"discount": 0.9},
         {"time": "continuous"},
-        {"rates": [{"kind": "timetable", "rates": [0.1, 0.5], "starts": [0, 50], "period": 99}, 0.4]},
+        {
+            "rates": [
+                {"kind": "timetable", "rates": [0.1, 0.5], "starts": [0, 50], "period": 99},
+                0.4,
+            ]
+        },
         {"rates": [{"kind": "timetable", "rates": [0.6, 0], "starts": [0, 500]}, 0.3]},
     ],
     ids=["plain", "flat", "no ranges", "discount", "continuous", "periodic", "a step in traffic"],
@@ -91,13 +97,13 @@ def test_a_scheduler_that_only_simpy_can_run():
 @pytest.mark.slow
 def test_the_threshold_of_the_n_model():
     entry = {"kind": helping, "params": [2], "ranges": [[0, 40]]}
-    case = queuesim.load("n_model", {"schedulers": [entry], "learn": {"tune": "helping"}})
+    case = queuesim.load(
+        "n_model", {"schedulers": [entry], "learn": {"tune": "helping", "budget": 1.5e7}}
+    )
     assert 9 <= params_of(case)[0] < 15  # the best is about 11
 
 
 def test_learning_sees_only_the_first_part_of_a_log():
-    import pandas as pd
-
     def log(stamps):
         data = pd.DataFrame({"t": stamps})
         return {"kind": "trace", "data": data, "time": "t"}
@@ -119,7 +125,10 @@ def test_threads_change_nothing():
 def test_in_a_study_and_a_sweep():
     study = queuesim.study(tuned(study={"vary": {"traffic": [1, 1.2]}}), jobs=1)
     for point in study.document["points"]:
-        assert point["policies"]["learned"]["cost"]["mean"] < point["policies"]["favour"]["cost"]["low"]
+        assert (
+            point["policies"]["learned"]["cost"]["mean"]
+            < point["policies"]["favour"]["cost"]["low"]
+        )
     sweep = queuesim.sweep(tuned(sweep={"points": [[0.3, 0.4]]}), jobs=1).sweep.set_index("policy")
     assert sweep.loc["learned", "verdict"] == "stable"
     assert sweep.loc["learned", "cost"] < 0.8 * sweep.loc["favour", "cost"]
@@ -139,7 +148,7 @@ def test_with_no_room_to_learn_it_is_no_worse_than_its_start(keys):
         ({"learn": {"method": "spge"}}, "spge cannot tune"),
         ({"learn": {"over": ["favour"]}}, "learn.over: names the parts of a mixture"),
         ({"learn": {"tune": None}}, r"schedulers\[0\].ranges: .* nothing tunes it"),
-        ({"learn": {"tune": "favor"}}, "learn.tune: 'favor' is not among .* 'favour'"),
+        ({"learn": {"tune": "favor"}}, "learn.tune: 'favor' is not among .* favour"),
         ({"params": [51]}, r"params\[0\] is 51, which is outside"),
         ({"ranges": [[50, 0]]}, "lower bound first"),
         ({"ranges": [[0, 50], [0, 1]]}, "a pair .* for each of params"),

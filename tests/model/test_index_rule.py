@@ -18,8 +18,7 @@ def shared(tmp_path_factory):
     """A rule for the N-model, whose pools share a queue."""
     folder = tmp_path_factory.mktemp("index")
     keys = {"schedulers": [], "learn": {"tune": "index", "budget": 2e5}}
-    queuesim.run(queuesim.load("n_model", SMALL | keys), out=folder)
-    return queuesim.load_result(folder), folder
+    return queuesim.run(queuesim.load("n_model", SMALL | keys), out=folder), folder
 
 
 @settings(max_examples=40)

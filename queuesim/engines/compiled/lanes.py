@@ -90,4 +90,8 @@ def joined(arrived: list[Arrived], lanes: int) -> tuple[Floats, Ints, Ints]:
     edges = np.array([each.starts for each in arrived], np.int64).reshape(-1, lanes + 1)
     firsts = edges[:, :-1] + (edges[:, -1].cumsum() - edges[:, -1])[:, None]
     times = [each.times for each in arrived] or [np.zeros(0)]
-    return times[0] if len(times) == 1 else np.concatenate(times), firsts, edges[:, 1:] - edges[:, :-1]
+    return (
+        times[0] if len(times) == 1 else np.concatenate(times),
+        firsts,
+        edges[:, 1:] - edges[:, :-1],
+    )

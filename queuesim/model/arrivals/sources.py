@@ -122,7 +122,9 @@ def renewals(gaps: Duration, speed: float, keys: Keys, queue: int) -> Feed:
     packed, streams = pack([gaps]), stream(keys, ARRIVAL, queue)
     drawn, upcoming = np.zeros(len(keys), np.int64), np.full(len(keys), 0.0 if speed else np.inf)
     rate = speed / gaps.mean
-    return lambda until: Arrived(*_renew(packed, speed, rate, streams, drawn, upcoming, float(until)))
+    return lambda until: Arrived(
+        *_renew(packed, speed, rate, streams, drawn, upcoming, float(until))
+    )
 
 
 def jobs_of(times: Floats, batches: Floats, ends: Ints, sizes: Floats | None = None) -> Arrived:
@@ -174,7 +176,13 @@ def _walk(out: Any, start: int, keys: Keys, cumulative: Floats, phase: Ints) -> 
 
 @kernel
 def _renew(
-    gaps: Durations, speed: float, rate: float, keys: Keys, drawn: Ints, upcoming: Floats, until: float
+    gaps: Durations,
+    speed: float,
+    rate: float,
+    keys: Keys,
+    drawn: Ints,
+    upcoming: Floats,
+    until: float,
 ) -> tuple[Floats, Ints]:
     expected = 0.0
     for time in upcoming:

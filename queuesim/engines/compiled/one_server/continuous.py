@@ -147,10 +147,12 @@ def _run(
 
 
 @helper
-def _time_departures(
-    q: int, lane: int, clocks: Clocks, rings: Rings, totals: Totals
-) -> None:
-    histogram, waits, count = totals.histogram[q, lane], totals.waits[q, lane], clocks.untimed[q, lane]
+def _time_departures(q: int, lane: int, clocks: Clocks, rings: Rings, totals: Totals) -> None:
+    histogram, waits, count = (
+        totals.histogram[q, lane],
+        totals.waits[q, lane],
+        clocks.untimed[q, lane],
+    )
     delays, wait_sum, waited, bins = totals.delay[q, lane], totals.wait[q, lane], 0, len(histogram)
     for i in range(count):
         came = rings.stamps[place(rings, q, lane, i)]
