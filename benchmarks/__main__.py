@@ -4,7 +4,18 @@ import subprocess
 import sys
 from pathlib import Path
 
-NAMES = ["speed", "scaling", "sweep", "study", "verdicts", "learning", "solver", "online", "traces"]
+NAMES = [
+    "speed",
+    "scaling",
+    "sweep",
+    "study",
+    "verdicts",
+    "learning",
+    "networks",
+    "solver",
+    "online",
+    "traces",
+]
 
 missed = []
 for name in sys.argv[1:] or NAMES:

@@ -70,7 +70,11 @@ def summarise(
         if metric is COST:
             measured = cost
         elif metric.rank:
-            measured = _honest(estimate(sample.targeted[metric.name][row]), metric, found, row)
+            each = sample.targeted[metric.name][row]
+            measured = _honest(estimate(each), metric, found, row)
+            # Whole slots are far from normal: a mix of 5s and 6s says nothing of passing 6.
+            if not system.continuous and len(each) >= 10 and np.isfinite(each).all():
+                measured = measured.within(each.min(), each.max())
         else:
             measured = _honest(values[metric.name][row], metric, found, row)
         record = TargetRecord(

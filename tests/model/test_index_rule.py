@@ -49,7 +49,7 @@ def test_both_engines_run_its_params_alike(shared):
 @pytest.mark.parametrize("place", [0, 1, 2, 3])
 def test_stored_params_that_would_read_out_of_bounds_are_refused(shared, tmp_path, place):
     document = json.loads((shared[1] / "policy.json").read_text())
-    document["policy"]["params"][place] += 7
+    document["policy"]["params"][place] += 5
     (tmp_path / "edited.json").write_text(json.dumps(document))
     with pytest.raises(queuesim.InputError, match="do not fit index"):
         queuesim.load_policy(tmp_path / "edited.json")
@@ -62,7 +62,7 @@ def test_params_for_another_network_are_refused(shared):
 
 
 def test_too_many_coefficients_are_refused():
-    with pytest.raises(queuesim.InputError, match="learn.tune: .* coefficients"):
+    with pytest.raises(queuesim.InputError, match=r"learn.tune: .* coefficients"):
         QueueSetup(scenario([1e-3] * 300, learn={"tune": "index"}))
 
 

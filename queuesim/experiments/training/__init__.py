@@ -1,8 +1,7 @@
 """Run each learner's trials, choose its answer, and describe how learning went."""
 
-from queuesim.experiments.training.choosing import answer
 from queuesim.experiments.training.learning import learn_all, learned_policy
 from queuesim.experiments.training.tables import histories
 from queuesim.experiments.training.trials import learn, train
 
-__all__ = ["answer", "histories", "learn", "learn_all", "learned_policy", "train"]
+__all__ = ["histories", "learn", "learn_all", "learned_policy", "train"]

@@ -32,7 +32,7 @@ class Choice:
     notes: list[str] = field(default_factory=list)
 
 
-def answer(trials: list[Trial]) -> Answer:
+def mean_answer(trials: list[Trial]) -> Answer:
     """The trials' mean weights. Nothing else averages, so there the first trial's stands."""
     answers = [trial.answer for trial in trials]
     if len(answers) == 1 or any(each.weights is None for each in answers):
@@ -45,7 +45,7 @@ def choose(trials: list[Trial], problem: Problem, starts: dict[str, Answer], spa
     """`span` is the length of the longest rollouts, which only a close call needs."""
     checks = Checks(problem, max(trial.slots for trial in trials), span)
     answers = [trial.answer for trial in trials]
-    reached, notes = answer(trials), list[str]()
+    reached, notes = mean_answer(trials), list[str]()
     if len(trials) > 1:
         reached, notes = _among_trials(checks, reached, answers)
     kept = checks.better_start(reached, starts)
