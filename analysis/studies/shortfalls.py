@@ -1,5 +1,7 @@
 """How policies fall short of their targets, in words."""
 
+from math import inf
+
 from queuesim.analysis.studies.planning import place
 from queuesim.measurement.findings import Clock, listed
 from queuesim.measurement.verdicts import excess, shortfall
@@ -13,7 +15,10 @@ _CAUSES = {"unstable": "a queue is unstable", "starved": "a queue is left unserv
 def nearest(points: list[StudyPoint]) -> tuple[str, Values]:
     """The finding where nothing meets the targets, and the point that it speaks of."""
     tried = [(p, name) for p in points for name, r in p["policies"].items() if r.get("targets")]
-    point, name = min(tried, key=lambda each: shortfall(each[0]["policies"][each[1]]))
+    # Among unstable points, all of which fall short without end, the least loaded is the nearest.
+    point, name = min(
+        tried, key=lambda each: (shortfall(each[0]["policies"][each[1]]), each[0]["load"] or inf)
+    )
     if point["policies"][name]["targets"] == "missed":
         opening, how = "No policy tried meets", f"misses {unmet(point, name)}"
     else:
@@ -28,7 +33,8 @@ def unmet(point: StudyPoint | None, name: str) -> str:
     assert point is not None
     policy, clock = point["policies"][name], Clock(point["unit"], continuous=True)
     targets = [target for target in policy["verdicts"] if target["verdict"] == policy["targets"]]
-    return listed([_target(t, clock) for t in sorted(targets, key=excess, reverse=True)], 3)
+    each = [_target(target, clock) for target in sorted(targets, key=excess, reverse=True)]
+    return f"the target{'s' * (len(each) > 1)} on {listed(each, 3)}"
 
 
 def _target(target: TargetRecord, clock: Clock) -> str:
@@ -37,4 +43,4 @@ def _target(target: TargetRecord, clock: Clock) -> str:
         how = _CAUSES.get(target.get("cause", ""), "it has no value")
     else:
         how = " against ".join(clock.amount(x, limited.unit) for x in (mean, target["limit"]))
-    return f"the target on {target['queue'] or 'the system'}'s {limited.label} ({how})"
+    return f"{target['queue'] or 'the system'}'s {limited.label} ({how})"

@@ -13,6 +13,7 @@ from queuesim.measurement.findings import Findings, Progress, silent
 from queuesim.storage.journal import Row
 from queuesim.storage.records.study import StudyPoint, StudyRecord, Values
 
+NOTES = 5  # the most that are shown of one point
 _KEPT = ("policies", "best", "load", "unit", "learning", "finding", "notes")
 
 
@@ -41,12 +42,12 @@ def study(plan: Plan, resources: sharing.Resources, progress: Progress) -> Findi
 
 
 def _run(setup: QueueSetup | MdpSetup) -> Row:
-    document = running.run(setup, 1, silent).document
+    document = running.run(setup, 1, silent, exact=False).document
     return {key: document.get(key) for key in _KEPT}
 
 
 def _notes(points: list[StudyPoint], answering: Values | None, failures: int) -> list[str]:
-    """Those of every point, then those of the point that the finding rests on."""
+    """Those of every point, then those of the point that the finding rests on, and one other."""
     counts = Counter(note for point in points for note in dict.fromkeys(point["notes"]))
     common = [note for note, count in counts.items() if count == len(points)]
     own = [
@@ -54,12 +55,11 @@ def _notes(points: list[StudyPoint], answering: Values | None, failures: int) ->
         for point in points
         if (notes := [note for note in point["notes"] if note not in common])
     ]
-    said = [f"At {place(at)}: {note}" for at, notes in own if at == answering for note in notes]
-    if others := [(at, notes) for at, notes in own if at != answering]:
-        at, notes = others[0]
-        said.append(f"At {place(at)}: {notes[0]}")
-        if more := sum(len(notes) for _, notes in others) - 1:
-            said.append(f"Further notes, which the JSON gives with their points: {more:,}.")
+    shown = [(at, note) for at, notes in own if at == answering for note in notes[:NOTES]]
+    shown += [(at, notes[0]) for at, notes in own if at != answering][:1]
+    said = [f"At {place(at)}: {note}" for at, note in shown]
+    if more := sum(len(notes) for _, notes in own) - len(shown):
+        said.append(f"Further notes, which the JSON gives with their points: {more:,}.")
     if failures:
         said.append(
             f"Points that failed: {failures:,}. They are listed under failures, "

@@ -12,7 +12,10 @@ from queuesim.model import capacity
 from queuesim.storage.records.run import Run
 
 
-def run(setup: QueueSetup | MdpSetup, jobs: int | None, progress: Progress) -> Findings[Run]:
+def run(
+    setup: QueueSetup | MdpSetup, jobs: int | None, progress: Progress, exact: bool = True
+) -> Findings[Run]:
+    """With `exact`, the policies are also solved where that costs little."""
     scenario, candidates = setup.scenario, candidates_of(setup)
     if not candidates.policies and not scenario.learn:
         raise InputError("mdp: there is nothing to run; add controllers or [learn], or use solve")
@@ -33,7 +36,8 @@ def run(setup: QueueSetup | MdpSetup, jobs: int | None, progress: Progress) -> F
     clock = Clock(setup.unit, scenario.time == "continuous")
     if isinstance(candidates, OnQueues):
         _add_system(document, candidates, clock)
-    solving.add_exact(candidates, found)
+    if exact:
+        solving.add_exact(candidates, found)
     overloaded = all(policy.overloaded for policy in judged.values())
     document["finding"] = finding(
         document, candidates.score, clock, scenario.simulate.replications, overloaded

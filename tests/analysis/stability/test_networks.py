@@ -34,11 +34,14 @@ def test_a_rule_that_is_unstable_although_every_load_is_under_1():
 
 
 @pytest.mark.slow
-def test_the_boundaries_of_rybko_stolyar():
-    changes = {"sweep": {"points": [[0.5, 0.5]], "rays": [[1, 1]], "tolerance": 0.01}}
-    changes["schedulers"] = [PRIORITY, "max_pressure"]
-    rays = queuesim.sweep(queuesim.load("rybko_stolyar", changes), jobs=1).rays
-    assert list(rays["rate_q1"] * rays["load"]) == pytest.approx([1 / 1.2, 1 / 0.7], abs=0.02)
+@pytest.mark.parametrize(
+    ("rule", "rates"),
+    [(PRIORITY, [1 / 1.2 - 0.03, 1 / 1.2 + 0.03]), ("max_pressure", [1.38, 1.48])],
+)
+def test_either_side_of_the_boundaries_of_rybko_stolyar(rule, rates):
+    case = queuesim.load("rybko_stolyar", {"schedulers": [rule]})
+    table = swept(case, [[rate, rate] for rate in rates], 2**20).sweep
+    assert list(table["verdict"]) == ["stable", "unstable"]
 
 
 def test_the_means_of_a_jackson_network_are_end_to_end():

@@ -108,6 +108,7 @@ def test_a_rush_hour_is_neither_warm_up_nor_growth():
     assert abs(table["loss"][0] - 0.074) < table["loss_high"][0] - table["loss_low"][0] < 0.04
 
 
+@pytest.mark.slow
 def test_headroom_is_of_the_whole_log_with_or_without_learning(tmp_path):
     times = np.concatenate([np.arange(0, 70, 1 / 8), np.arange(70, 100, 1 / 2)])
     np.savetxt(tmp_path / "log.csv", times, "%g", header="t", comments="")

@@ -20,7 +20,8 @@ def line(key, values, held=None, **marks):
         if any(row[step] == "!" for row in marks.values()):
             return None
         policies = {name: policy(row[step], -i) for i, (name, row) in enumerate(marks.items())}
-        return {"values": (held or {}) | {key: values[step]}, "policies": policies, "unit": 1.0}
+        where = (held or {}) | {key: values[step]}
+        return {"values": where, "policies": policies, "unit": 1.0, "load": 1 / (step + 1)}
 
     return Line(held or {}, values, [point(step) for step in range(len(values))])
 
@@ -52,7 +53,10 @@ def test_the_fewest_servers_with_ties_and_the_target_that_fails_first():
         ({"a": "xm?m"}, "not monotone: a is unclear again at 6."),
         ({"a": "x!mm"}, "The point at 4 failed"),
         ({"a": "xmmm", "b": "x?mx"}, "6 (unclear with fewer, not monotone) under b"),
-        ({"a": "xxxx"}, "No policy tried meets the targets at any point."),
+        (
+            {"a": "xxxx"},
+            "No policy tried meets the targets at any point. The nearest is a at server.count = 8",
+        ),
         ({"a": "xxxx", "b": "xxx?"}, "The nearest is b at server.count = 8, which is unclear on"),
     ],
 )

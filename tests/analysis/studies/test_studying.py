@@ -66,7 +66,7 @@ def test_stored_tables_open_as_they_were(tmp_path):
     ],
 )
 def test_nothing_runs_unless_every_point_is_valid(command, monkeypatch, flags, cause):
-    monkeypatch.setattr(running, "run", lambda *_: pytest.fail("a point was run"))
+    monkeypatch.setattr(running, "run", lambda *_, **__: pytest.fail("a point was run"))
     Path("s.toml").write_text(TOML)
     outcome = command("study", "s.toml", *flags)
     assert outcome.status == 2
