@@ -15,7 +15,7 @@ from matplotlib.layout_engine import ConstrainedLayoutEngine
 from queuesim.analysis.figures.style import literal, logarithmic, styled
 
 Key = dict[str, Any]  # what each line, mark or range of colours means
-DPI = 130
+DPI = 120
 
 
 class Panel(NamedTuple):

@@ -1,7 +1,10 @@
 """One self-contained page for a result, with the answer first."""
 
+import gc
 import json
 from base64 import b64encode
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import TYPE_CHECKING
 
@@ -17,6 +20,19 @@ if TYPE_CHECKING:
 WIDTH = 120  # characters of a table that fit across the page
 
 
+@contextmanager
+def _uncollected() -> Iterator[None]:
+    """Drawing makes so many objects that searching them for garbage takes a sixth of its time."""
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if collecting:
+            gc.enable()
+
+
+@_uncollected()
 def files(result: "Result") -> dict[str, bytes]:
     """Every figure in both forms, and the page."""
     from queuesim.analysis.figures import pictures
