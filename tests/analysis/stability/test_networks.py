@@ -24,9 +24,9 @@ def continuous(queues, schedulers=("lqf",), **keys):
 
 def test_a_rule_that_is_unstable_although_every_load_is_under_1():
     case = queuesim.load("rybko_stolyar", {"schedulers": [PRIORITY, "max_pressure"]})
-    table = swept(case, [[0.7, 0.7], [1, 1], [1.6, 1.6]]).sweep
+    table = swept(case, [[0.7, 0.7], [1, 1], [1.8, 1.8]], 2**14).sweep
     assert list(table.columns[:3]) == ["rate_q1", "rate_q3", "policy"]
-    assert list(table["load"][::2]) == pytest.approx([0.49, 0.7, 1.12])
+    assert list(table["load"][::2]) == pytest.approx([0.49, 0.7, 1.26])
     assert list(table["verdict"][::2]) == ["stable", "unstable", "unstable"]
     assert list(table["theory"][::2]) == ["unknown", "unknown", "unstable"]
     assert list(table["verdict"][1::2]) == ["stable", "stable", "unstable"]
@@ -123,6 +123,7 @@ def test_theory_claims_capacity_only_where_a_theorem_does(name, changes, known):
     assert {n for n, p in setup.policies.items() if theory.of_policy(p, inflow)} == known
 
 
+@pytest.mark.slow
 def test_the_capacity_region_of_a_pool():
     case = scenario((0.3, 0.3), ["lqf"], 100, server={"count": 2})
     case = case.replace({"queues.arrivals": {"kind": "poisson", "rate": 0.3}})

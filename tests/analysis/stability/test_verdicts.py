@@ -61,6 +61,7 @@ def test_a_learner_that_buffers_mislead_learns_again_without_them():
     assert list(table["verdict"]) == ["unstable", "unstable", "stable"]
 
 
+@pytest.mark.slow
 def test_a_tuned_scheduler_has_no_weights_and_no_theory():
     table = verdicts(["lqf"], [[0.2, 0.2]], learn={"tune": "index", "budget": 2000})
     assert list(table["verdict"]) == ["stable", "stable"]

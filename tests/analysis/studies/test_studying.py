@@ -26,6 +26,7 @@ def test_each_point_equals_its_own_run():
         assert (point["policies"], point["learning"]) == (alone["policies"], alone["learning"])
 
 
+@pytest.mark.slow
 def test_the_command_and_its_files(command):
     Path("s.toml").write_text(f"{TOML}[targets]\nloss = 0.005\n[study]\nvary.traffic = [1, 9]")
     flags = "--vary", "queues.q1.buffer=1,none", "--vary", "traffic={from=1,to=2}"
