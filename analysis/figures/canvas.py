@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
+from matplotlib.collections import QuadMesh
 from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
@@ -67,7 +68,7 @@ def place(panel: Panel, ax: Axes) -> None:
     """One panel with its key, on axes whose style is their owner's."""
     if key := _colour_bars([ax], panel.draw(ax)):
         # A map leaves no room inside it.
-        full = bool(ax.images or ax.get_box_aspect() or not ax.axison)
+        full = bool(ax.images or ax.findobj(QuadMesh) or ax.get_box_aspect() or not ax.axison)
         where: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1)} if full else {}
         _named(ax.legend(key.values(), "x" * len(key), fontsize="small", **where), key)
     if panel.title:
