@@ -35,7 +35,10 @@ SMALLER = {
 @pytest.mark.slow
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_examples_and_links(page, command, monkeypatch):
-    monkeypatch.setattr(figures, "CHARTS", [c for c in figures.CHARTS if c.name == "comparison"])
+    if page.name != "figures.md":  # the others need no more than one figure
+        monkeypatch.setattr(
+            figures, "CHARTS", [c for c in figures.CHARTS if c.name == "comparison"]
+        )
     text, scope = page.read_text(), {}
     for language, code in re.findall(r"(?s)```(\w+)\n(.*?)```", text):
         if file := re.match(r"# (\w+\.\w+)\n", code):
