@@ -101,7 +101,7 @@ def test_ctrl_c_prints_one_word_and_leaves_no_process(tmp_path, moment):
     os.killpg(process.pid, signal.SIGINT)
     said = process.communicate(timeout=60)[1]  # which waits for all that share the pipe
     assert process.returncode == 130
-    assert said.split() == ["interrupted"]
+    assert said.split() == ["interrupted"], said
 
 
 @pytest.fixture(scope="module")

@@ -57,7 +57,7 @@ def test_bisection_brackets_the_undecided_band(band):
 
 @pytest.mark.slow
 def test_a_learner_that_buffers_mislead_learns_again_without_them():
-    table = verdicts(SERVE, [[0.198, 0.79]], each={"buffer": 20}, learn={})
+    table = verdicts(SERVE, [[0.494, 0.494]], each={"buffer": 20}, learn={})
     assert list(table["verdict"]) == ["unstable", "unstable", "stable"]
 
 
