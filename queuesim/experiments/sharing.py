@@ -27,7 +27,6 @@ Batch = dict[int, Work]  # tasks that travel together, by their numbers
 Outcomes = dict[int, Row | str]  # a result, or why there is none
 
 HEAD_START = 1.0  # seconds of work here before workers are started
-AHEAD = 2  # batches under way for each worker, so that none waits for its next
 DEADLY = 3  # batches that may kill their Dask workers before the whole is given up
 
 
@@ -116,17 +115,17 @@ def _here_then_on_workers(agenda: _Agenda, count: int) -> None:
     def room() -> int:
         if abandoned.is_set():
             raise InterruptedError  # which ends the workers; nobody reads it
-        return AHEAD * count
+        return workers.AHEAD * count
 
     def delegate() -> None:
         if finished.wait(HEAD_START) or not (left := len(agenda.waiting)):
             return
-        with workers.pool(min(count, left)) as pool:
-            ready = pool.submit(_warm_up)
+        with workers.pool(min(count, left)) as submit:
+            ready = submit(_warm_up)
             while not ready.done():
                 if finished.wait(0.02):
                     return
-            _hand_out(agenda, lambda sent: pool.submit(_unpickled, sent), collect, room)
+            _hand_out(agenda, partial(submit, _unpickled), collect, room)
 
     with ThreadPoolExecutor(1) as thread:
         helper = thread.submit(delegate)
@@ -162,7 +161,7 @@ def _on_cluster(agenda: _Agenda, address: str) -> None:
 
     def room() -> int:
         threads = cluster.threads()
-        return 1 if suspects else AHEAD * threads
+        return 1 if suspects else workers.AHEAD * threads
 
     with connect(address) as cluster:
         _hand_out(agenda, cluster.submit, collect, room)

@@ -5,8 +5,9 @@ import signal
 import threading
 import time
 import warnings
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor, as_completed
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import contextmanager
 from multiprocessing import resource_tracker
 from typing import Any, TypeVar
@@ -16,6 +17,7 @@ from queuesim.errors import InputError
 
 T = TypeVar("T")
 
+AHEAD = 2  # tasks under way for each worker, so that none waits for its next
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
@@ -44,25 +46,45 @@ def in_parallel(
     if (workers := min(count(jobs), len(tasks))) <= 1:
         yield from (function(*task) for task in tasks)
         return
-    with pool(workers) as executor:
-        futures = [executor.submit(function, *task) for task in tasks]
-        yield from (future.result() for future in (futures if ordered else as_completed(futures)))
+    waiting, unread = deque(tasks), list[Future[T]]()
+    with pool(workers) as submit:
+        while waiting or unread:
+            while waiting and sum(not future.done() for future in unread) < AHEAD * workers:
+                unread.append(submit(function, *waiting.popleft()))
+            if ready := [f for f in (unread[:1] if ordered else unread) if f.done()]:
+                unread.remove(ready[0])
+                yield ready[0].result()
+            else:
+                wait([future for future in unread if not future.done()], 0.1, FIRST_COMPLETED)
 
 
 @contextmanager
-def pool(workers: int) -> Iterator[Executor]:
-    """Processes that take functions by value, and are ended on leaving, even in mid-task."""
+def pool(workers: int) -> Iterator[Callable[..., Future[Any]]]:
+    """Processes that take functions by value, and are ended on leaving, even in mid-task.
+
+    This gives their `submit`. Keep at most `AHEAD` tasks a worker under way.
+    """
     from joblib.externals.loky import ProcessPoolExecutor
 
     with _quiet_trackers():
         executor = ProcessPoolExecutor(
             workers, initializer=_follow, initargs=(os.getpid(),), env=_ONE_THREAD
         )
+    futures: deque[Future[Any]] = deque(maxlen=1)
+
+    def submit(*call: Any) -> Future[Any]:
+        futures.append(executor.submit(*call))
+        return futures[-1]
+
     try:
         with _holding_back_ctrl_c():
-            executor.submit(int)  # which starts the workers
-        yield executor
+            submit(int)  # which starts the workers
+        yield submit
     finally:
+        # loky's own thread crashes if workers are killed before it has queued the last task.
+        deadline = time.monotonic() + 5
+        while any(not (f.running() or f.done()) for f in futures) and time.monotonic() < deadline:
+            time.sleep(0.002)
         executor.shutdown(kill_workers=True)
 
 
