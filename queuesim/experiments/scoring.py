@@ -13,7 +13,8 @@ from queuesim.engines.exact import Evaluation, Network, QueueChain, Unsettled, U
 from queuesim.errors import InputError, SchedulerError
 from queuesim.experiments.candidates import OnMdp, OnQueues
 from queuesim.measurement.findings import Progress, listed, number
-from queuesim.model.scheduling.policy import Mixture, actions
+from queuesim.model.scheduling.hook import Scheduler
+from queuesim.model.scheduling.policy import Mixture, Policy, actions
 from queuesim.model.system import System
 from queuesim.model.tabular import Tabular
 from queuesim.model.types import Floats
@@ -208,16 +209,22 @@ class OnNetwork(Scorer):
             )
 
     def policy(self, name: str) -> Score:
-        policy = self.candidates.policies[name]
+        policy, best = self.candidates.policies[name], self._listed
+        # The optimum under another name has been solved already.
+        if best and not best.started and _same_table(policy, best.scheduler):
+            return self._recorded(name, best.found)
         return self._recorded(name, self._network("solving each policy").evaluate(policy))
 
     def mixture(self, parts: list[str]) -> tuple[Floats, Score]:
         network, policies = self._network("searching the mixtures"), self.candidates.policies
+        if "optimal" in parts:
+            self.policy("optimal")
         mixed, alone = tuple(policies[name] for name in parts), np.eye(len(parts))
         known = [
             (row, self.found[n]) for n, row in zip(parts, alone, strict=True) if n in self.found
         ]
-        weights = network.search(mixed)[0] if len(parts) > 1 else alone[0]
+        optimal = self._listed and any(found is self._listed.found for _, found in known)
+        weights = alone[0] if optimal or len(parts) == 1 else network.search(mixed)[0]
         try:
             if weights.max() < 1:
                 known.append((weights, network.evaluate(Mixture("best_mixture", mixed, weights))))
@@ -232,9 +239,8 @@ class OnNetwork(Scorer):
         return weights, self._recorded("best_mixture", found)
 
     def optimum(self) -> Score:
-        network, setup = self._network("finding the optimum"), self.candidates.setup
-        known = setup.optimum and setup.optimum[0] is setup.system
-        best = setup.optimum[1] if known else network.optimum()
+        network = self._network("finding the optimum")
+        best = self._listed or network.optimum()
         if best.scheduler is None:
             self.notes.append(BLIND if best.phases else "The optimum has too many states to store.")
         else:
@@ -251,6 +257,12 @@ class OnNetwork(Scorer):
                 )
         return self._recorded("optimal", best.found)
 
+    @property
+    def _listed(self) -> exact.Best | None:
+        """The optimum, if the scenario lists it and so has found it on loading."""
+        system, best = self.candidates.setup.optimum or (None, None)
+        return best if system is self.candidates.system else None
+
     def _network(self, label: str) -> Network:
         return Network(self.candidates.system, self.discount, self._ticking(label), self.most)
 
@@ -259,6 +271,10 @@ class OnNetwork(Scorer):
         if cut := found.truncation:
             score["truncation"] = {"limits": cut.limits, "change": cut.change, "error": cut.error}
         return score
+
+
+def _same_table(policy: Policy, other: Scheduler | None) -> bool:
+    return isinstance(policy, Scheduler) and other is not None and policy.params is other.params
 
 
 def scorer(candidates: OnQueues | OnMdp, progress: Progress, most: int | None = None) -> Scorer:

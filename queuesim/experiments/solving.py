@@ -72,13 +72,13 @@ def add_exact(candidates: OnQueues | OnMdp, found: Findings[Run]) -> None:
         with warnings.catch_warnings(action="ignore"):
             solved.score_all()
     except InputError as error:
-        found.document["no_exact"] = cause = _in_a_run(str(error))
+        found.document["no_exact"] = cause = _in_a_run(error)
         found.document["notes"].append(f"There are no exact values: {cause}.")
         return
     for name, policy in solved.scores.items():
         policy["gap_to_best_mixture"] = solved.gap(name, "best_mixture")
         if "reason" in policy:
-            policy["reason"] = _in_a_run(policy["reason"])
+            policy["reason"] = _in_a_run(solved.refused[name])
     found.document["exact"] = cast(Any, solved.scores)
     found.document["notes"] += _reasons(solved)
     columns = [candidates.score, "gap", "gap_to_best_mixture"]
@@ -88,11 +88,11 @@ def add_exact(candidates: OnQueues | OnMdp, found: Findings[Run]) -> None:
     _add_visits(found.tables, solved, ["optimal"])
 
 
-def _in_a_run(reason: str) -> str:
-    """Without the advice to simulate."""
-    if "over 20,000 states" in reason or "has not settled" in reason:
+def _in_a_run(error: InputError) -> str:
+    """The reason, without the advice to simulate."""
+    if getattr(error, "for_size", False):
         return "it takes more states than a run spends on it; try `queuesim solve`"
-    return reason.rpartition("; ")[0] if "`queuesim run`" in reason else reason
+    return str(error).rpartition("; ")[0] if "`queuesim run`" in str(error) else str(error)
 
 
 def _summary(policies: dict[str, dict[str, Any]], score: str) -> pd.DataFrame:
@@ -159,7 +159,7 @@ def _notes(solved: "Scorer") -> list[str]:
 def span_warnings(candidates: OnQueues | OnMdp) -> list[str]:
     """A warning for each learner whose `span` is under that of the model that it learns on."""
     setup = candidates.setup
-    bounds = {s for learner in setup.learners.values() if (s := getattr(learner, "span", None))}
+    bounds = {s for learner in setup.learners.values() if (s := learner._span())}
     if not bounds or setup.scenario.discount:
         return []
     from queuesim.engines.exact import optimum

@@ -36,6 +36,8 @@ class Seen(Protocol):
 class Unsolvable(InputError):
     """One policy has no exact value, which does not keep the others from theirs."""
 
+    for_size = False  # whether more states might have given it one
+
 
 def tabulate(scheduler: Scheduler, seen: Seen) -> tuple[Floats, set[str]]:
     """The [state, action] probabilities, and the fields that they depend on."""

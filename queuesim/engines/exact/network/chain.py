@@ -25,7 +25,7 @@ from queuesim.engines.exact.network.spread import (
     stacked,
     union,
 )
-from queuesim.engines.exact.solver.hints import QueueTabular, dissect
+from queuesim.engines.exact.solver.hints import QueueTabular, around, dissect
 from queuesim.engines.exact.solver.values import SolvedPolicy
 from queuesim.engines.exact.spy import Missing
 from queuesim.model.scheduling.policy import Policy
@@ -73,7 +73,9 @@ class NetworkChain:
         table[tuple(index)] = probabilities[deciding]
         return table
 
-    def tabular(self, discount: float | None, tolls: Floats | float = 0.0) -> QueueTabular:
+    def tabular(
+        self, discount: float | None, tolls: Floats | float = 0.0, usual: Floats | None = None
+    ) -> QueueTabular:
         """Solve it with `discount()`. `tolls` charge for jobs that a truncation turns away."""
         layout = self.layout
         running = costs(layout, self.decided, self.dropped, tolls)
@@ -102,11 +104,18 @@ class NetworkChain:
             (-float(charges.max()), 0.0),
             lengths=lengths,
             pivot_order=pivot_order(layout, lengths),
+            likely=around(lengths, usual),
         )
 
-    def evaluate(self, weights: Floats, discount: float | None) -> Evaluation:
-        """The fixed mixture of the actions with these weights."""
-        layout, system, tabular = self.layout, self.layout.system, self.tabular(discount)
+    def evaluate(
+        self, weights: Floats, discount: float | None, usual: Floats | None = None
+    ) -> Evaluation:
+        """The fixed mixture of the actions with these weights. `usual` backlogs speed it up."""
+        layout, system, tabular = (
+            self.layout,
+            self.layout.system,
+            self.tabular(discount, 0.0, usual),
+        )
         policy = np.tile(weights, (len(tabular.start), 1))
         solved = SolvedPolicy(tabular, policy, None)
         near = shares = self._of_decided(solved.occupancy(), weights)

@@ -24,6 +24,7 @@ from queuesim.engines.exact.network.chain import (
 from queuesim.engines.exact.network.deciding import abandoned
 from queuesim.engines.exact.network.layout import HELD, Layout, Team
 from queuesim.engines.exact.network.spread import Spread, stacked, summed, union
+from queuesim.engines.exact.solver.hints import around
 from queuesim.engines.exact.solver.staged import Staged
 from queuesim.model.system import System
 from queuesim.model.types import Floats, Ints
@@ -59,7 +60,7 @@ class Choices:
             for n, stage in enumerate(self.stages)
         }
 
-    def staged(self, discount: float | None) -> Staged:
+    def staged(self, discount: float | None, usual: Floats | None) -> Staged:
         layout = self.layout
         after = np.full((self.firsts[-1], len(layout.queues) + 1), -1, np.int32)
         for first, (t, keys) in zip(self.firsts, self.stages, strict=False):
@@ -73,6 +74,7 @@ class Choices:
             -self.costs,
             step_discount(layout, discount),
             lambda states: pivot_order(layout, lengths[states].astype(np.int64)),
+            lambda states: around(lengths[states].astype(np.int64), usual),
         )
 
     def chain(self, ends: Ints) -> NetworkChain:

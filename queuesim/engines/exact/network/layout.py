@@ -21,8 +21,9 @@ LONGEST_KEY: Final = 2**62
 
 
 class TooLarge(Unsolvable):
+    for_size = True
+
     def __init__(self, cause: str) -> None:
-        self.cause = cause
         super().__init__(
             f"the exact model would have {cause}; use smaller buffers or fewer queues, or {RUN}"
         )

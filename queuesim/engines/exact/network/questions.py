@@ -1,6 +1,6 @@
 """The three questions, for any system: a policy's cost, the best mixture and the optimum."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Final, NamedTuple
@@ -47,13 +47,13 @@ class Network:
         laws_of(self.system)
 
     def evaluate(self, policy: Policy) -> Evaluation:
-        return self._settle(lambda limits: self._evaluate(policy, limits))
+        return self._settle(partial(self._evaluate, policy))
 
     def search(self, parts: Sequence[Policy]) -> tuple[Floats, NetworkChain]:
         """The best weights found, at the largest truncation that is cheap to search."""
         searched: list[tuple[Floats, NetworkChain]] = []
 
-        def solve(limits: Ints) -> Evaluation:
+        def solve(limits: Ints, usual: Floats | None) -> Evaluation:
             for _, chain in searched:
                 states = chain.states * np.prod((limits + 1) / (chain.layout.limits + 1))
                 if states**2 / (limits.max() + 1) > _SEARCHED:
@@ -62,7 +62,7 @@ class Network:
             tabular = chain.tabular(self.discount, self.tolls(limits))
             weights, _ = best_mixture(tabular, chain.discount(self.discount), self.progress)
             searched[:] = [(weights, chain)]
-            return chain.evaluate(weights, self.discount)
+            return chain.evaluate(weights, self.discount, usual)
 
         try:
             self._settle(solve, rough=True)
@@ -82,23 +82,21 @@ class Network:
         return explore(self.system, limits, parts, self._states)
 
     def optimum(self) -> Best:
-        # Those of the last truncation, and of the one that is kept, if that is an earlier one.
-        solved: list[tuple[Choices, Staged, Answers, Evaluation]] = []
+        solved: list[tuple[Choices, Staged, Answers]] = []  # at the last truncation
 
-        def solve(limits: Ints) -> Evaluation:
+        def solve(limits: Ints, usual: Floats | None) -> Evaluation:
             most = self._states * bounds.EXACT_CHOICES // bounds.EXACT_STATES
             choices = Choices(self.system, limits, self.tolls(limits), most, self._states)
-            staged = choices.staged(self.discount)
+            staged = choices.staged(self.discount, usual)
             guess = choices.carried(solved[-1][0], solved[-1][2].bias) if solved else None
-            answers = best_answers(staged, guess, self.progress)
-            found = choices.chain(answers.ends).evaluate(_ALONE, self.discount)
-            solved[:] = [*solved[-1:], (choices, staged, answers, found)]
+            enough = truncation.aim_at(limits) / 2 if solved else 1e-10
+            answers = best_answers(staged, guess, enough, self.progress)
+            found = choices.chain(answers.ends).evaluate(_ALONE, self.discount, usual)
+            solved[:] = [(choices, staged, answers)]
             return found
 
         found = self._settle(solve)
-        choices, staged, answers, _ = next(
-            (s for s in solved if s[3].visits is found.visits), solved[-1]
-        )
+        choices, staged, answers = solved[0]
         layout = choices.layout
         phases = any(digit.size > 1 for digit in layout.phases)
         started = any(digit.size > 1 for digit in layout.started)
@@ -112,18 +110,19 @@ class Network:
     def _states(self) -> int:
         return self.most or bounds.EXACT_STATES
 
-    def _evaluate(self, policy: Policy, limits: Ints) -> Evaluation:
-        return explore(self.system, limits, [policy], self._states).evaluate(_ALONE, self.discount)
+    def _evaluate(self, policy: Policy, limits: Ints, usual: Floats | None) -> Evaluation:
+        chain = explore(self.system, limits, [policy], self._states)
+        return chain.evaluate(_ALONE, self.discount, usual)
 
     def tolls(self, limits: Ints) -> Floats:
         if not truncation.open_ended(self.system).any():
             return np.zeros(len(limits))
         return truncation.tolls(self.system, limits, self.discount)
 
-    def _settle(self, solve: Callable[[Ints], Evaluation], rough: bool = False) -> Evaluation:
-        def told(limits: Ints) -> Evaluation:
+    def _settle(self, solve: truncation.Solve, rough: bool = False) -> Evaluation:
+        def told(limits: Ints, usual: Floats | None) -> Evaluation:
             if self.progress:
                 self.progress()
-            return solve(limits)
+            return solve(limits, usual)
 
         return truncation.settle(self.system, self.discount, told, self._states, rough)

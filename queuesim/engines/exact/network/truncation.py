@@ -27,6 +27,8 @@ FINE, COARSE, ACCEPTED = 2e-8, 2e-5, 1e-3
 _LARGE: Final = 400_000  # backlogs, from which the aim is coarse
 _TELLING: Final = 15_000  # states, from which a tail that does not shrink never will
 _ROUNDS: Final = 40
+# From the limits, and the backlogs that were usual at the last ones.
+Solve = Callable[[Ints, Floats | None], Evaluation]
 
 
 class Unsettled(Unsolvable):
@@ -87,59 +89,101 @@ def likely_lengths(system: System) -> Floats:
 
 
 def settle(
-    system: System,
-    discount: float | None,
-    solve: Callable[[Ints], Evaluation],
-    most: int,
-    rough: bool = False,
+    system: System, discount: float | None, solve: Solve, most: int, rough: bool = False
 ) -> Evaluation:
-    """`solve` takes the limits. They are grown no further than to `most` backlogs.
-
-    A `rough` answer stops at the coarse aim.
-    """
+    """Grow the limits to at most `most` backlogs. A `rough` answer stops at the coarse aim."""
     limits, growing = first_limits(system), open_ended(system)
     if not growing.any():
-        return solve(limits)
-    overloaded = _overloaded(system, growing)
-    if overloaded and discount is None:
+        return solve(limits, None)
+    # A discounted cost settles even where the queues do not. Then only the cost is pursued.
+    endless = _overloaded(system, growing)
+    if endless and discount is None:
         raise Unsettled(f"no policy is stable at a load of {capacity.load(system):.1%}")
-    found, kept, endless = solve(limits), None, overloaded
-    cost, backlog = _tails(system, found, limits, discount)
+    last, before = _Attempt(system, discount, limits, solve(limits, None)), None
     for _ in range(_ROUNDS):
-        # A discounted cost settles even where the queues do not.
-        tails = cost if endless else _Tails(*np.maximum(cost, backlog))
-        larger = _grown(limits, growing, tails, most)
-        if (larger == limits).all() or (found.states > _TELLING and _hopeless(limits, tails, most)):
-            if endless or discount is None or (larger == limits).all():
+        tails, aim = last.tails(endless), COARSE if rough else aim_at(last.limits)
+        if before and tails.errors.sum() <= aim and last.moved(before) <= 50 * aim:
+            break
+        larger = _grown(last.limits, growing, tails, most)
+        if (larger == last.limits).all() or (before and last.hopeless(before, endless, most)):
+            if endless or discount is None:
                 break
             endless = True
             continue
         try:
-            later = solve(larger)
-        except (TooLarge, Unsolved) as failure:
-            if isinstance(failure, TooLarge) and _size(larger) > 1.5 * _size(limits):
-                most = int((_size(larger) * _size(limits)) ** 0.5)
-                continue
-            break
-        change, before, aim = later.cost - found.cost, tails, COARSE if rough else _aim(larger)
-        grew, found, limits = larger >= 1.5 * limits, later, larger
-        cost, backlog = _tails(system, found, limits, discount)
-        moved = abs(change) / abs(found.cost) if found.cost else 0.0
-        error, long_run = cost.errors.sum(), bool(backlog.errors.sum() <= ACCEPTED)
-        if error <= ACCEPTED and moved <= 10 * ACCEPTED and (long_run or discount is not None):
-            cuts = {system.names[q]: int(limits[q]) for q in np.flatnonzero(growing)}
-            kept = replace(found, truncation=Truncation(cuts, change, float(error), long_run))
-        now = cost if endless else _Tails(*np.maximum(cost, backlog))
-        stuck = grew & (now.outer > 0.9 * before.outer) & (now.outer > 0.01)
-        if found.states > _TELLING and stuck.any():
-            if discount is None or endless:
+            found = solve(larger, last.usual())
+        except TooLarge:
+            if _size(larger) <= 1.5 * _size(last.limits):
                 break
-            endless, now = True, cost
-        if kept and now.errors.sum() <= aim and moved <= 50 * aim:
+            most = int((_size(larger) * _size(last.limits)) ** 0.5)
+        except Unsolved:
             break
-    if kept is None:
-        raise _unsettled(system, limits, backlog if discount is None else cost, discount)
-    return kept
+        else:
+            last, before = _Attempt(system, discount, larger, found), last
+    return last.accepted(before)
+
+
+class _Attempt:
+    """One truncation, and its tails as they bear on the cost and on the long-run backlog."""
+
+    def __init__(
+        self, system: System, discount: float | None, limits: Ints, found: Evaluation
+    ) -> None:
+        self.system, self.discount, self.limits, self.found = system, discount, limits, found
+        rate = found.cost * (1 if discount is None else _decay(system, discount))
+        self.cost = self._tails(found.visits.weights, system.costs.max() / rate if rate else 0)
+        self.backlog = self._tails(found.visits.shares, 1 / (found.backlog.sum() or 1))
+
+    def tails(self, endless: bool) -> _Tails:
+        return self.cost if endless else _Tails(*np.maximum(self.cost, self.backlog))
+
+    def moved(self, before: "_Attempt") -> float:
+        return abs(1 - before.found.cost / self.found.cost) if self.found.cost else 0.0
+
+    def usual(self) -> Floats | None:
+        """The commonest backlogs, unless a wider cut would move them."""
+        backlogs, _, shares, _ = self.found.visits
+        return backlogs[shares.argmax()].astype(float) if self.backlog.outer.max() < 0.2 else None
+
+    def hopeless(self, before: "_Attempt", endless: bool, most: int) -> bool:
+        """Whether a tail does not shrink, or even a rough answer is far out of reach."""
+        now, grew = self.tails(endless), self.limits >= 1.5 * before.limits
+        stuck = grew & (now.outer > 0.9 * before.tails(endless).outer) & (now.outer > 0.01)
+        thinning = now._replace(errors=now.errors * (now.outer < 0.05))  # a pile may yet clear
+        far = _size(_needed(self.limits, thinning, 10 * ACCEPTED)) > 4 * most
+        return self.found.states > _TELLING and bool(stuck.any() or far)
+
+    def accepted(self, before: "_Attempt | None") -> Evaluation:
+        names, tails = self.system.names, self.tails(self.discount is not None)
+        if before and tails.errors.sum() <= ACCEPTED and self.moved(before) <= 10 * ACCEPTED:
+            cuts = {names[q]: int(self.limits[q]) for q in np.flatnonzero(open_ended(self.system))}
+            change, error = self.found.cost - before.found.cost, float(self.cost.errors.sum())
+            long_run = bool(self.backlog.errors.sum() <= ACCEPTED)
+            return replace(self.found, truncation=Truncation(cuts, change, error, long_run))
+        q = int(tails.errors.argmax())
+        where = f"with queue {names[q]} cut off at {self.limits[q]:,} jobs"
+        if tails.outer[q] > 0.4 and self.discount is None:
+            raise Unsettled(f"it looks unstable: {where}, that queue is mostly near the cut")
+        unsettled = Unsettled(
+            f"its cost has not settled {where}, so it is unstable or needs more states than the "
+            f"solver can take; give the queues buffers, or {RUN}"
+        )
+        unsettled.for_size = True
+        raise unsettled
+
+    def _tails(self, weights: Floats, scale: float) -> _Tails:
+        outer, decay, errors = np.zeros((3, len(self.limits)))
+        for q in np.flatnonzero(open_ended(self.system)):
+            limit, backlogs = self.limits[q], self.found.visits.backlogs[:, q]
+            beyond = np.bincount(backlogs, weights, limit + 1)[::-1].cumsum()[::-1]
+            beyond[beyond < 1e-14] = 0  # which is rounding
+            far = (3 * limit + 3) // 4
+            near, outer[q] = min((5 * limit + 4) // 8, far - 1), beyond[far]
+            decay[q] = (beyond[far] / beyond[near]) ** (1 / (far - near)) if beyond[far] else 0
+            errors[q] = (
+                max(beyond[-1], beyond[far] * decay[q] ** (limit - far)) * (limit + 1) * scale
+            )
+        return _Tails(outer, decay, errors)
 
 
 def _overloaded(system: System, growing: Bools) -> bool:
@@ -149,27 +193,6 @@ def _overloaded(system: System, growing: Bools) -> bool:
     return bool(keeps and capacity.load(system) > 1 + 1e-9)
 
 
-def _tails(
-    system: System, found: Evaluation, limits: Ints, discount: float | None
-) -> tuple[_Tails, _Tails]:
-    """As they bear on the cost, and on the long-run backlog."""
-    visits, both = found.visits, []
-    rate = found.cost * (1 if discount is None else _decay(system, discount))
-    scales = system.costs.max() / rate if rate else 0, 1 / (found.backlog.sum() or 1)
-    for weights, scale in zip((visits.weights, visits.shares), scales, strict=True):
-        outer, decay, errors = np.zeros((3, len(limits)))
-        for q in np.flatnonzero(open_ended(system)):
-            beyond = np.bincount(visits.backlogs[:, q], weights, limits[q] + 1)[::-1].cumsum()[::-1]
-            beyond[beyond < 1e-14] = 0  # which is rounding
-            near, far = (5 * limits[q] + 4) // 8, (3 * limits[q] + 3) // 4
-            near, outer[q] = min(near, far - 1), beyond[far]
-            decay[q] = (beyond[far] / beyond[near]) ** (1 / (far - near)) if beyond[far] else 0
-            cut = max(beyond[-1], beyond[far] * decay[q] ** (limits[q] - far))
-            errors[q] = cut * (limits[q] + 1) * scale
-        both.append(_Tails(outer, decay, errors))
-    return both[0], both[1]
-
-
 def _needed(limits: Ints, tails: _Tails, aim: float) -> Floats:
     """The limits at which the tails would be thin enough, if they went on as they begin."""
     excess = np.log(np.maximum(tails.errors * 3 * len(limits) / aim, 1))
@@ -177,7 +200,7 @@ def _needed(limits: Ints, tails: _Tails, aim: float) -> Floats:
 
 
 def _grown(limits: Ints, growing: Bools, tails: _Tails, most: int) -> Ints:
-    """The next limits. The first step, which has a change to measure, moves every cut."""
+    """The next limits. Where no tail asks for more, every cut moves, to give a change."""
     wanted = _needed(limits, tails, FINE)
     if _size(np.minimum(wanted, 2 * limits)) > _LARGE:
         wanted = _needed(limits, tails, COARSE)
@@ -188,24 +211,7 @@ def _grown(limits: Ints, growing: Bools, tails: _Tails, most: int) -> Ints:
     return larger if (larger > 1.08 * limits).any() else limits
 
 
-def _hopeless(limits: Ints, tails: _Tails, most: int) -> bool:
-    """Whether even a rough answer is far out of reach. A pile at the cut may yet thin out."""
-    thinning = tails._replace(errors=tails.errors * (tails.outer < 0.05))
-    return _size(_needed(limits, thinning, 10 * ACCEPTED)) > 4 * most
-
-
-def _unsettled(system: System, limits: Ints, tails: _Tails, discount: float | None) -> Unsettled:
-    q = int(tails.errors.argmax())
-    where = f"with queue {system.names[q]} cut off at {limits[q]:,} jobs"
-    if tails.outer[q] > 0.4 and discount is None:
-        return Unsettled(f"it looks unstable: {where}, that queue is mostly near the cut")
-    return Unsettled(
-        f"its cost has not settled {where}, so it is unstable or needs more states than the "
-        f"solver can take; give the queues buffers, or {RUN}"
-    )
-
-
-def _aim(limits: Ints) -> float:
+def aim_at(limits: Ints) -> float:
     return FINE if _size(limits) <= _LARGE / 2 else COARSE
 
 

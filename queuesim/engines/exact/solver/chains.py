@@ -46,8 +46,10 @@ class Discounted:
 
 
 class LongRun:
-    def __init__(self, chain: csr_array, pivot_order: Ints | None) -> None:
-        self.chain = chain
+    """`likely` is a guess at where the chain is found, above 0 in every state."""
+
+    def __init__(self, chain: csr_array, pivot_order: Ints | None, likely: Floats | None) -> None:
+        self.chain, self.likely = chain, likely
         self.moves = csr_array(chain - diags_array(chain.diagonal()))
         self.recurrent, self.classes = _recurrent_classes(self.moves)
         mass = np.maximum(self._pin(pivot_order)[self.recurrent], 0)
@@ -92,8 +94,14 @@ class LongRun:
     def _pin(self, pivot_order: Ints | None) -> Floats:
         """Pin each class where it is often found. Gives each state's mass relative to its pin's."""
         size, wells = len(self.recurrent), np.zeros(0, np.int64)
-        self.passage = Passage(self.moves, self._drifted(min(size, 150)), wells, pivot_order)
-        if not self.passage.linear.direct:  # iteration would only stall on a bad guess
+        self.passage = Passage(
+            self.moves,
+            self._drifted(min(size, 150 if self.likely is None else 40)),
+            wells,
+            pivot_order,
+        )
+        # Iteration would only stall on a bad guess.
+        if not self.passage.linear.direct and self.likely is None:
             pins = self._drifted(round(20 * size ** (1 / 3)))
             self.passage = Passage(self.moves, pins, wells, pivot_order)
         for attempt in range(_ATTEMPTS):
@@ -118,7 +126,7 @@ class LongRun:
     def _drifted(self, steps: int) -> Ints:
         """Where an even spread piles up in each class: a cheap guess at its heaviest state."""
         mass, back = np.zeros(self.chain.shape[0]), self.chain.T
-        mass[self.recurrent] = 1
+        mass[self.recurrent] = 1 if self.likely is None else self.likely[self.recurrent]
         earlier = mass
         for step in range(steps):
             mass = (mass + back @ mass) / 2 if step % 8 == 0 else back @ mass  # damps cycles
@@ -133,10 +141,10 @@ class LongRun:
 
 
 def analyse(
-    chain: csr_array, discount: float | None, pivot_order: Ints | None
+    chain: csr_array, discount: float | None, pivot_order: Ints | None, likely: Floats | None = None
 ) -> Discounted | LongRun:
     return (
-        LongRun(chain, pivot_order)
+        LongRun(chain, pivot_order, likely)
         if discount is None
         else Discounted(chain, discount, pivot_order)
     )

@@ -15,6 +15,7 @@ class QueueTabular(Tabular):
         kw_only=True
     )  # [state]; eliminating the lowest first keeps factors sparse
     ranks: Ints | None = None  # [state, action]; of equally good actions, the lowest is shown
+    likely: Floats | None = None  # [state]: a guess at where the chain is found
 
     def over(self, controllers: Floats) -> "QueueTabular":
         return QueueTabular(
@@ -33,6 +34,16 @@ class QueueTabular(Tabular):
 
 def pivot_order_of(tabular: Tabular) -> Ints | None:
     return tabular.pivot_order if isinstance(tabular, QueueTabular) else None
+
+
+def likely_of(tabular: Tabular, states: Ints) -> Floats | None:
+    likely = tabular.likely if isinstance(tabular, QueueTabular) else None
+    return None if likely is None else likely[states]
+
+
+def around(lengths: Ints, usual: Floats | None) -> Floats | None:
+    """A guess at where a chain is found, if its backlogs are usually these."""
+    return None if usual is None else (1 + np.abs(lengths - usual).sum(axis=1)) ** -8.0
 
 
 def dissect(lengths: Ints, jumps: Ints) -> Ints:

@@ -15,11 +15,13 @@ from scipy.sparse.csgraph import reverse_cuthill_mckee
 from scipy.sparse.linalg import LinearOperator, bicgstab, gmres, splu
 
 from queuesim import limits
+from queuesim.engines.exact.solver.multigrid import Multigrid
 from queuesim.errors import InputError
 from queuesim.model.types import Floats, Ints
 
 Progress = Callable[[], object] | None
 _SMALL: Final = 1_500  # states whose factors are cheap even when dense
+_LAYERED: Final = 150_000  # states from which multigrid is tried first
 _ITERATIONS: Final = 300
 
 
@@ -51,6 +53,8 @@ class Linear:
 
     def solve(self, b: Floats, transposed: bool = False) -> Floats:
         if not self.direct:
+            if len(b) > _LAYERED and (x := self._cycle(b, transposed)) is not None:
+                return x
             if (x := self._iterate(b, transposed)) is not None:
                 return x
             if not self.affordable:
@@ -77,24 +81,49 @@ class Linear:
     def _triangles(self) -> tuple[Any, Any]:
         return _factorise(tril(self.matrix), "NATURAL"), _factorise(triu(self.matrix), "NATURAL")
 
+    @cached_property
+    def _multigrid(self) -> Multigrid:
+        return Multigrid(self.matrix)
+
+    @cached_property
+    def _multigrid_transposed(self) -> Multigrid:
+        return Multigrid(csr_array(self.matrix.T), self._multigrid.groups)
+
+    def _cycle(self, b: Floats, transposed: bool) -> Floats | None:
+        """Krylov steps with multigrid, which need far fewer where they work at all."""
+        try:
+            grids = self._multigrid_transposed if transposed else self._multigrid
+        except RuntimeError:  # the coarsest chain is singular by rounding
+            return None
+        return self._refine(b, transposed, grids.solve, grids.solve(b))
+
     def _iterate(self, b: Floats, transposed: bool) -> Floats | None:
-        """Krylov steps with symmetric Gauss-Seidel, restarted from the true residual."""
-        matrix, diagonal = self.matrix.T if transposed else self.matrix, self.matrix.diagonal()
+        """Krylov steps with symmetric Gauss-Seidel."""
         first, second = self._triangles[::-1] if transposed else self._triangles
-        side = "T" if transposed else "N"
-        sweep: Any = LinearOperator(
-            matrix.shape, lambda v: second.solve(diagonal * first.solve(v, side), side), dtype=float
-        )
-        x, rest, stalls = np.zeros(len(b)), b, 0
+        side, diagonal = "T" if transposed else "N", self.matrix.diagonal()
+
+        def sweep(v: Floats) -> Any:
+            return second.solve(diagonal * first.solve(v, side), side)
+
+        return self._refine(b, transposed, sweep, np.zeros(len(b)))
+
+    def _refine(
+        self, b: Floats, transposed: bool, guess: Callable[[Floats], Any], x: Floats
+    ) -> Floats | None:
+        """Restart from the true residual until it is rounding, or has stalled twice."""
+        matrix, diagonal = self.matrix.T if transposed else self.matrix, self.matrix.diagonal()
+        sweep: Any = LinearOperator(matrix.shape, guess, dtype=float)
+        rest, stalls = b - matrix @ x, 0
         for _ in range(8):
             size = np.abs(rest).max()
-            if size <= 1e-14 * (np.abs(b).max() + np.abs(diagonal * x).max()):
+            if size <= (goal := 1e-14 * (np.abs(b).max() + np.abs(diagonal * x).max())):
                 return x
+            rtol = max(1e-8, 0.05 * goal / size)
             with np.errstate(all="ignore"):
                 if stalls:  # slower, but it cannot break down
                     step = gmres(matrix, rest / size, rtol=1e-8, restart=30, maxiter=10, M=sweep)
                 else:
-                    step = bicgstab(matrix, rest / size, rtol=1e-8, maxiter=_ITERATIONS, M=sweep)
+                    step = bicgstab(matrix, rest / size, rtol=rtol, maxiter=_ITERATIONS, M=sweep)
                 trial = x + size * step[0]
                 left = b - matrix @ trial
             if np.abs(left).max() < size / 2:

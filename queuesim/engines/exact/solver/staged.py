@@ -9,13 +9,17 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, eye_array
 
 from queuesim.engines.exact.solver.chains import Solution, analyse
 from queuesim.engines.exact.solver.linear import Progress
+from queuesim.engines.exact.solver.multigrid import roughly
 from queuesim.engines.exact.solver.optimal import Bellman, improve
 from queuesim.jit import kernel
 from queuesim.model.types import Bools, Floats, Ints
+
+_LARGE = 12_000  # states, from which rough rounds come first
+_ROUGH, _SWEEPS = 40, 6  # rough rounds, and the steps of value iteration before each
 
 
 class Staged(NamedTuple):
@@ -27,6 +31,7 @@ class Staged(NamedTuple):
     rewards: Floats  # [decided]
     discount: float | None
     pivot_order: Callable[[Ints], Ints]  # of some decided states
+    likely: Callable[[Ints], Floats | None]  # a guess at where among them the chain is found
 
 
 class Answers(NamedTuple):
@@ -35,10 +40,17 @@ class Answers(NamedTuple):
     bias: Floats  # [decided]
 
 
-def best_answers(process: Staged, guess: Floats | None, progress: Progress) -> Answers:
-    """`guess` is a bias to start the search from."""
+def best_answers(
+    process: Staged, guess: Floats | None, enough: float, progress: Progress
+) -> Answers:
+    """`guess` is a bias to start from. A large process may miss a share `enough` of its gain."""
     stages = Stages(process)
     bias = np.zeros(len(process.rewards)) if guess is None else guess
+    if len(process.entries) > _LARGE:
+        bias, near = stages.approach(bias, enough, progress)
+        if near:
+            choice = stages.greedy(bias)
+            return Answers(choice, stages.ends(choice), bias)
     choice, solution = improve(stages, stages.preferred(stages.foresee(bias, 0)), progress)
     return Answers(choice, stages.ends(choice), solution.bias)
 
@@ -48,6 +60,40 @@ class Stages(Bellman):
         allowed, scale = np.ascontiguousarray(process.after.T >= 0), np.abs(process.rewards).max()
         super().__init__(allowed, float(scale), len(process.entries), process.discount)
         self.process, self.after = process, process.after
+
+    def approach(self, bias: Floats, enough: float, progress: Progress) -> tuple[Floats, bool]:
+        """Policy iteration with rough values, and whether it came near enough.
+
+        A round corrects the values for about 1 ÷ `damping` steps ahead, and further as it goes on,
+        so that a poor early policy, from which some states hardly drain, does no harm.
+        Whatever the values, the gain of the greedy policy and the best gain both lie between the
+        least and the most that one step of value iteration adds to them (Odoni's bounds).
+        """
+        process, damping = self.process, 1e-2
+        for _ in range(_ROUGH):
+            for _ in range(_SWEEPS):
+                bias = self.backup(bias)
+            values = _best(self.after, bias)[process.entries]
+            added = _best(self.after, self.ahead(values))[process.entries] - values
+            step = added.max() if self.discount is None else values.max() * (1 - self.discount)
+            if np.ptp(added) <= enough * abs(step) + 1e-14 * np.abs(values).max():
+                return bias, True
+            used, places, chain = self.chain(self.greedy(bias))
+            matrix = csr_array(eye_array(len(used)) - (self.discount or 1) * chain)
+            rest = process.rewards[used] - matrix @ bias[used]
+            if self.discount is None:  # the gain only shifts all values, and is about this
+                rest -= np.median(rest)
+            change = roughly(csr_array(matrix + damping * eye_array(len(used))), rest)
+            damping = 10 * damping if change is None else max(damping / 4, 1e-7)
+            if change is not None:
+                own = bias[used] + change
+                bias = self.ahead(own[places] - own.max() * (self.discount is None))
+            if progress:
+                progress()
+        return bias, False
+
+    def greedy(self, bias: Floats) -> Ints:
+        return _greedy(self.after, _best(self.after, bias))
 
     def ends(self, choice: Ints) -> Ints:
         return _ends(self.after, choice, self.process.entries)
@@ -65,9 +111,9 @@ class Stages(Bellman):
 
     def evaluate(self, choice: Ints) -> Solution:
         process, (used, places, chain) = self.process, self.chain(choice)
-        found = analyse(chain, self.discount, process.pivot_order(used)).solve(
-            process.rewards[used]
-        )
+        found = analyse(
+            chain, self.discount, process.pivot_order(used), process.likely(used)
+        ).solve(process.rewards[used])
         gain = process.steps @ found.gain[places]
         return found._replace(gain=gain, bias=self.ahead(found.bias[places]) - gain)
 
@@ -103,6 +149,16 @@ def _best(after: Any, decided: Floats) -> Floats:
             best = max(best, values[after[asking, answer]])
         values[asking] = best
     return values
+
+
+@kernel
+def _greedy(after: Any, values: Floats) -> Ints:
+    choice = np.zeros(len(after), np.int64)
+    for asking in range(len(after)):
+        for answer in range(after.shape[1] - 1, -1, -1):
+            if values[after[asking, answer]] == values[asking]:
+                choice[asking] = answer
+    return choice
 
 
 @kernel
