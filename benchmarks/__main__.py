@@ -7,6 +7,7 @@ from pathlib import Path
 NAMES = [
     "speed",
     "scaling",
+    "servers",
     "sweep",
     "study",
     "verdicts",

@@ -34,7 +34,7 @@ def times(title, truth, events, **contenders):
             agree(f"{title}, {name}", answer, truth, 0.01 + 60 / (horizon * events) ** 0.5)
         found[name] = seconds / horizon
         print(
-            f"  {title}, {name}: {found[name] / events * 1e9:,.0f} ns an event, backlog {answer:.4g}"
+            f"  {title}, {name}: {found[name] / events * 1e9:,.0f} ns an event, gives {answer:.4g}"
         )
     return found
 

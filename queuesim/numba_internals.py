@@ -5,6 +5,7 @@ damaged entry. This one is keyed by a fingerprint of all that the kernel refers 
 """
 
 import hashlib
+import operator
 import os
 import pickle
 import sys
@@ -16,9 +17,14 @@ from types import FunctionType
 from typing import Any
 
 import numba
+import numpy as np
 from numba.core import ir
 from numba.core.caching import NullCache
-from numba.core.compiler import CompileResult, run_frontend
+from numba.core.compiler import CompilerBase, CompileResult, DefaultPassBuilder, run_frontend
+from numba.core.compiler_machinery import FunctionPass, register_pass
+from numba.core.ir_utils import build_definitions
+from numba.core.untyped_passes import IRProcessing
+from numba.extending import overload
 from platformdirs import user_cache_path
 
 
@@ -70,6 +76,58 @@ def attributes_read(function: Any, place: int = 0, depth: int = 0) -> set[str] |
 
 def cache_on_disk(dispatcher: Any, digest: str, on_miss: Callable[[], None]) -> None:
     dispatcher._cache = _Cache(dispatcher.py_func.__name__, digest, on_miss)
+
+
+class StrictDivision(CompilerBase):  # type: ignore[misc]
+    """A pipeline in which dividing an array by zero raises, as dividing a number does."""
+
+    def define_pipelines(self) -> list[Any]:
+        passes = DefaultPassBuilder.define_nopython_pipeline(self.state)
+        passes.add_pass_after(_CheckDivisors, IRProcessing)
+        passes.finalize()
+        return [passes]
+
+
+class _CheckDivisors(FunctionPass):  # type: ignore[misc]
+    _name = "check_divisors"
+
+    def __init__(self) -> None:
+        super().__init__()
+
+    def run_pass(self, state: Any) -> bool:
+        for block in state.func_ir.blocks.values():
+            for statement in list(block.find_insts(ir.Assign)):
+                value, place = statement.value, statement.loc
+                if (
+                    getattr(value, "op", "") in ("binop", "inplace_binop")
+                    and value.fn in _DIVISIONS
+                ):
+                    check, unused = (block.scope.make_temp(place) for _ in range(2))
+                    call = ir.Expr.call(check, [value.lhs, value.rhs], (), place)
+                    at = [each is statement for each in block.body].index(True)
+                    block.body[at:at] = [
+                        ir.Assign(ir.Global("check", _check_divisor, place), check, place),
+                        ir.Assign(call, unused, place),
+                    ]
+        state.func_ir._definitions = build_definitions(state.func_ir.blocks)
+        return True
+
+
+def _check_divisor(dividend, divisor):  # type: ignore[no-untyped-def]
+    """Called with types, it gives the check for them."""
+    if not any(isinstance(each, numba.types.Array) for each in (dividend, divisor)):
+        return lambda dividend, divisor: None
+
+    def check(dividend, divisor):  # type: ignore[no-untyped-def]
+        if np.any(divisor == 0):
+            raise ZeroDivisionError
+
+    return check
+
+
+_DIVISIONS = {getattr(operator, i + op) for i in ("", "i") for op in ("truediv", "floordiv", "mod")}
+register_pass(mutates_CFG=False, analysis_only=False)(_CheckDivisors)
+overload(_check_divisor, jit_options={"forceinline": True})(_check_divisor)
 
 
 class _Cache(NullCache):  # type: ignore[misc]

@@ -131,6 +131,28 @@ def test_a_users_scheduler_that_reads_every_field(time):
     agree(setup, setup.schedulers[0])
 
 
+@pytest.mark.parametrize("time", ["slotted", "continuous"])
+def test_a_users_scheduler_that_reads_every_field_of_a_network(time):
+    def busybody(state):
+        state.memory[state.pool] += state.sizes[0] + state.rates[1] + state.backlog[0]
+        if state.random < 0.2 or state.ages[1] > 1.55 + state.server:
+            return 1
+        return state.position if int(1.37 * state.memory[state.pool]) % 3 else 0
+
+    pools = [{"count": 2, "preemptive": time == "continuous"}, {"serves": {"q2": 0.5}}]
+    queues = [{"arrivals": 0.5, "next": {"q2": 0.5}}, {"arrivals": 0.3}]
+    scenario = queuesim.Scenario(time=time, queues=queues, servers=pools, schedulers=[busybody])
+    setup = QueueSetup(scenario)
+    agree(setup, setup.schedulers[0], stops=SHORT)
+
+
+@pytest.mark.parametrize("name", ["reentrant_6", "n_model", "rybko_stolyar", "path_graph"])
+def test_bundled_networks(name):
+    setup = QueueSetup(queuesim.load(name))
+    for policy in setup.schedulers:
+        agree(setup, policy, stops=[30, 300])
+
+
 def test_whole_runs_are_identical():
     changes = {"simulate.horizon": 1500, "simulate.replications": 3, "learn.budget": 5000}
     scenario = queuesim.load("dwell", changes | {"learn.dwell": 2})

@@ -1,9 +1,13 @@
+import copy
+import pickle
+
 import gymnasium
 import numpy as np
 import pytest
 from cases import scenario, scenarios
 from gymnasium.utils.env_checker import check_env
 from hypothesis import given, settings
+from networks import networks
 
 import queuesim
 import queuesim.gym
@@ -15,7 +19,7 @@ def make(case, **keys):
 
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("actions", ["queues", "schedulers"])
-@pytest.mark.parametrize("name", ["two_queues", "downlink", "continuous"])
+@pytest.mark.parametrize("name", ["two_queues", "downlink", "continuous", "n_model", "path_graph"])
 def test_gymnasiums_own_check(name, actions):
     check_env(make(name, actions=actions).unwrapped)
 
@@ -33,9 +37,10 @@ def test_vector_wrappers(mode):
 
 
 @settings(max_examples=40)
-@given(scenarios() | scenarios(continuous=True))
+@given(scenarios() | scenarios(continuous=True) | networks(False) | networks(True))
 def test_it_follows_the_engines(keys):
-    case = queuesim.Scenario(**keys, simulate={"horizon": 300, "replications": 2, "warmup": 0})
+    simulate = {"horizon": 40, "replications": 2, "warmup": 0}
+    case = queuesim.Scenario(**keys | {"simulate": simulate})
     env, costs = make(case, actions="schedulers"), []
     for seed in case.seed, None:
         env.reset(seed=seed)
@@ -44,7 +49,7 @@ def test_it_follows_the_engines(keys):
             observation, reward, _, truncated, _ = env.step(0)
             assert observation in env.observation_space
             total -= reward
-        costs.append(total / 300)
+        costs.append(total / 40)
     assert costs == pytest.approx(list(queuesim.run(case).replications["cost"][:2]))
 
 
@@ -57,6 +62,41 @@ def test_an_agent_sees_the_channels_of_its_own_slot():
         observation, reward, *_ = env.step(weights.argmax() if weights.any() else 2)
         total -= reward
     assert total / 300 == pytest.approx(queuesim.run(case).replications["cost"][0])
+
+
+def lengths_met(env, steps=60):
+    return [env.step(step % 3)[0]["lengths"].tolist() for step in range(steps)]
+
+
+def test_unseeded_copies_meet_different_traffic():
+    envs = gymnasium.make_vec("queuesim/Queues-v0", 4, "sync", scenario="two_queues")
+    envs.reset()
+    seen = [envs.step(np.full(4, 2))[0]["lengths"] for _ in range(60)]
+    assert len(np.unique(np.swapaxes(seen, 0, 1), axis=0)) == 4
+
+
+@pytest.mark.parametrize("name", ["two_queues", "criss_cross"])
+@pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda env: pickle.loads(pickle.dumps(env))])
+def test_a_copy_goes_on_identically(name, duplicate):
+    env = make(name)
+    env.reset()
+    lengths_met(env)
+    twin = duplicate(env)
+    assert lengths_met(twin) == lengths_met(env)
+    twin.reset(), env.reset()
+    assert lengths_met(twin) == lengths_met(env)
+
+
+def test_a_step_is_one_asking():
+    keys = {"each": {"initial": 1}, "conflicts": [["q1", "q2"]], "server": {"count": 2}}
+    env = make(scenario((0, 0, 0), **keys))
+    seen, info = env.reset(seed=0)
+    assert (seen["server"], list(info["action_mask"])) == (0, [1, 1, 1, 1])
+    seen, reward, _, _, info = env.step(0)
+    assert (seen["server"], reward, list(info["action_mask"])) == (1, 0, [0, 0, 1, 1])
+    assert (list(seen["lengths"]), list(seen["backlog"])) == ([0, 0, 1], [1, 1, 1])
+    seen, reward, *_ = env.step(2)
+    assert (list(seen["backlog"]), reward) == ([0, 1, 0], -3)
 
 
 def by_angle(observation):

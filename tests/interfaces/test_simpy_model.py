@@ -29,3 +29,26 @@ def test_a_model_shares_a_users_environment():
     env.process(watcher())
     env.run(until=104)
     assert seen == [[2, 1], [1, 1], [0, 1], [0, 0]]
+
+
+def test_a_job_is_followed_through_a_network():
+    log = queuesim.event_log(queuesim.load("criss_cross", {"simulate.horizon": 200}))
+    first, second = (log[log["queue"] == name].set_index("job") for name in ("q1", "q2"))
+    assert second["arrival"].equals(first["departure"].dropna().rename("arrival"))
+    served = log[log["outcome"] == "served"]
+    assert (served["departure"] - served["start"] >= served["size"] - 1e-9).all()
+    assert served.groupby("queue")["server"].unique().map(list).tolist() == [[0], [1], [0]]
+
+
+def test_a_job_that_was_taken_never_abandons():
+    rule, service = (
+        [{"kind": "priority", "order": ["q1", "q2"]}],
+        {"kind": "deterministic", "mean": 5},
+    )
+    each = {"initial": (0, 2), "patience": (None, 3), "service": service}
+    every_second = {"kind": "renewal", "gaps": {"kind": "deterministic", "mean": 1}}
+    case = scenario(
+        (every_second, 0), rule, 9, 1, each, time="continuous", server={"preemptive": True}
+    )
+    log = queuesim.event_log(case).query("queue == 'q2'")
+    assert (list(log["outcome"]), log["departure"].iloc[1]) == (["waiting", "abandoned"], 3)

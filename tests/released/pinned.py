@@ -1,7 +1,10 @@
 """Scenarios whose numbers and ids every release must keep. They use only the public interface.
 
-`format1.json` holds what commit 975c057 gave for them. Never regenerate it from later code.
+`format1.json` holds what commit 975c057 gave for them, and the gates that it learned are beside
+it. Never regenerate them from later code.
 """
+
+from pathlib import Path
 
 import queuesim
 
@@ -93,9 +96,14 @@ STORED = {
 
 
 def numbers(case, engine):
-    policies = queuesim.run(CASES[case](), engine=engine).document["policies"]
+    scenario = CASES[case]()
+    if "gate" in case:  # as the release learned it; a run now keeps a scheduler that beats it
+        gate = {"kind": "policy", "file": Path(__file__).with_name(f"gate_{scenario.time}.json")}
+        schedulers = [*scenario.document()["schedulers"], gate]
+        scenario = scenario.replace({"learn": None, "schedulers": schedulers})
+    policies = queuesim.run(scenario, engine=engine).document["policies"]
     return {
-        name: {
+        name.replace("policy", "learned"): {
             "counts": [[queue[count] for count in COUNTS] for queue in policy["queues"]],
             "means": [policy[metric]["mean"] for metric in ("cost", "delay", "delay_p95")],
         }

@@ -88,6 +88,7 @@ def _jitted(function: Any, done: dict[Any, Any], callers: tuple[Any, ...]) -> An
         cells = tuple(CellType() for _ in function.__closure__ or ())
         copy = FunctionType(function.__code__, scope, None, function.__defaults__, cells)
         safe = {"boundscheck": True, "error_model": "python", "_nrt": True}
+        safe["pipeline_class"] = numba_internals.StrictDivision
         done[function] = numba_internals.dispatcher(copy, forceinline=True, **safe)
         scope.update({n: swap(scope[n]) for n in names_in(function.__code__) if n in scope})
         for cell, original in zip(cells, function.__closure__ or (), strict=True):

@@ -76,7 +76,7 @@ class Lanes(Simulation):
     def _call(self, kernel: Callable[..., Any], *arguments: Any) -> Any:
         try:
             return kernel(*arguments)
-        except (Exception, SystemExit) as error:
+        except Exception as error:
             node, time = self._asking()
             if node < 0 or not isinstance(scheduler := self.layout.policies[node], Scheduler):
                 raise

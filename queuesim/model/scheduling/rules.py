@@ -4,7 +4,7 @@ The exact solver follows `state.random` through comparisons only, so these do no
 """
 
 from queuesim.jit import helper
-from queuesim.model.scheduling.built_in import RESERVED_RULES, Options, built_in, one_each
+from queuesim.model.scheduling.built_in import Options, built_in, one_each
 from queuesim.model.scheduling.hook import IDLE, State, own_queues
 from queuesim.model.system import System
 
@@ -176,6 +176,3 @@ def oldest_first(state: State) -> int:
         if state.connected[queue] and state.lengths[queue] > 0 and state.ages[queue] > oldest:
             choice, oldest = queue, state.ages[queue]
     return choice
-
-
-RULES = {name: globals()[name] for name in RESERVED_RULES}

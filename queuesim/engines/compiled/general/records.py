@@ -36,7 +36,8 @@ QUEUE = _record(
     counts="waiting serving shown blocked admitted made wasted buffer",
     keys="size_key waste_key route_key patience_key",
     # The pairs are ranges of `Plan.lists`, and `patience` is 0 or an index of `Plan.durations`.
-    indices="solo head tail discipline patience pools pools_end rivals rivals_end routes routes_end",
+    indices="solo head tail discipline patience "
+    "pools pools_end rivals rivals_end routes routes_end",
 )
 # A `solo` pool is one pre-emptive server with first-in, first-out queues of its own. It is shown
 # its job as if it were waiting and counts as free, so the job is put back only if it is left.

@@ -30,9 +30,9 @@ from queuesim.model.types import Bools, Floats, Ints
 def assign(lane: Lane, plan: Plan, tree: Tree, number: int, pointer: Any, draw: bool) -> None:
     """Ask each free server in turn, until one of its pool idles. `number` is the lane's."""
     clock, sight = lane.clock, lane.sight
-    for p in range(len(lane.pools) * plan.preempts):
-        pool = lane.pools[p]
-        if pool["preemptive"] > pool["solo"] and lane.pending[p >> 6] >> (p & 63) & 1:
+    for n in range(len(lane.pools) * plan.preempts):
+        pool = lane.pools[n]
+        if pool["preemptive"] > pool["solo"] and lane.pending[n >> 6] >> (n & 63) & 1:
             for s in range(np.int64(pool["servers_end"]) - 1, np.int64(pool["servers"]) - 1, -1):
                 if lane.servers[s]["job"]:
                     _pause(lane, plan, s)
@@ -40,10 +40,10 @@ def assign(lane: Lane, plan: Plan, tree: Tree, number: int, pointer: Any, draw: 
     if clock["free"] == 0:
         return
     if draw and len(tree.nodes) > 1:
-        p = 0
-        while lane.pools[p]["free"] == 0:
-            p += 1
-        seen = sight.backlog, sight.connected, sight.positions[_first_free(lane, lane.pools[p])]
+        first = 0
+        while lane.pools[first]["free"] == 0:
+            first += 1
+        seen = sight.backlog, sight.connected, sight.positions[_first_free(lane, lane.pools[first])]
         clock["node"] = _draw(tree, number, clock["draws_made"], *seen)
         clock["draws_made"] += 1
     sight.question[0]["step"] = clock["rounds"]
