@@ -73,7 +73,9 @@ def add_exact(candidates: OnQueues | OnMdp, found: Findings[Run]) -> None:
             solved.score_all()
     except InputError as error:
         found.document["no_exact"] = cause = _in_a_run(error)
-        found.document["notes"].append(f"There are no exact values: {cause}.")
+        # With buffers, they may well be looked for. Elsewhere the note would be on most runs.
+        if all(queue.buffer is not None for queue in candidates.setup.scenario.queues):
+            found.document["notes"].append(f"There are no exact values: {cause}.")
         return
     for name, policy in solved.scores.items():
         policy["gap_to_best_mixture"] = solved.gap(name, "best_mixture")

@@ -65,7 +65,7 @@ def test_list(command):
         (["sweep", "two_queues", "--jobs", "0"], "jobs must be from 1"),
         (["sweep", "bandit"], "an [mdp] scenario has none"),
         (["sweep", "grid", "--set", "sweep.rates=[0.5, 1.5]"], "cannot reach a rate of 1.5"),
-        (["solve", "two_queues"], "buffer"),
+        (["solve", "continuous"], "must be exponential"),
         (
             ["run", "grid", "--set", "learn.method=scal", "--set", "learn.span=5"],
             "buffers of 15 fit",
@@ -73,7 +73,7 @@ def test_list(command):
         (["sweep", "grid", "--set", "learn.method=psrl"], "buffers of 15 fit"),
         (["check", "grid", "--set", "learn.method=psrl"], "buffers of 15 fit"),
         (["check", "grid", "--set", "queues.q9.arrivals=.2"], "nothing there is called 'q9'"),
-        (["solve", "capped_queues", "--set", "queues.buffer=none"], "buffer"),
+        (["solve", "capped_queues", "--set", "queues.buffer=5000"], "buffer"),
         (["report", "."], "no results are stored there"),
     ],
 )

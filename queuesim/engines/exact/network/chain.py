@@ -103,7 +103,7 @@ class NetworkChain:
             start,
             (-float(charges.max()), 0.0),
             lengths=lengths,
-            pivot_order=pivot_order(layout, lengths),
+            pivot_order=dissect(lengths, jumps(layout)),
             likely=around(lengths, usual),
         )
 
@@ -256,9 +256,10 @@ def step_discount(layout: Layout, discount: float | None) -> float | None:
     return 1 / (1 - math.log(discount) / events.pace(layout))
 
 
-def pivot_order(layout: Layout, lengths: Ints) -> Ints:
+def jumps(layout: Layout) -> Ints:
+    """About the most by which each backlog changes in a step."""
     system = layout.system
-    jumps = np.array([law.sizes.max(initial=1) for law in layout.laws.arrivals])
-    if not system.continuous:
-        jumps = np.maximum(jumps, system.counts @ (system.speeds > 0))
-    return dissect(lengths, jumps)
+    batches = np.array([law.sizes.max(initial=1) for law in layout.laws.arrivals])
+    return (
+        batches if system.continuous else np.maximum(batches, system.counts @ (system.speeds > 0))
+    )

@@ -18,13 +18,12 @@ from queuesim.engines.exact.network.chain import (
     check_states,
     close,
     costs,
-    pivot_order,
+    jumps,
     step_discount,
 )
 from queuesim.engines.exact.network.deciding import abandoned
 from queuesim.engines.exact.network.layout import HELD, Layout, Team
 from queuesim.engines.exact.network.spread import Spread, stacked, summed, union
-from queuesim.engines.exact.solver.hints import around
 from queuesim.engines.exact.solver.staged import Staged
 from queuesim.model.system import System
 from queuesim.model.types import Floats, Ints
@@ -66,15 +65,15 @@ class Choices:
         for first, (t, keys) in zip(self.firsts, self.stages, strict=False):
             for choice, rows, reached, following in self._options(t, keys):
                 after[first + rows, choice] = self._number(following, reached)
-        lengths = layout.backlogs(self.decided).astype(np.int32)
         return Staged(
             self._number(0, self.asked),
             after,
             self.steps,
             -self.costs,
             step_discount(layout, discount),
-            lambda states: pivot_order(layout, lengths[states].astype(np.int64)),
-            lambda states: around(lengths[states].astype(np.int64), usual),
+            layout.backlogs(self.decided),
+            jumps(layout),
+            usual,
         )
 
     def chain(self, ends: Ints) -> NetworkChain:

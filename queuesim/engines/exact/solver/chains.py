@@ -14,6 +14,7 @@ import numpy as np
 from scipy.sparse import csr_array, diags_array, eye_array
 from scipy.sparse.csgraph import connected_components
 
+from queuesim.engines.exact.solver.hints import Grid
 from queuesim.engines.exact.solver.linear import Linear, Unsolved
 from queuesim.engines.exact.solver.passage import Passage
 from queuesim.model.types import Floats, Ints
@@ -29,11 +30,11 @@ class Solution(NamedTuple):
 
 
 class Discounted:
-    def __init__(self, chain: csr_array, discount: float, pivot_order: Ints | None) -> None:
+    def __init__(self, chain: csr_array, discount: float, grid: Grid | None) -> None:
         if not 0 <= discount <= 1 - 1e-9:
             raise Unsolved(f"a discount of {discount} is not between 0 and 1 − 1e-9")
         matrix = csr_array(eye_array(chain.shape[0]) - discount * chain)
-        self.linear = Linear(matrix, pivot_order, horizon=1 / (1 - discount))
+        self.linear = Linear(matrix, grid, horizon=1 / (1 - discount))
 
     def solve(self, rewards: Floats) -> Solution:
         values = self.linear.solve(rewards)
@@ -48,11 +49,11 @@ class Discounted:
 class LongRun:
     """`likely` is a guess at where the chain is found, above 0 in every state."""
 
-    def __init__(self, chain: csr_array, pivot_order: Ints | None, likely: Floats | None) -> None:
+    def __init__(self, chain: csr_array, grid: Grid | None, likely: Floats | None) -> None:
         self.chain, self.likely = chain, likely
         self.moves = csr_array(chain - diags_array(chain.diagonal()))
         self.recurrent, self.classes = _recurrent_classes(self.moves)
-        mass = np.maximum(self._pin(pivot_order)[self.recurrent], 0)
+        mass = np.maximum(self._pin(grid)[self.recurrent], 0)
         if self.passage.underflow or (len(self.passage.wells) and not self.passage.linear.direct):
             raise Unsolved("the chain has parts that it moves between too rarely to measure")
         self.stationary = mass / np.bincount(self.classes, mass)[self.classes]
@@ -91,19 +92,19 @@ class LongRun:
         spread[self.pins] = values
         return spread
 
-    def _pin(self, pivot_order: Ints | None) -> Floats:
+    def _pin(self, grid: Grid | None) -> Floats:
         """Pin each class where it is often found. Gives each state's mass relative to its pin's."""
         size, wells = len(self.recurrent), np.zeros(0, np.int64)
         self.passage = Passage(
             self.moves,
             self._drifted(min(size, 150 if self.likely is None else 40)),
             wells,
-            pivot_order,
+            grid,
         )
         # Iteration would only stall on a bad guess.
         if not self.passage.linear.direct and self.likely is None:
             pins = self._drifted(round(20 * size ** (1 / 3)))
-            self.passage = Passage(self.moves, pins, wells, pivot_order)
+            self.passage = Passage(self.moves, pins, wells, grid)
         for attempt in range(_ATTEMPTS):
             pins = self.pins
             if self.passage.prepare():
@@ -120,7 +121,7 @@ class LongRun:
                 pins = self._heaviest(self.passage.crowding())
             else:
                 wells = np.append(wells, self.passage.crowding().argmax())
-            self.passage = Passage(self.moves, pins, wells, pivot_order)
+            self.passage = Passage(self.moves, pins, wells, grid)
         raise Unsolved("the chain falls into many parts that it hardly ever moves between")
 
     def _drifted(self, steps: int) -> Ints:
@@ -141,13 +142,9 @@ class LongRun:
 
 
 def analyse(
-    chain: csr_array, discount: float | None, pivot_order: Ints | None, likely: Floats | None = None
+    chain: csr_array, discount: float | None, grid: Grid | None, likely: Floats | None = None
 ) -> Discounted | LongRun:
-    return (
-        LongRun(chain, pivot_order, likely)
-        if discount is None
-        else Discounted(chain, discount, pivot_order)
-    )
+    return LongRun(chain, grid, likely) if discount is None else Discounted(chain, discount, grid)
 
 
 def _recurrent_classes(moves: csr_array) -> tuple[Ints, Ints]:

@@ -1,6 +1,7 @@
 """A tabular process that remembers its queues, as hints to the solver."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -32,8 +33,17 @@ class QueueTabular(Tabular):
         return np.asarray(np.transpose(growth)[counts > 0] / counts[counts > 0, None])
 
 
-def pivot_order_of(tabular: Tabular) -> Ints | None:
-    return tabular.pivot_order if isinstance(tabular, QueueTabular) else None
+class Grid(NamedTuple):
+    """Where the states of a chain lie."""
+
+    lengths: Ints  # [state, queue]
+    pivot_order: Ints
+
+
+def grid_of(tabular: Tabular, states: Ints | slice = slice(None)) -> Grid | None:
+    if not isinstance(tabular, QueueTabular):
+        return None
+    return Grid(tabular.lengths[states], tabular.pivot_order[states])
 
 
 def likely_of(tabular: Tabular, states: Ints) -> Floats | None:

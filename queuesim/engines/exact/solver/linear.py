@@ -15,13 +15,14 @@ from scipy.sparse.csgraph import reverse_cuthill_mckee
 from scipy.sparse.linalg import LinearOperator, bicgstab, gmres, splu
 
 from queuesim import limits
+from queuesim.engines.exact.solver.hints import Grid
 from queuesim.engines.exact.solver.multigrid import Multigrid
 from queuesim.errors import InputError
 from queuesim.model.types import Floats, Ints
 
 Progress = Callable[[], object] | None
 _SMALL: Final = 1_500  # states whose factors are cheap even when dense
-_LAYERED: Final = 150_000  # states from which multigrid is tried first
+_LAYERED: Final = 40_000  # states from which multigrid is tried first
 _ITERATIONS: Final = 300
 
 
@@ -38,10 +39,8 @@ class Unsolved(InputError):
 class Linear:
     """`horizon` is how far back a discount lets the chain see."""
 
-    def __init__(
-        self, matrix: csr_array, pivot_order: Ints | None, horizon: float = math.inf
-    ) -> None:
-        self.matrix, self.pivot_order = matrix, pivot_order
+    def __init__(self, matrix: csr_array, grid: Grid | None, horizon: float = math.inf) -> None:
+        self.matrix, self.grid = matrix, grid
         self.direct = self.affordable = True
         if (states := matrix.shape[0]) > _SMALL:
             # Fitted to grids in two and three dimensions, where separators set the cost.
@@ -53,7 +52,8 @@ class Linear:
 
     def solve(self, b: Floats, transposed: bool = False) -> Floats:
         if not self.direct:
-            if len(b) > _LAYERED and (x := self._cycle(b, transposed)) is not None:
+            layered = self.grid is not None and len(b) > _LAYERED
+            if layered and (x := self._cycle(b, transposed)) is not None:
                 return x
             if (x := self._iterate(b, transposed)) is not None:
                 return x
@@ -69,8 +69,8 @@ class Linear:
     def _factors(self) -> tuple[Ints | slice, Any]:
         order: Ints | slice = slice(None)
         matrix, method = self.matrix, "MMD_AT_PLUS_A"
-        if self.pivot_order is not None and len(self.pivot_order) > _SMALL:
-            order = np.argsort(self.pivot_order, kind="stable")
+        if self.grid is not None and matrix.shape[0] > _SMALL:
+            order = np.argsort(self.grid.pivot_order, kind="stable")
             matrix, method = matrix[order][:, order], "NATURAL"
         try:
             return order, _factorise(matrix, method)
@@ -81,18 +81,13 @@ class Linear:
     def _triangles(self) -> tuple[Any, Any]:
         return _factorise(tril(self.matrix), "NATURAL"), _factorise(triu(self.matrix), "NATURAL")
 
-    @cached_property
-    def _multigrid(self) -> Multigrid:
-        return Multigrid(self.matrix)
-
-    @cached_property
-    def _multigrid_transposed(self) -> Multigrid:
-        return Multigrid(csr_array(self.matrix.T), self._multigrid.groups)
-
     def _cycle(self, b: Floats, transposed: bool) -> Floats | None:
         """Krylov steps with multigrid, which need far fewer where they work at all."""
+        assert self.grid is not None
         try:
-            grids = self._multigrid_transposed if transposed else self._multigrid
+            grids = Multigrid(
+                csr_array(self.matrix.T) if transposed else self.matrix, self.grid.lengths
+            )
         except RuntimeError:  # the coarsest chain is singular by rounding
             return None
         return self._refine(b, transposed, grids.solve, grids.solve(b))

@@ -1,7 +1,7 @@
-"""A preconditioner for large chains: multigrid by pairwise aggregation, after Notay.
+"""A preconditioner for large chains: multigrid by aggregation.
 
 Gauss-Seidel sweeps remove the part of an error that is rough. What is smooth is found on a coarser
-chain, whose states are groups of about four that are strongly linked.
+chain, whose states are boxes of backlogs, two jobs long in each queue.
 """
 
 from typing import Any, Final
@@ -17,22 +17,17 @@ _COARSEST: Final = 1_000
 
 
 class Multigrid:
-    """`groups` are those of another hierarchy, such as that of the matrix's transpose."""
-
-    def __init__(self, matrix: csr_array, groups: list[Ints] | None = None) -> None:
+    def __init__(self, matrix: csr_array, lengths: Ints) -> None:
         self.groups: list[Ints] = []
         self.levels: list[csr_array] = []
-        while matrix.shape[0] > _COARSEST and len(self.levels) < (len(groups) if groups else 12):
+        while matrix.shape[0] > _COARSEST:
             matrix.sort_indices()
+            lengths = lengths // 2
+            boxes = np.ravel_multi_index(tuple(lengths.T), lengths.max(axis=0) + 1)
+            _, firsts, groups = np.unique(boxes, return_index=True, return_inverse=True)
             self.levels.append(matrix)
-            if groups:
-                own = groups[len(self.groups)]
-                matrix = _merged(matrix, own)
-            else:
-                half = _merged(matrix, first := _paired(matrix))
-                matrix = _merged(half, second := _paired(half))
-                own = second[first]
-            self.groups.append(own)
+            self.groups.append(groups)
+            matrix, lengths = _merged(matrix, groups), lengths[firsts]
         self.factors = splu(matrix.tocsc())
 
     def solve(self, b: Floats, level: int = 0) -> Floats:
@@ -49,11 +44,11 @@ class Multigrid:
         return x
 
 
-def roughly(matrix: csr_array, b: Floats) -> Floats | None:
+def roughly(matrix: csr_array, lengths: Ints, b: Floats) -> Floats | None:
     """A solution that leaves a small share of `b`, or None if a few steps do not find one."""
-    guess: Any = LinearOperator(matrix.shape, Multigrid(matrix).solve, dtype=float)
+    guess: Any = LinearOperator(matrix.shape, Multigrid(matrix, lengths).solve, dtype=float)
     with np.errstate(all="ignore"):
-        x: Floats = bicgstab(matrix, b, rtol=1e-2, maxiter=30, M=guess)[0]
+        x: Floats = bicgstab(matrix, b, rtol=1e-2, maxiter=40, M=guess)[0]
         return x if np.linalg.norm(b - matrix @ x) < 0.3 * np.linalg.norm(b) else None
 
 
@@ -62,27 +57,6 @@ def _merged(matrix: csr_array, groups: Ints) -> csr_array:
     entries = np.ones(count), groups.astype(np.int32), np.arange(count + 1, dtype=np.int32)
     joining = csr_array(entries, (count, int(groups.max()) + 1))
     return csr_array(csr_array(joining.T) @ (matrix @ joining))
-
-
-def _paired(matrix: csr_array) -> Ints:
-    links = csr_array(matrix + matrix.T)
-    return _pairs(links.indptr, links.indices, links.data)
-
-
-@kernel
-def _pairs(starts: Any, columns: Any, values: Floats) -> Ints:
-    """Each state joins the single neighbour that it is most linked to, if that link is strong."""
-    groups, count = np.full(len(starts) - 1, -1), 0
-    for state in range(len(groups)):
-        if groups[state] < 0:
-            partner, best, strongest = state, 0.0, 0.0
-            for k in range(starts[state], starts[state + 1]):
-                strongest = max(strongest, -values[k])
-                if groups[columns[k]] < 0 and -values[k] > best:
-                    partner, best = columns[k], -values[k]
-            groups[state] = groups[partner if 4 * best >= strongest else state] = count
-            count += 1
-    return groups
 
 
 @kernel

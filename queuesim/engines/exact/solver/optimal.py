@@ -19,7 +19,7 @@ import numpy as np
 from scipy.sparse import csr_array, vstack
 
 from queuesim.engines.exact.solver.chains import Solution, analyse
-from queuesim.engines.exact.solver.hints import QueueTabular, pivot_order_of
+from queuesim.engines.exact.solver.hints import QueueTabular, grid_of
 from queuesim.engines.exact.solver.linear import Progress, Unsolved
 from queuesim.engines.exact.solver.values import checked
 from queuesim.model.tabular import Tabular
@@ -161,7 +161,7 @@ class _Actions(Bellman):
 
     def evaluate(self, choice: Ints) -> Solution:
         chain, rewards = self.tabular.chain(np.eye(len(self.allowed))[choice])
-        return analyse(chain, self.discount, pivot_order_of(self.tabular)).solve(rewards)
+        return analyse(chain, self.discount, grid_of(self.tabular)).solve(rewards)
 
     def expected(self, gain: Floats) -> Floats:
         return np.asarray(self.steps @ gain).reshape(self.allowed.shape)

@@ -11,6 +11,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 from scipy.sparse import csr_array, diags_array
 
+from queuesim.engines.exact.solver.hints import Grid
 from queuesim.engines.exact.solver.linear import Linear
 from queuesim.model.types import Floats, Ints
 
@@ -21,14 +22,14 @@ _RAREST: Final = 1e-280
 class Passage:
     """Solves with I − P on the states that are not pinned. `moves` is P less its diagonal."""
 
-    def __init__(self, moves: csr_array, pins: Ints, wells: Ints, pivot_order: Ints | None) -> None:
+    def __init__(self, moves: csr_array, pins: Ints, wells: Ints, grid: Grid | None) -> None:
         self.moves, self.pins, self.wells = moves, pins, wells
         self.free = np.ones(moves.shape[0])
         self.free[pins] = self.free[wells] = 0
         self.leaving = np.where(self.free, moves.sum(axis=1), 1)
         kept = moves.copy()
         kept.data *= np.repeat(self.free, np.diff(moves.indptr)) * self.free[moves.indices]
-        self.linear = Linear(csr_array(diags_array(self.leaving) - kept), pivot_order)
+        self.linear = Linear(csr_array(diags_array(self.leaving) - kept), grid)
         self.underflow = False
 
     def prepare(self) -> bool:

@@ -5,13 +5,13 @@ earns its reward and takes the next step. Values are kept for the decided states
 iteration the askings are the states that have actions.
 """
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array, eye_array
 
 from queuesim.engines.exact.solver.chains import Solution, analyse
+from queuesim.engines.exact.solver.hints import Grid, around, dissect
 from queuesim.engines.exact.solver.linear import Progress
 from queuesim.engines.exact.solver.multigrid import roughly
 from queuesim.engines.exact.solver.optimal import Bellman, improve
@@ -30,8 +30,9 @@ class Staged(NamedTuple):
     steps: csr_array  # [decided, state]
     rewards: Floats  # [decided]
     discount: float | None
-    pivot_order: Callable[[Ints], Ints]  # of some decided states
-    likely: Callable[[Ints], Floats | None]  # a guess at where among them the chain is found
+    lengths: Ints  # [decided, queue]
+    jumps: Ints  # [queue]: the most by which a step changes its length
+    usual: Floats | None  # a guess at the commonest lengths
 
 
 class Answers(NamedTuple):
@@ -83,7 +84,9 @@ class Stages(Bellman):
             rest = process.rewards[used] - matrix @ bias[used]
             if self.discount is None:  # the gain only shifts all values, and is about this
                 rest -= np.median(rest)
-            change = roughly(csr_array(matrix + damping * eye_array(len(used))), rest)
+            change = roughly(
+                csr_array(matrix + damping * eye_array(len(used))), process.lengths[used], rest
+            )
             damping = 10 * damping if change is None else max(damping / 4, 1e-7)
             if change is not None:
                 own = bias[used] + change
@@ -111,9 +114,10 @@ class Stages(Bellman):
 
     def evaluate(self, choice: Ints) -> Solution:
         process, (used, places, chain) = self.process, self.chain(choice)
-        found = analyse(
-            chain, self.discount, process.pivot_order(used), process.likely(used)
-        ).solve(process.rewards[used])
+        grid = Grid(lengths := process.lengths[used], dissect(lengths, process.jumps))
+        found = analyse(chain, self.discount, grid, around(lengths, process.usual)).solve(
+            process.rewards[used]
+        )
         gain = process.steps @ found.gain[places]
         return found._replace(gain=gain, bias=self.ahead(found.bias[places]) - gain)
 

@@ -13,7 +13,7 @@ from scipy.sparse import csr_array, vstack
 from scipy.sparse.csgraph import breadth_first_order
 
 from queuesim.engines.exact.solver.chains import LongRun, analyse
-from queuesim.engines.exact.solver.hints import likely_of, pivot_order_of
+from queuesim.engines.exact.solver.hints import grid_of, likely_of
 from queuesim.errors import InputError
 from queuesim.model.tabular import Tabular
 from queuesim.model.types import Floats, Ints
@@ -33,9 +33,8 @@ class SolvedPolicy:
         self.states = _reachable(chain, tabular.start)
         if len(self.states) < len(rewards):
             chain = chain[self.states][:, self.states]
-        self.start, pivot_order = tabular.start[self.states], pivot_order_of(tabular)
-        pivot_order = None if pivot_order is None else pivot_order[self.states]
-        self.analysis = analyse(chain, discount, pivot_order, likely_of(tabular, self.states))
+        self.start, grid = tabular.start[self.states], grid_of(tabular, self.states)
+        self.analysis = analyse(chain, discount, grid, likely_of(tabular, self.states))
         self.solution = self.analysis.solve(rewards[self.states])
         worth = self.solution.gain if discount is None else self.solution.bias
         self.value, self.residual = float(self.start @ worth), self.solution.residual
