@@ -13,8 +13,8 @@ from queuesim.arguments import checked
 from queuesim.config.loading import as_scenario
 from queuesim.config.scenario import Scenario, at
 from queuesim.experiments import running, solving, workers
-from queuesim.experiments.logs import reading_once
 from queuesim.experiments.setup import Setup, prepare
+from queuesim.experiments.setup.logs import reading_once
 from queuesim.experiments.sharing import Resources
 from queuesim.measurement.findings import Findings, Progress, silent
 from queuesim.storage import folders, identity

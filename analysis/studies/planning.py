@@ -11,8 +11,8 @@ from queuesim.config.changes import steps_of
 from queuesim.config.scenario import Scenario, at
 from queuesim.config.study import Study
 from queuesim.errors import InputError
-from queuesim.experiments.logs import reading_once
 from queuesim.experiments.setup import MdpSetup, QueueSetup, prepare
+from queuesim.experiments.setup.logs import reading_once
 from queuesim.model.units import Clock, in_units, on_clock
 from queuesim.storage.identity import provenance
 from queuesim.storage.records.study import Values

@@ -6,8 +6,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from queuesim.experiments.candidates import OnQueues
-from queuesim.experiments.logs import recordings_of
 from queuesim.experiments.setup import QueueSetup
+from queuesim.experiments.setup.logs import recordings_of
 from queuesim.measurement import caveats
 from queuesim.measurement.findings import Clock, silent
 from queuesim.model.scheduling.policy import Policy

@@ -11,8 +11,8 @@ from queuesim.config.scenario import Scenario
 from queuesim.engines.compiled import CompiledEngine
 from queuesim.engines.simpy import SimpyEngine
 from queuesim.errors import InputError, SchedulerError
-from queuesim.experiments.policies import policy_of
 from queuesim.experiments.setup import QueueSetup
+from queuesim.experiments.setup.policies import policy_of
 from queuesim.model.scheduling.hook import Rule
 from queuesim.model.streams import children, root
 

@@ -13,8 +13,8 @@ from queuesim.config.scenario import Scenario
 from queuesim.engines.simpy import Model as BareModel
 from queuesim.engines.simpy.parts import Job
 from queuesim.errors import InputError, suggest
-from queuesim.experiments.policies import policy_of
 from queuesim.experiments.setup import QueueSetup
+from queuesim.experiments.setup.policies import policy_of
 from queuesim.model.scheduling.hook import Rule
 from queuesim.model.streams import Phase, children, root
 

@@ -14,9 +14,9 @@ from queuesim.config.entries import Entry
 from queuesim.config.plugins import BUILT_IN_LEARNERS, hashes
 from queuesim.config.scenario import Scenario, at, pools_of
 from queuesim.errors import InputError, suggest
-from queuesim.experiments.logs import keeping_congestion, notes_on_parts, read_logs
-from queuesim.experiments.policies import policy_of
-from queuesim.experiments.sizes import check_size
+from queuesim.experiments.setup.logs import keeping_congestion, notes_on_parts, read_logs
+from queuesim.experiments.setup.policies import policy_of
+from queuesim.experiments.setup.sizes import check_size
 from queuesim.measurement.schedule import periods
 from queuesim.model import capacity
 from queuesim.model.arrivals.processes import Bernoulli, Poisson

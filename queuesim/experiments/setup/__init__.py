@@ -1,0 +1,5 @@
+"""A scenario made ready to run: its files read, its systems built and its names resolved."""
+
+from queuesim.experiments.setup.prepared import MdpSetup, QueueSetup, Setup, prepare
+
+__all__ = ["MdpSetup", "QueueSetup", "Setup", "prepare"]
