@@ -11,7 +11,8 @@ from queuesim.analysis.stability import sweeping
 from queuesim.analysis.studies import planning, studying
 from queuesim.arguments import checked
 from queuesim.config.loading import as_scenario
-from queuesim.config.scenario import Scenario, at
+from queuesim.config.scenario import Scenario
+from queuesim.errors import at
 from queuesim.experiments import running, solving, workers
 from queuesim.experiments.setup import Setup, prepare
 from queuesim.experiments.setup.logs import reading_once

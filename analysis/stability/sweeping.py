@@ -10,9 +10,8 @@ import pandas as pd
 
 from queuesim.analysis.stability import probes, regions, verdicts
 from queuesim.analysis.stability.inflow import Inflow
-from queuesim.config.scenario import at
 from queuesim.config.sections import Sweep
-from queuesim.errors import InputError
+from queuesim.errors import InputError, at
 from queuesim.experiments import sharing
 from queuesim.experiments.setup import MdpSetup, QueueSetup
 from queuesim.measurement.findings import Findings, Progress

@@ -8,9 +8,9 @@ from typing import Any
 
 from queuesim import limits
 from queuesim.config.changes import steps_of
-from queuesim.config.scenario import Scenario, at
+from queuesim.config.scenario import Scenario
 from queuesim.config.study import Study
-from queuesim.errors import InputError
+from queuesim.errors import InputError, at
 from queuesim.experiments.setup import MdpSetup, QueueSetup, prepare
 from queuesim.experiments.setup.logs import reading_once
 from queuesim.model.units import Clock, in_units, on_clock

@@ -207,7 +207,7 @@ def check(
     engine: Engine = "auto",
 ) -> None:
     """Validate a scenario and the files that it names, without running it."""
-    from queuesim.config.scenario import at
+    from queuesim.errors import at
     from queuesim.experiments.setup import prepare
 
     with redirect_stdout(sys.stderr):

@@ -24,8 +24,7 @@ from queuesim.config.sections import Learn, Simulate, Sweep
 from queuesim.config.spelling import respell
 from queuesim.config.study import Study
 from queuesim.config.tuning import check_tuning, tuned
-from queuesim.errors import InputError, suggest
-from queuesim.errors import at as at
+from queuesim.errors import InputError, at, suggest
 from queuesim.model.queues import Pool, Queue, Server
 from queuesim.model.tabular import Mdp
 from queuesim.model.targets import Targets, check_targets

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from queuesim.config.scenario import Scenario, at
-from queuesim.errors import InputError
+from queuesim.config.scenario import Scenario
+from queuesim.errors import InputError, at
 from queuesim.measurement.findings import Clock
 from queuesim.model import capacity
 from queuesim.model.arrivals.recording import Recording, Trace

@@ -12,8 +12,8 @@ import numpy as np
 from queuesim import limits
 from queuesim.config.entries import Entry
 from queuesim.config.plugins import BUILT_IN_LEARNERS, hashes
-from queuesim.config.scenario import Scenario, at, pools_of
-from queuesim.errors import InputError, suggest
+from queuesim.config.scenario import Scenario, pools_of
+from queuesim.errors import InputError, at, suggest
 from queuesim.experiments.setup.logs import keeping_congestion, notes_on_parts, read_logs
 from queuesim.experiments.setup.policies import policy_of
 from queuesim.experiments.setup.sizes import check_size
