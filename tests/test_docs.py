@@ -13,9 +13,10 @@ from nbclient import NotebookClient
 import queuesim
 from queuesim import limits
 from queuesim.analysis import figures
-from queuesim.config import plugins, sections
-from queuesim.config.entries import KINDS, Entry
-from queuesim.config.study import Study
+from queuesim.config import plugins
+from queuesim.config.tables import sections
+from queuesim.config.tables.schedulers import KINDS, Entry
+from queuesim.config.tables.study import Study
 from queuesim.model.durations import Duration
 from queuesim.model.queues import Arrivals, Pool, Queue
 from queuesim.model.tabular import Mdp

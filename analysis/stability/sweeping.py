@@ -10,7 +10,7 @@ import pandas as pd
 
 from queuesim.analysis.stability import probes, regions, verdicts
 from queuesim.analysis.stability.inflow import Inflow
-from queuesim.config.sections import Sweep
+from queuesim.config.tables.sections import Sweep
 from queuesim.errors import InputError, at
 from queuesim.experiments import sharing
 from queuesim.experiments.setup import MdpSetup, QueueSetup

@@ -18,7 +18,7 @@ import numpy as np
 
 from queuesim.analysis.stability.inflow import always_stable
 from queuesim.errors import InputError
-from queuesim.measurement.schedule import common_period
+from queuesim.measurement.sampling.schedule import common_period
 from queuesim.measurement.statistics import surely_positive
 from queuesim.model.durations import Pareto
 from queuesim.model.streams import children

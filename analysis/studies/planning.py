@@ -9,7 +9,7 @@ from typing import Any
 from queuesim import limits
 from queuesim.config.changes import steps_of
 from queuesim.config.scenario import Scenario
-from queuesim.config.study import Study
+from queuesim.config.tables.study import Study
 from queuesim.errors import InputError, at
 from queuesim.experiments.setup import MdpSetup, QueueSetup, prepare
 from queuesim.experiments.setup.logs import reading_once

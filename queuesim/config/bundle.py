@@ -7,7 +7,7 @@ from pathlib import Path
 
 import queuesim.scenarios
 from queuesim.config import plugins
-from queuesim.config.entries import KINDS
+from queuesim.config.tables.schedulers import KINDS
 from queuesim.errors import InputError, suggest
 from queuesim.model.scheduling.rules import serve
 

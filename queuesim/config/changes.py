@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from queuesim import limits
 from queuesim.config.plugins import find_learner, learner_table, method_name
 from queuesim.config.schema import fields_at, may_be_none, tables_in
-from queuesim.config.sections import Method
+from queuesim.config.tables.sections import Method
 from queuesim.errors import InputError, suggest
 from queuesim.learners.protocol import Learner
 

@@ -17,13 +17,13 @@ from pydantic import (
 
 from queuesim import limits
 from queuesim.config.changes import change, copied, in_order
-from queuesim.config.entries import Entry
 from queuesim.config.files import describe
-from queuesim.config.network import check_network
-from queuesim.config.sections import Learn, Simulate, Sweep
 from queuesim.config.spelling import respell
-from queuesim.config.study import Study
-from queuesim.config.tuning import check_tuning, tuned
+from queuesim.config.tables.network import check_network
+from queuesim.config.tables.schedulers import Entry
+from queuesim.config.tables.sections import Learn, Simulate, Sweep
+from queuesim.config.tables.study import Study
+from queuesim.config.tables.tuning import check_tuning, tuned
 from queuesim.errors import InputError, at, suggest
 from queuesim.model.queues import Pool, Queue, Server
 from queuesim.model.tabular import Mdp

@@ -5,9 +5,9 @@ from typing import Any
 from pydantic import BaseModel
 
 from queuesim.config import plugins
-from queuesim.config.entries import KINDS
 from queuesim.config.schema import fields_of, spelled, tables_in, words_in
-from queuesim.config.sections import Method
+from queuesim.config.tables.schedulers import KINDS
+from queuesim.config.tables.sections import Method
 from queuesim.errors import InputError
 
 

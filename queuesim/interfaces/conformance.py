@@ -6,8 +6,8 @@ import numpy as np
 
 from queuesim import limits
 from queuesim.arguments import checked
-from queuesim.config.entries import Entry
 from queuesim.config.scenario import Scenario
+from queuesim.config.tables.schedulers import Entry
 from queuesim.engines.compiled import CompiledEngine
 from queuesim.engines.simpy import SimpyEngine
 from queuesim.errors import InputError, SchedulerError

@@ -11,8 +11,8 @@ from pydantic import Field, ValidationError
 from queuesim import limits
 from queuesim.config import files
 from queuesim.config.plugins import hashes
-from queuesim.config.sections import Learn
 from queuesim.config.spelling import respell
+from queuesim.config.tables.sections import Learn
 from queuesim.errors import InputError
 from queuesim.experiments import training
 from queuesim.experiments.training.choosing import choose

@@ -7,9 +7,9 @@ import pandas as pd
 import simpy
 
 from queuesim.arguments import checked
-from queuesim.config.entries import Entry
 from queuesim.config.loading import as_scenario
 from queuesim.config.scenario import Scenario
+from queuesim.config.tables.schedulers import Entry
 from queuesim.engines.simpy import Model as BareModel
 from queuesim.engines.simpy.parts import Job
 from queuesim.errors import InputError, suggest

@@ -6,7 +6,7 @@ import numpy as np
 
 from queuesim.measurement.findings import Clock, listed, number
 from queuesim.measurement.sampling import Sample
-from queuesim.measurement.schedule import common_period, periods, whole_periods
+from queuesim.measurement.sampling.schedule import common_period, periods, whole_periods
 from queuesim.measurement.status import Diagnosis
 from queuesim.model.arrivals.recording import Recording
 from queuesim.model.durations import Deterministic

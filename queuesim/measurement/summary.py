@@ -8,10 +8,10 @@ import numpy as np
 
 from queuesim.measurement import caveats
 from queuesim.measurement.sampling import COUNTS, Sample
-from queuesim.measurement.schedule import from_a_log
+from queuesim.measurement.sampling.schedule import from_a_log
+from queuesim.measurement.sampling.timeline import Timeline
 from queuesim.measurement.statistics import Estimate, estimate, means, ratios
 from queuesim.measurement.status import Diagnosis, diagnose
-from queuesim.measurement.timeline import Timeline
 from queuesim.measurement.verdicts import overall, verdict
 from queuesim.model.metrics import COST, METRICS, Metric
 from queuesim.model.system import System

@@ -15,7 +15,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from queuesim.config.plugins import BUILT_IN_LEARNERS
-from queuesim.config.sections import Method
+from queuesim.config.tables.sections import Method
 from queuesim.learners.protocol import Learner
 
 FORMAT = 1

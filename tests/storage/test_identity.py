@@ -2,7 +2,7 @@ import pytest
 from pydantic import create_model
 
 import queuesim
-from queuesim.config import sections
+from queuesim.config.tables import sections
 from queuesim.learners.spsa import Spsa
 from queuesim.model.types import Settings
 from queuesim.storage.identity import provenance

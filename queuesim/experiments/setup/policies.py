@@ -3,7 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from queuesim.config.entries import Entry
+from queuesim.config.tables.schedulers import Entry
 from queuesim.errors import InputError
 from queuesim.model.scheduling.built_in import built_ins, record_of
 from queuesim.model.scheduling.hook import Scheduler

@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from queuesim import limits
-from queuesim.config.entries import Entry
 from queuesim.config.plugins import BUILT_IN_LEARNERS, hashes
 from queuesim.config.scenario import Scenario, pools_of
+from queuesim.config.tables.schedulers import Entry
 from queuesim.errors import InputError, at, suggest
 from queuesim.experiments.setup.logs import keeping_congestion, notes_on_parts, read_logs
 from queuesim.experiments.setup.policies import policy_of
 from queuesim.experiments.setup.sizes import check_size
-from queuesim.measurement.schedule import periods
+from queuesim.measurement.sampling.schedule import periods
 from queuesim.model import capacity
 from queuesim.model.arrivals.processes import Bernoulli, Poisson
 from queuesim.model.arrivals.recording import Trace

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from queuesim.measurement.schedule import from_a_log
+from queuesim.measurement.sampling.schedule import from_a_log
 from queuesim.measurement.status.course import (
     DOUBT,
     EARLY,

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from matplotlib.figure import Figure
 
 import queuesim
-from queuesim.analysis.figures.network_layout import POOL, QUEUE, arrange, covered, route
+from queuesim.analysis.figures.network.layout import POOL, QUEUE, arrange, covered, route
 
 
 def line(stations):

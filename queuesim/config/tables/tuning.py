@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from queuesim.config.entries import Entry
 from queuesim.config.plugins import own_schedulers
-from queuesim.config.sections import Learn
+from queuesim.config.tables.schedulers import Entry
+from queuesim.config.tables.sections import Learn
 from queuesim.errors import InputError, at, suggest
 
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from queuesim.measurement.schedule import Schedule, plan
+from queuesim.measurement.sampling.schedule import Schedule, plan
+from queuesim.measurement.sampling.timeline import Timeline
 from queuesim.measurement.statistics import mser
-from queuesim.measurement.timeline import Timeline
 from queuesim.model.metrics import Metric, reported
 from queuesim.model.streams import children
 from queuesim.model.system import System

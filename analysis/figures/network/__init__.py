@@ -12,7 +12,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import FancyBboxPatch, Patch
 
 from queuesim.analysis.figures.canvas import Key, Panel
-from queuesim.analysis.figures.network_layout import (
+from queuesim.analysis.figures.network.layout import (
     POOL,
     QUEUE,
     Layout,
