@@ -5,7 +5,7 @@ from pathlib import Path
 
 import queuesim
 
-STORED = Path(__file__).parent / "stored" / "format1"
+STORED = Path(__file__).parents[1] / "stored" / "format1"
 # Names that matplotlib would read as mathematics, or hide from a legend.
 QUEUE, POLICY = "$a^$", "_$b_$"
 
