@@ -72,10 +72,7 @@ def add_exact(candidates: OnQueues | OnMdp, found: Findings[Run]) -> None:
         with warnings.catch_warnings(action="ignore"):
             solved.score_all()
     except InputError as error:
-        found.document["no_exact"] = cause = _in_a_run(error)
-        # With buffers, they may well be looked for. Elsewhere the note would be on most runs.
-        if all(queue.buffer is not None for queue in candidates.setup.scenario.queues):
-            found.document["notes"].append(f"There are no exact values: {cause}.")
+        found.document["no_exact"] = _in_a_run(error)  # not a note, which most runs would print
         return
     for name, policy in solved.scores.items():
         policy["gap_to_best_mixture"] = solved.gap(name, "best_mixture")

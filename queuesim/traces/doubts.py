@@ -17,7 +17,8 @@ from queuesim.traces.table import Table, plain
 
 DAY = 86_400
 _TIME = re.compile(
-    r"t|ts|when|.*(timestamp|datetime)|(time|date|slot|tick|step|period|second|minute|hour|day)s?"
+    r"t|ts|when|.*(stamp|datetime|epoch).*|(unix|start)time"
+    r"|(time|date|slot|tick|step|period|sec|second|minute|hour|day)(s|ms|sec|index|id|no)?"
 )
 _COUNT = re.compile(r"n|.*(counts?|arrivals|requests|calls|hits|jobs|packets|orders|volume)")
 _CLOCK = re.compile(r"\d\d?:\d\d(:\d\d([.,]\d+)?)?(\s?[AP]M)?", re.IGNORECASE)
@@ -97,8 +98,11 @@ def _step(times: Floats) -> float:
     return usual if usual and np.isclose(steps, usual, rtol=0.01, atol=0).mean() >= 0.7 else 0
 
 
-def refuse_skipped_rows(trace: Trace, rows: Rows, folder: Path) -> None:
-    """`counts` alone takes a row for a slot. Another column may show that this is wrong."""
+def about_skipped_rows(trace: Trace, rows: Rows, folder: Path) -> Iterator[str]:
+    """`counts` alone takes a row for a slot. Another column may show that this is wrong.
+
+    A skip in a column of times is refused. One that only rises, as an id does, gets a note.
+    """
     for name, cells in rows.table.others.items():
         timely = bool(_TIME.fullmatch(plain(name)))
         first = _read(rows.table, name, np.arange(len(cells)) + 1, cells)
@@ -115,11 +119,14 @@ def refuse_skipped_rows(trace: Trace, rows: Rows, folder: Path) -> None:
         breaks = [_first_break(times, timely) for times in readings]
         if breaks and all(breaks):
             row = max(breaks)
-            raise table.error(
+            skip = table.error(
                 f"{name} goes from {text[row - 1][:40]!r} to {text[row][:40]!r}, but `counts` "
                 f'alone takes a row for a slot; add time = "{name}", or give every slot a row',
                 rows.lines[row],
             )
+            if timely:
+                raise skip
+            yield f"{skip}. Ignore this if {name} is not a time."
 
 
 def _read(

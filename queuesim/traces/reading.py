@@ -37,7 +37,7 @@ def read_traces(
     notes = [note for each in rows.values() for note in each.table.notes]
 
     timed = {queue: rows[queue] for queue, trace in traces.items() if trace.time}
-    units = {traces[queue].unit for queue in timed}
+    units = {traces[queue].unit for queue, each in timed.items() if each.kind == NUMBERS}
     if slot is None and len(units) > 1:
         raise next(iter(timed.values())).table.error("the traces differ in `unit`; set `slot`")
     for queue, each in timed.items():
@@ -50,7 +50,7 @@ def read_traces(
             notes += _overlaps(rows[queue], found[queue])
         else:
             found[queue] = _counted(trace, rows[queue], notes)
-            doubts.refuse_skipped_rows(trace, rows[queue], folder)
+            notes += doubts.about_skipped_rows(trace, rows[queue], folder)
     length = max((recording.length for recording in found.values()), default=0)
     notes += [
         f"{rows[queue].table.name}: the counts for {queue} end after {found[queue].length:,} of "

@@ -135,7 +135,7 @@ def read_rows(traces: dict[str, Trace], folder: Path, with_units: bool) -> dict[
         kind = {use[0]: kinds[use] for use in uses[queue]}
         if kind.get("counts", NUMBERS) != NUMBERS:
             raise table.error("these are dates, not counts; name the column as `time`", lines[0])
-        _refuse_ignored(table, trace, kind.get("time", NUMBERS))
+        _check_ignored(table, trace, kind.get("time", NUMBERS))
         sizes = [factor * found["size", name][0] for name, factor in trace.factors.items()]
         rows[queue] = Rows(
             table,
@@ -171,10 +171,17 @@ def _uses(table: Table, trace: Trace, with_units: bool) -> dict[_Use, Callable[[
     return uses
 
 
-def _refuse_ignored(table: Table, trace: Trace, kind: str) -> None:
-    if kind == NUMBERS and trace.dates:
-        raise table.error("`dates` is for date-times, and the stamps are numbers; remove it")
-    if kind != NUMBERS and trace.unit != "s":
-        raise table.error("`unit` is for numbers, and the stamps are date-times; remove it")
-    if kind != NUMBERS and trace.decimal and not (trace.counts or trace.size):
-        raise table.error("`decimal` is for numbers, and the stamps are date-times; remove it")
+def _check_ignored(table: Table, trace: Trace, kind: str) -> None:
+    """Keys that this log gives nothing to do. Format 1 accepts them beside one plain column."""
+    stamps = "numbers" if kind == NUMBERS else "date-times"
+    cause = f"the stamps are {stamps}" if trace.time else "no `time` column is named"
+    ignored = {
+        "dates": trace.dates and kind == NUMBERS,
+        "unit": trace.unit != "s" and not (trace.time and kind == NUMBERS),
+        "decimal": trace.decimal and kind != NUMBERS and not (trace.counts or trace.size),
+    }
+    plain = len(trace.time_columns) + bool(trace.counts) == 1 and not (trace.size or trace.format)
+    for key in (key for key, unused in ignored.items() if unused):
+        if not (plain and trace.file):
+            raise table.error(f"`{key}` has no effect, as {cause}; remove it")
+        table.notes.append(f"{table.name}: `{key}` has no effect, as {cause}.")

@@ -90,6 +90,7 @@ def test_one_unsolvable_policy_leaves_the_rest(servers):
 def test_a_run_says_why_it_has_no_exact_values(case, cause):
     result = queuesim.run(case.replace({"simulate.horizon": 100, "simulate.replications": 2}))
     assert cause in result.document["no_exact"]
+    assert not any("exact" in note for note in result.notes)
     with pytest.raises(AttributeError, match=cause):
         result.exact  # noqa: B018
 

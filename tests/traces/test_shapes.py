@@ -108,8 +108,8 @@ def test_a_bad_size_names_its_file_line_and_value(prepare, cell, cause):
         (pd.DataFrame({"t": []}), {}, "no rows"),
         (gzip.compress(b"t\n1\n2\n")[:-6], {}, "incomplete gzip"),
         ("t\n1", {"interval": 5}, "interval needs both time and counts"),
-        ("t\n1", {"dates": "day_first"}, "`dates` is for date-times"),
-        ("t\n2024-01-31", {"unit": "ms"}, "`unit` is for numbers"),
+        ("t,s\n1,1", {"dates": "day_first", "size": "s"}, "`dates` has no effect"),
+        ("t,n\n2024-01-31,1", {"unit": "ms", "counts": "n"}, "`unit` has no effect"),
         ("t\n1", {"format": "%Q"}, "not a strptime pattern"),
         ("t\n01\nnow", {"format": "%H"}, "line 3: .*does not fit the format"),
         ("t\nDec 30\nDec 31\nJan 01\nJan 02", {"format": "%b %d"}, "line 4: .*no year"),
@@ -135,7 +135,7 @@ def test_the_limit_on_bytes_holds_after_unpacking(prepare, monkeypatch):
     ("header", "times", "line"),
     [
         ("t", "0 1 3", 4),
-        ("seq", "10 20 30 40 60 70", 6),
+        ("epoch", "10 20 30 40 60 70", 6),
         ("at", "10:00 10:05 10:10 10:20", 5),
         ("start", "2024-02-27 2024-02-28 2024-03-01 2024-03-02", 4),
         ("time", "3 2 1 0", 3),
@@ -183,3 +183,33 @@ def test_a_dataframe_goes_to_workers_and_into_stored_results(prepare, tmp_path):
     assert queuesim.run(scenario(61)).provenance["id"] != result.provenance["id"]
     result.save(tmp_path / "out")
     assert queuesim.load_results(tmp_path / "out").document == result.document
+
+
+@pytest.mark.parametrize(
+    ("log", "keys", "ignored"),
+    [
+        ("t\n1\n4", {}, {"dates": "day_first"}),
+        (written("%F %T"), {}, {"unit": "ms"}),
+        (written("%F %T"), {}, {"decimal": "comma"}),
+        ("n\n1\n4", {"time": None, "counts": "n"}, {"unit": "ms"}),
+        ("n\n1\n4", {"time": None, "counts": "n"}, {"dates": "day_first"}),
+    ],
+)
+def test_keys_that_format_1_ignores_get_a_note_and_change_nothing(prepare, log, keys, ignored):
+    top = {"time": "slotted", "slot": "1s"}
+    plain, setup = prepare(log, top, **keys), prepare(log, top, **keys, **ignored)
+    assert setup.inputs == plain.inputs
+    (note,) = set(setup.notes) - set(plain.notes)
+    assert f"`{next(iter(ignored))}` has no effect" in note
+
+
+def test_a_skip_in_a_column_that_need_not_be_a_time_is_only_noted(prepare):
+    log = "id,n\n" + "".join(f"{i + 3 * (i > 9)},{i % 2}\n" for i in range(20))
+    setup = prepare(log, {"time": "slotted"}, time=None, counts="n")
+    assert setup.horizon == 20
+    assert "line 12: id goes from '9' to '13'" in setup.notes[0]
+
+
+def test_a_block_without_a_trace_is_only_noted():
+    keys = {"queues": [{"arrivals": 0.3}], "schedulers": ["lqf"], "simulate": {"block": 10}}
+    assert "block has no effect" in QueueSetup(queuesim.Scenario(**keys)).notes[0]

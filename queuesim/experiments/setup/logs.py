@@ -53,9 +53,8 @@ def read_logs(scenario: Scenario) -> Logs:
     simulate = scenario.simulate
     traces = {q.name: q.arrivals for q in scenario.queues if isinstance(q.arrivals, Trace)}
     if not traces:
-        if simulate.block:
-            raise InputError("simulate.block: is for resampling a trace, and no queue has one")
-        return Logs(unit=scenario.unit)
+        unused = "simulate.block has no effect: it is for resampling a trace, and no queue has one."
+        return Logs(unit=scenario.unit, notes=[unused] if simulate.block else [])
     (whole, notes, unit), digests = _read(scenario, traces)
     logs = Logs(digests=digests, notes=list(notes), unit=scenario.unit or unit)
     length, reach = next((recording.length, recording.reach) for recording in whole.values())

@@ -103,8 +103,8 @@ class Trace(Settings):
             raise ValueError("interval needs both time and counts")
         if self.size and not current_clock().continuous:
             raise ValueError('size needs time = "continuous"; in slots, every job takes one')
-        if not self.time and (self.format or self.unit != "s" or self.dates):
-            raise ValueError("format, unit and dates describe the time column, and none is named")
+        if self.format and not self.time:
+            raise ValueError("format describes the time column, and none is named")
         if self.format and "%" not in self.format:
             raise ValueError(f"format must be a pattern such as %Y%m%d %H%M, not {self.format!r}")
         if self.format and (self.unit != "s" or self.dates):
