@@ -12,7 +12,7 @@ from queuesim.analysis.figures.learning import lines
 from queuesim.analysis.figures.style import look, styled
 from queuesim.config.scenario import Scenario
 from queuesim.experiments import training
-from queuesim.experiments.setup import QueueSetup
+from queuesim.experiments.setup import QueueSetup, prepare_queues
 from queuesim.experiments.workers import check_jobs, in_parallel
 from queuesim.measurement.findings import Findings, Progress, silent
 from queuesim.measurement.sampling import discounted_costs
@@ -25,7 +25,7 @@ def measure(
     scenarios: dict[str, Scenario], jobs: int | None, progress: Progress = silent
 ) -> Findings:
     """Each panel's weights, and for (c) the learner's cost beside that of every scheduler."""
-    setups = {panel: QueueSetup(scenario) for panel, scenario in scenarios.items()}
+    setups = {panel: prepare_queues(scenario) for panel, scenario in scenarios.items()}
     tables, learned = {}, "dcb"  # (a) shows the same trials as (c)
     progress("learning", 0)
     for panel, found in in_parallel(_learn, [(p, setups[p]) for p in learned], jobs):

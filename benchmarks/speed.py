@@ -5,7 +5,7 @@ import peers
 from targets import agree, fastest, finish, report
 
 import queuesim
-from queuesim.experiments.setup import QueueSetup
+from queuesim.experiments.setup import prepare_queues
 from queuesim.interfaces.policies import StoredPolicy
 from queuesim.model.streams import root
 
@@ -29,14 +29,14 @@ def slotted(third="lqf", buffer=None, **keys):
 
 
 def rollouts(third, lanes=100, length=50_000):
-    problem = QueueSetup(slotted(third)).problem(root(1))
+    problem = prepare_queues(slotted(third)).problem(root(1))
     weights, seeds = np.full((lanes, 3), 1 / 3), np.arange(lanes)
     return lanes * length, lambda: -problem.rollouts(weights, length, seeds).mean()
 
 
 def mixture(third="lqf", horizon=1e6, replications=20, engine="compiled"):
     """`run` on the mixture alone, as that is all that the peers simulate."""
-    setup = QueueSetup(slotted(third))
+    setup = prepare_queues(slotted(third))
     scenario = queuesim.Scenario(
         queues=[{"arrivals": rate} for rate in peers.RATES],
         schedulers=[StoredPolicy(setup.policies["even"], setup.system.names)],

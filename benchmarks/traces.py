@@ -16,7 +16,7 @@ from targets import finish, report
 
 import queuesim
 from queuesim.errors import InputError
-from queuesim.experiments.setup import QueueSetup
+from queuesim.experiments.setup import prepare_queues
 
 SMALL, LARGE, STEP = 10**6, 10**7, 10**5
 
@@ -38,7 +38,7 @@ def load(path: Path) -> int | str:
     queue = {"arrivals": arrivals | {"size": {"input": "0.2ms", "output": "1ms"}}}
     keys = {"time": "continuous", "server": {"count": 20}, "schedulers": ["oldest_first"]}
     try:
-        setup = QueueSetup(queuesim.Scenario(queues=[queue], **keys))
+        setup = prepare_queues(queuesim.Scenario(queues=[queue], **keys))
     except InputError as error:
         return str(error)
     return len(setup.system.sources[0].job_sizes())

@@ -4,7 +4,7 @@ Random numbers are addressed by the rates, so a point's result is the same in an
 """
 
 from collections.abc import Callable
-from copy import copy
+from dataclasses import replace
 
 import numpy as np
 
@@ -50,10 +50,10 @@ class Point:
             lengths[:1] if brief and not self.overloaded else lengths,
         )
         # Exact and online learners need the buffers, to have finitely many states.
-        lift = learner.needs == "rollouts" and bool((setup.system.buffers < UNLIMITED).any())
-        if self.overloaded or first[1].verdict == "stable" or not (brief or lift):
+        unbuffered = learner.needs == "rollouts" and bool((setup.system.buffers < UNLIMITED).any())
+        if self.overloaded or first[1].verdict == "stable" or not (brief or unbuffered):
             return first
-        training = setup.training.without_buffers() if lift else setup.training
+        training = setup.training.without_buffers() if unbuffered else setup.training
         second = tried(self._learn(name, learner, training), lengths)
         return first if not brief and second[1].verdict == "unstable" else second
 
@@ -61,8 +61,7 @@ class Point:
         return root(self.setup.scenario.seed, phase, *self.address)
 
     def _learn(self, name: str, learner: Learner, system: System) -> Policy:
-        setup = copy(self.setup)
-        setup.learners, setup.training = {name: learner}, system
+        setup = replace(self.setup, learners={name: learner}, training=system)
         return training.learned_policy(setup, name, self.address)
 
 

@@ -49,7 +49,7 @@ def analyse(
         else together and together - alone.mean,
         "failures": failures,
         "finding": "",
-        "notes": setup.notes + notes(points, rays, failures, inflow.capped),
+        "notes": [*setup.notes, *notes(points, rays, failures, inflow.capped)],
     }
     targets = bool(setup.targets)
     document["finding"] = finding(document, points, rays, inflow.capped, targets)

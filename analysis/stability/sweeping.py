@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple, cast
 
@@ -13,10 +14,10 @@ from queuesim.analysis.stability.inflow import Inflow
 from queuesim.config.tables.sections import Sweep
 from queuesim.errors import InputError, at
 from queuesim.experiments import sharing
-from queuesim.experiments.setup import MdpSetup, QueueSetup
+from queuesim.experiments.setup import MdpSetup, QueueSetup, prepare_queues
+from queuesim.experiments.setup.logs import recordings_of
 from queuesim.measurement.findings import Findings, Progress
 from queuesim.model import capacity
-from queuesim.model.arrivals.recording import Trace
 from queuesim.model.system import System
 from queuesim.model.types import Floats
 from queuesim.storage.journal import Row
@@ -39,12 +40,12 @@ def sweep(
     if isinstance(setup, MdpSetup):
         raise InputError("a sweep varies arrival rates, and an [mdp] scenario has none")
     _check_open(setup.system)
-    _on_whole_logs(setup)
     keys = setup.scenario.sweep or Sweep()
-    setup.scenario = setup.scenario.model_copy(update={"sweep": keys})
+    setup = _on_whole_logs(setup)
+    setup = replace(setup, scenario=setup.scenario.model_copy(update={"sweep": keys}))
     points, rays = _plan(setup, keys)
     setup.check_learners()
-    setup.choose_engine()
+    setup = setup.compiled()
     policies = [*setup.policies, *setup.learners]
     # Rays take longest, so they go first and the workers finish together.
     tasks = [Task(probes.along_ray, ray, name) for name in policies[::-1] for ray in rays]
@@ -88,14 +89,16 @@ def _check_open(system: System) -> None:
         )
 
 
-def _on_whole_logs(setup: QueueSetup) -> None:
+def _on_whole_logs(setup: QueueSetup) -> QueueSetup:
     """Headroom is about all of a log, so a learner's holdout must not change what is judged."""
     scenario = setup.scenario
-    if scenario.learn and any(isinstance(queue.arrivals, Trace) for queue in scenario.queues):
-        whole = QueueSetup(scenario.replace({"learn": None}), setup.engine)
-        setup.system, setup.horizon = whole.system, whole.horizon
-        seen = f"Learning saw the first {1 - scenario.learn.holdout:.0%} of the log."
-        setup.notes = [*whole.notes, f"{seen} Every policy is judged on all of it."]
+    if not (scenario.learn and recordings_of(setup.system)):
+        return setup
+    # Not validated again, since the schedulers may be missing or have ranges, for the learner.
+    whole = prepare_queues(scenario.model_copy(update={"learn": None}), setup.engine)
+    seen = f"Learning saw the first {1 - scenario.learn.holdout:.0%} of the log."
+    notes = *whole.notes, f"{seen} Every policy is judged on all of it."
+    return replace(setup, system=whole.system, horizon=whole.horizon, notes=notes)
 
 
 def _plan(setup: QueueSetup, keys: Sweep) -> tuple[list[list[float]], list[list[float]]]:

@@ -70,7 +70,7 @@ def plan(scenario: Scenario, engine: str) -> Plan:
             _check_size(setup.scenario, len(points))
             setup.check_learners()
             if _gather(planned.plugins, setup.plugins):
-                setup.choose_engine()
+                setup.compiled()
         _gather(planned.inputs, setup.inputs)
         same = seen.setdefault(provenance("run", setup.scenario, {}, {})["id"], values)
         if same is not values:
@@ -103,7 +103,7 @@ def _check_size(scenario: Scenario, points: int) -> None:
         )
 
 
-def _gather(known: dict[str, str], digests: dict[str, str]) -> bool:
+def _gather(known: dict[str, str], digests: Mapping[str, str]) -> bool:
     """Add a point's digests, and say if any is new. A name may stand for another file here."""
     before = len(known)
     for name, digest in digests.items():

@@ -216,7 +216,7 @@ def check(
         setup = prepare(scenario, engine)
         setup.check_learners()
         if engine == "compiled":
-            setup.choose_engine()
+            setup.compiled()
         if scenario.study and scenario.study.vary:
             from queuesim.analysis.studies.planning import plan
 

@@ -1,33 +1,66 @@
 """The policies of a scenario, as `run` and `solve` meet them: on queues, or on an MDP."""
 
+from copy import copy
 from dataclasses import replace
-from typing import Any
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 import pandas as pd
 
 from queuesim.errors import InputError
-from queuesim.experiments.setup import MdpSetup, QueueSetup
-from queuesim.measurement import policy_tables, sampling
-from queuesim.measurement.findings import Progress, silent
+from queuesim.experiments import replaying
+from queuesim.experiments.judging import judge
+from queuesim.experiments.setup import MdpSetup, QueueSetup, Setup
+from queuesim.experiments.setup.policies import weights_of
+from queuesim.measurement import caveats, network, policy_tables, sampling
+from queuesim.measurement.findings import Clock, Progress, silent
 from queuesim.measurement.statistics import estimate
-from queuesim.measurement.summary import Judged, summarise
+from queuesim.measurement.summary import Judged
+from queuesim.model import capacity
+from queuesim.model.scheduling.policy import Policy
 from queuesim.model.streams import Phase, children, root
+from queuesim.model.tabular import Tabular
 from queuesim.model.types import Floats
 from queuesim.problems.problem import Answer
 from queuesim.storage.policies import ControllerMixture, QueuePolicy
+from queuesim.storage.records.run import Run
 
 _SLOW = "they would take more than a few seconds; `queuesim solve` finds them"
 
 
 class Candidates:
-    policies: dict[str, Any]
+    """The verbs ask this, and so need not know which kind of system they have."""
+
+    score: ClassVar[Literal["cost", "reward"]]
+    sign: ClassVar[int]  # the score is the reward times this
+    setup: Setup
+    policies: dict[str, Any]  # each subclass has its own kind
+    parts: list[str]  # the names of those that can be mixed
 
     def add(self, name: str, answer: Answer) -> None:
         raise NotImplementedError
 
     def judge(self, name: str, progress: Progress) -> Judged:
         raise NotImplementedError
+
+    def stored(self, name: str) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def tables(self, name: str) -> dict[str, pd.DataFrame]:
+        """What a policy does, for the figures."""
+        raise NotImplementedError
+
+    def describe(self, document: Run, clock: Clock) -> None:
+        """Add to a run's document what holds of the system under any policy."""
+
+    def model(self) -> Tabular:
+        """The one that an online learner acts in."""
+        raise NotImplementedError
+
+    def copy(self) -> Self:
+        other = copy(self)
+        other.policies = dict(self.policies)
+        return other
 
     def check_cheap(self) -> None:
         """Raise the reason why a run gets no exact values, if there is one."""
@@ -50,8 +83,10 @@ class Candidates:
         return [judged[id(answer)] for answer in answers]
 
 
-class OnQueues(Candidates):
-    score, sign = "cost", -1  # the score is the reward times the sign
+class QueueCandidates(Candidates):
+    score, sign = "cost", -1
+    setup: QueueSetup
+    policies: dict[str, Policy]
 
     def __init__(self, setup: QueueSetup) -> None:
         self.setup, self.system, self.policies = setup, setup.system, dict(setup.policies)
@@ -61,33 +96,33 @@ class OnQueues(Candidates):
         self.policies[name] = self.setup.learned(name, answer)
 
     def judge(self, name: str, progress: Progress) -> Judged:
-        setup, scenario = self.setup, self.setup.scenario
-        engine, key = (
-            setup.open(self.system, self.policies[name]),
-            root(scenario.seed, Phase.EVALUATE),
-        )
-        size = setup.horizon, scenario.simulate.replications
         number, count = list(self.policies).index(name), len(self.policies)
 
         def report(done: float) -> None:
             progress("comparing", (number + done) / count)
 
-        sample = sampling.measure(
-            engine, self.system, key, *size, setup.warmup, progress=report, targets=setup.targets
-        )
-        discounted = None
-        if scenario.discount:
-            discounted = sampling.discounted_costs(
-                engine, self.system, key, scenario.discount, *size
-            )
-        return summarise(name, self.system, sample, setup.replay, discounted, setup.targets)
+        return judge(self.setup, name, self.policies[name], report)
+
+    def describe(self, document: Run, clock: Clock) -> None:
+        setup = self.setup
+        document["load"], document["unit"] = network.finite(capacity.load(setup.whole)), setup.unit
+        if not setup.whole.plain:
+            document["network"] = network.describe(setup.whole)
+        document["notes"] += caveats.of_periods(setup.system, setup.horizon, setup.warmup, clock)
+        if setup.replay:
+            document["notes"] += caveats.of_replay(setup.system, self.policies.values())
+        document["notes"] += replaying.notes(setup, self.policies, document["policies"], clock)
+
+    def model(self) -> Tabular:
+        return self.setup.problem(root(0)).model()
 
     def stored(self, name: str) -> dict[str, Any]:
         return QueuePolicy.on(self.system, self.policies[name]).document()
 
-    def pictures(self, name: str) -> dict[str, pd.DataFrame]:
+    def tables(self, name: str) -> dict[str, pd.DataFrame]:
         policy, setup = self.policies[name], self.setup
         tables = policy_tables.of_mixture(policy, self.system)
+        tables |= policy_tables.of_index_rule(policy, self.system)
         if name == "optimal":  # its states come from the solver, as they do in a cheap run
             return tables
         cheap = self.cheap()
@@ -116,26 +151,30 @@ class OnQueues(Candidates):
             raise InputError(_SLOW)
 
 
-class OnMdp(Candidates):
+class MdpCandidates(Candidates):
     score, sign = "reward", 1
+    setup: MdpSetup
+    policies: dict[str, ControllerMixture]
 
     def __init__(self, setup: MdpSetup) -> None:
         self.setup, self.tabular = setup, setup.mdp.tabular()
-        self.tables = {
+        self.controllers = {
             name: setup.mdp.padded(table) for name, table in setup.mdp.controllers.items()
         }
-        self.parts = list(self.tables)
-        self.policies: dict[str, ControllerMixture] = {
-            name: ControllerMixture({name: t}, np.ones(1)) for name, t in self.tables.items()
+        self.parts = list(self.controllers)
+        self.policies = {
+            name: ControllerMixture({name: t}, np.ones(1)) for name, t in self.controllers.items()
         }
-        for name in setup.scenario.mixtures:
-            self.policies[name] = ControllerMixture(self.tables, *setup.mixture(name, self.parts))
+        for name, given in setup.scenario.mixtures.items():
+            self.policies[name] = ControllerMixture(
+                self.controllers, *weights_of(given, self.parts)
+            )
 
     def add(self, name: str, answer: Answer) -> None:
         if answer.weights is None:
             self.policies[name] = ControllerMixture({name: answer.table}, np.ones(1))
         else:
-            self.policies[name] = ControllerMixture(self.tables, answer.weights, answer.dwell)
+            self.policies[name] = ControllerMixture(self.controllers, answer.weights, answer.dwell)
 
     def judge(self, name: str, progress: Progress) -> Judged:
         from queuesim.engines.tabular import Walker
@@ -144,10 +183,8 @@ class OnMdp(Candidates):
         length, count = self.setup.horizon, scenario.simulate.replications
         warmup = length // 10 if self.setup.warmup is None else self.setup.warmup
         if scenario.discount:
-            warmup, (length, count) = (
-                0,
-                sampling.discounted_rollouts(scenario.discount, length, count),
-            )
+            length, count = sampling.discounted_rollouts(scenario.discount, length, count)
+            warmup = 0
         rewards = Walker(self.tabular, np.stack(list(policy.controllers.values()))).rollouts(
             np.tile(policy.weights, (count, 1)),
             children(root(scenario.seed, Phase.EVALUATE), np.arange(count)),
@@ -162,7 +199,7 @@ class OnMdp(Candidates):
     def stored(self, name: str) -> dict[str, Any]:
         return self.policies[name].document()
 
-    def pictures(self, name: str) -> dict[str, pd.DataFrame]:
+    def tables(self, name: str) -> dict[str, pd.DataFrame]:
         if len(self.policies[name].controllers) > 1:
             return {}
         return policy_tables.of_table(self.actions(name), self.tabular.allowed)
@@ -171,6 +208,9 @@ class OnMdp(Candidates):
         if len(self.tabular.start) > 300:
             raise InputError(_SLOW)
 
+    def model(self) -> Tabular:
+        return self.tabular
+
     def actions(self, name: str) -> Floats:
         policy = self.policies[name]
         if policy.dwell > 1:
@@ -178,5 +218,5 @@ class OnMdp(Candidates):
         return np.tensordot(policy.weights, np.stack(list(policy.controllers.values())), 1)
 
 
-def candidates_of(setup: QueueSetup | MdpSetup) -> OnQueues | OnMdp:
-    return OnQueues(setup) if isinstance(setup, QueueSetup) else OnMdp(setup)
+def candidates_of(setup: QueueSetup | MdpSetup) -> Candidates:
+    return QueueCandidates(setup) if isinstance(setup, QueueSetup) else MdpCandidates(setup)

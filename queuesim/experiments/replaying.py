@@ -1,15 +1,14 @@
 """Check the intervals from a resampled log against the log as it was recorded."""
 
-from collections.abc import Iterator
-from copy import copy
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
-from queuesim.experiments.candidates import OnQueues
+from queuesim.experiments.judging import judge
 from queuesim.experiments.setup import QueueSetup
 from queuesim.experiments.setup.logs import recordings_of
 from queuesim.measurement import caveats
-from queuesim.measurement.findings import Clock, silent
+from queuesim.measurement.findings import Clock
 from queuesim.model.scheduling.policy import Policy
 from queuesim.storage.records.run import Interval, PolicyRecord, estimates
 
@@ -23,42 +22,49 @@ class _Miss(NamedTuple):
     replayed: float
 
 
-def notes(candidates: OnQueues, policies: dict[str, PolicyRecord], clock: Clock) -> list[str]:
+def notes(
+    setup: QueueSetup,
+    policies: Mapping[str, Policy],
+    judged: Mapping[str, PolicyRecord],
+    clock: Clock,
+) -> list[str]:
     """A note if any interval for a mean or 99th percentile does not hold the replay's figure."""
-    setup = candidates.setup
     if setup.replay or not recordings_of(setup.system):
         return []
     misses: list[_Miss] = []
-    for name, resampled in policies.items():
-        replays = OnQueues(_replaying(setup, candidates.policies[name]))
-        replays.policies = candidates.policies
-        misses += _misses(name, resampled, replays.judge(name, silent).document, clock)
+    for name, resampled in judged.items():
+        replayed = judge(_replaying(setup, policies[name]), name, policies[name])
+        misses += _misses(name, resampled, replayed.document, clock)
     if not misses:
         return []
-    gap, what, found, replayed = max(misses, key=lambda miss: miss.gap)
+    gap, what, found, value = max(misses, key=lambda miss: miss.gap)
     mean, low, high = (found["mean"] or 0, found["low"] or 0, found["high"] or 0)
     count = f"{len(misses)} resampled intervals do" if misses[1:] else "A resampled interval does"
     return [
         f"{count} not hold the replay's figure. The furthest is {gap:.1%} "
-        f"{'lower' if mean < replayed else 'higher'}: {what} is {clock.time(mean)} "
-        f"({clock.time(low)} to {clock.time(high)}), against {clock.time(replayed)} in the log as "
+        f"{'lower' if mean < value else 'higher'}: {what} is {clock.time(mean)} "
+        f"({clock.time(low)} to {clock.time(high)}), against {clock.time(value)} in the log as "
         "recorded. Set simulate.replications = 1 to see the replay."
     ]
 
 
 def _replaying(setup: QueueSetup, policy: Policy) -> QueueSetup:
-    logs, other, simulate = recordings_of(setup.system), copy(setup), setup.scenario.simulate
+    logs, simulate = recordings_of(setup.system), setup.scenario.simulate
     sources = [
         replace(logs[q], replay=True) if q in logs else source
         for q, source in enumerate(setup.system.sources)
     ]
-    other.system, other.replay = replace(setup.system, sources=tuple(sources)), True
-    other.horizon = next(iter(logs.values())).length
-    other.warmup = simulate.warmup if 0 < (simulate.warmup or 0) < other.horizon else 0
-    random = caveats.of_replay(other.system, [policy])
+    system, horizon = (
+        replace(setup.system, sources=tuple(sources)),
+        next(iter(logs.values())).length,
+    )
+    warmup = simulate.warmup if 0 < (simulate.warmup or 0) < horizon else 0
+    random = caveats.of_replay(system, [policy])
     draws = simulate.model_copy(update={"replications": DRAWS if random else 1})
-    other.scenario = setup.scenario.model_copy(update={"simulate": draws, "discount": None})
-    return other
+    scenario = setup.scenario.model_copy(update={"simulate": draws, "discount": None})
+    return replace(
+        setup, scenario=scenario, system=system, horizon=horizon, warmup=warmup, replay=True
+    )
 
 
 def _misses(

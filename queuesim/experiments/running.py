@@ -1,14 +1,12 @@
 """`run`: learn, and then compare every policy on random numbers that no learner saw."""
 
 from queuesim.errors import InputError
-from queuesim.experiments import replaying, solving, training
-from queuesim.experiments.candidates import OnQueues, candidates_of
+from queuesim.experiments import solving, training
+from queuesim.experiments.candidates import candidates_of
 from queuesim.experiments.setup import MdpSetup, QueueSetup
-from queuesim.measurement import caveats, network
 from queuesim.measurement.answer import finding
 from queuesim.measurement.comparison import compare
 from queuesim.measurement.findings import Clock, Findings, Progress
-from queuesim.model import capacity
 from queuesim.storage.records.run import Run
 
 
@@ -16,13 +14,13 @@ def run(
     setup: QueueSetup | MdpSetup, jobs: int | None, progress: Progress, exact: bool = True
 ) -> Findings[Run]:
     """With `exact`, the policies are also solved where that costs little."""
+    starting = "starting (a first run also compiles)"
+    progress(starting, None)
+    setup = setup.compiled()
+    progress(starting, 1)
     scenario, candidates = setup.scenario, candidates_of(setup)
     if not candidates.policies and not scenario.learn:
         raise InputError("mdp: there is nothing to run; add controllers or [learn], or use solve")
-    starting = "starting (a first run also compiles)"
-    progress(starting, None)
-    setup.choose_engine()
-    progress(starting, 1)
     learned = training.learn_all(candidates, jobs, progress)
     judged = {name: candidates.judge(name, progress) for name in candidates.policies}
     found = compare(judged, candidates.score, candidates.sign, setup.engine_used, learned)
@@ -34,8 +32,7 @@ def run(
             f"{left_out:.1%} of the discount's weight. Raise simulate.horizon for the whole sum."
         )
     clock = Clock(setup.unit, scenario.time == "continuous")
-    if isinstance(candidates, OnQueues):
-        _add_system(document, candidates, clock)
+    candidates.describe(document, clock)
     if exact:
         solving.add_exact(candidates, found)
     overloaded = all(policy.overloaded for policy in judged.values())
@@ -43,15 +40,3 @@ def run(
         document, candidates.score, clock, scenario.simulate.replications, overloaded
     )
     return found
-
-
-def _add_system(document: Run, candidates: OnQueues, clock: Clock) -> None:
-    """What holds of the queues and their traffic under any policy."""
-    setup = candidates.setup
-    document["load"], document["unit"] = network.finite(capacity.load(setup.whole)), setup.unit
-    if not setup.whole.plain:
-        document["network"] = network.describe(setup.whole)
-    document["notes"] += caveats.of_periods(setup.system, setup.horizon, setup.warmup, clock)
-    if setup.replay:
-        document["notes"] += caveats.of_replay(setup.system, candidates.policies.values())
-    document["notes"] += replaying.notes(candidates, document["policies"], clock)

@@ -4,23 +4,25 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, Generic
 
 import numpy as np
+from typing_extensions import TypeVar
 
 from queuesim.engines import exact
 from queuesim.engines.exact import Evaluation, Network, QueueChain, Unsettled, Unsolvable
 from queuesim.errors import InputError, SchedulerError
-from queuesim.experiments.candidates import OnMdp, OnQueues
+from queuesim.experiments.candidates import Candidates, MdpCandidates, QueueCandidates
 from queuesim.measurement.findings import Progress, listed, number
 from queuesim.model.scheduling.hook import Scheduler
-from queuesim.model.scheduling.policy import Mixture, Policy, actions
+from queuesim.model.scheduling.policy import Mixture, Policy
 from queuesim.model.system import System
 from queuesim.model.tabular import Tabular
 from queuesim.model.types import Floats
 from queuesim.problems.problem import Answer
+from queuesim.storage.records.solve import Diagnostics, ExactPolicy, ExactQueue
 
-Score = dict[str, Any]  # an `ExactPolicy`, while it is being filled in
+C = TypeVar("C", bound=Candidates, default=Any)
 BLIND = (
     "The optimum sees the phase of the Markov-modulated arrivals, which no scheduler can. "
     "It is a bound, and cannot be simulated."
@@ -28,12 +30,12 @@ BLIND = (
 
 
 @dataclass
-class Scorer:
+class Scorer(Generic[C]):
     """`scores` are found by `score_all`. The optimum is then among the candidates, if it can be."""
 
-    candidates: Any
+    candidates: C
     progress: Progress
-    scores: dict[str, Score] = field(default_factory=dict)
+    scores: dict[str, ExactPolicy] = field(default_factory=dict)
     found: dict[str, Evaluation] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     refused: dict[str, InputError] = field(default_factory=dict)
@@ -42,7 +44,7 @@ class Scorer:
 
     @property
     def discount(self) -> float | None:
-        return self.candidates.setup.scenario.discount  # type: ignore[no-any-return]
+        return self.candidates.setup.scenario.discount
 
     def score_all(self) -> None:
         # Listed as a scheduler, the optimum is the same policy as is found below.
@@ -64,7 +66,7 @@ class Scorer:
 
     def gap(self, name: str, better: str) -> float | None:
         """How far one score is behind another, as a share of that. Negative if it is ahead."""
-        pair = [self.scores.get(each, {}) for each in (name, better)]
+        pair = [self.scores.get(each, ExactPolicy()) for each in (name, better)]
         score, best = (each.get(self.candidates.score) for each in pair)
         if score is None or best is None:
             return None
@@ -73,16 +75,20 @@ class Scorer:
             return 0.0
         return self.candidates.sign * (best - score) / abs(best) if best else None
 
-    def policy(self, name: str) -> Score:
+    def policy(self, name: str) -> ExactPolicy:
         raise NotImplementedError
 
-    def mixture(self, parts: list[str]) -> tuple[Floats, Score]:
+    def mixture(self, parts: list[str]) -> tuple[Floats, ExactPolicy]:
         raise NotImplementedError
 
-    def optimum(self) -> Score:
+    def optimum(self) -> ExactPolicy:
         raise NotImplementedError
 
-    def _best_mixture(self) -> Score:
+    def diagnostics(self) -> Diagnostics | None:
+        """Of the model that online learners act in, where the optimum was found in that one."""
+        return None
+
+    def _best_mixture(self) -> ExactPolicy:
         """Unstable schedulers may make a stable mixture, so only the unsolvable are left out."""
         every, refused = self.candidates.parts, self.refused
         parts = [n for n in every if n not in refused or isinstance(refused[n], Unsettled)]
@@ -94,45 +100,96 @@ class Scorer:
         weighed = dict.fromkeys(every, 0.0) | dict(zip(parts, weights.tolist(), strict=True))
         return {**score, "weights": weighed}
 
-    def _try(self, name: str, solve: Callable[[], Score]) -> None:
+    def _try(self, name: str, solve: Callable[[], ExactPolicy]) -> None:
         try:
             self.scores[name] = solve()
         except SchedulerError:  # a fault to mend, which a simulation would meet too
             raise
         except InputError as error:
             self.refused[name] = error.with_traceback(None)  # which would hold on to the model
-            self.scores[name] = {self.candidates.score: None, "reason": str(error)}
+            unsolved = self.scores[name] = ExactPolicy()
+            unsolved[self.candidates.score], unsolved["reason"] = None, str(error)
 
     def _ticking(self, label: str) -> Callable[[], None]:
         return partial(self.progress, label, None)
 
-    def _described(self, name: str, system: System, found: Evaluation) -> Score:
+    def _described(self, name: str, system: System, found: Evaluation) -> ExactPolicy:
         self.found[name], self.states = found, max(self.states, found.states)
         settled = found.truncation is None or found.truncation.long_run
 
-        def part(backlog: float, lost: float, arrivals: float) -> Score:
+        def part(name: str, backlog: float, lost: float, arrivals: float) -> ExactQueue:
             loss = float(lost / arrivals) if arrivals and settled else None
-            return {"backlog": float(backlog) if settled else None, "loss": loss}
+            return ExactQueue(name=name, backlog=float(backlog) if settled else None, loss=loss)
 
-        each = zip(system.names, found.backlog, found.drops, found.arrivals, strict=True)
-        whole = part(found.backlog.sum(), found.drops.sum(), system.rates.sum())
-        score = {"cost": found.cost, **whole, "residual": found.residual}
-        return score | {"queues": [{"name": queue, **part(*means)} for queue, *means in each]}
+        whole = part("", found.backlog.sum(), found.drops.sum(), system.rates.sum())
+        return ExactPolicy(
+            cost=found.cost,
+            backlog=whole["backlog"],
+            loss=whole["loss"],
+            residual=found.residual,
+            queues=list(map(part, system.names, found.backlog, found.drops, found.arrivals)),
+        )
 
 
-class OnTable(Scorer):
+class TableScorer(Scorer[C]):
     """One model with few actions holds every policy."""
 
     best: exact.Optimum | None = None
 
     @property
     def tabular(self) -> Tabular:
-        return self.candidates.tabular  # type: ignore[no-any-return]
+        raise NotImplementedError
 
     def table(self, name: str) -> Floats:
-        return self.candidates.actions(name)  # type: ignore[no-any-return]
+        """A policy, as [state, action] probabilities."""
+        raise NotImplementedError
 
-    def measure(self, name: str, table: Floats) -> Score:
+    def measure(self, name: str, table: Floats) -> ExactPolicy:
+        raise NotImplementedError
+
+    def keep(self, table: Floats) -> bool:
+        """Make the optimum a candidate, and say whether that could be done."""
+        raise NotImplementedError
+
+    def policy(self, name: str) -> ExactPolicy:
+        return self.measure(name, self.table(name))
+
+    def mixture(self, parts: list[str]) -> tuple[Floats, ExactPolicy]:
+        tables = np.stack(list(map(self.table, parts)))
+        ticking = self._ticking("searching the mixtures")
+        weights, _ = exact.best_mixture(self.tabular.over(tables), self.discount, ticking)
+        return weights, self.measure("best_mixture", np.tensordot(weights, tables, 1))
+
+    def optimum(self) -> ExactPolicy:
+        self.best = exact.optimum(self.tabular, self.discount, self._ticking("finding the optimum"))
+        score = self.measure("optimal", self.best.policy)
+        self.stored = self.keep(self.best.policy)
+        return score | {"residual": max(score["residual"], self.best.residual)}
+
+    def diagnostics(self) -> Diagnostics | None:
+        if self.best is None or self.best.span is None:
+            return None
+        model, travel = self.tabular, exact.diameter(self.tabular)
+        return {
+            "gain": (self.best.value - model.bounds[0]) / model.reward_range,
+            "span": self.best.span / model.reward_range,
+            "diameter": None if travel == math.inf else travel,
+            "diameter_is_infinite": None if travel is None else travel == math.inf,
+        }
+
+    def _rounded(self, value: float) -> float:
+        return value if abs(value) > 1e-13 * np.abs(self.tabular.rewards).max() else 0.0
+
+
+class MdpScorer(TableScorer[MdpCandidates]):
+    @property
+    def tabular(self) -> Tabular:
+        return self.candidates.tabular
+
+    def table(self, name: str) -> Floats:
+        return self.candidates.actions(name)
+
+    def measure(self, name: str, table: Floats) -> ExactPolicy:
         value, residual = exact.evaluate(self.tabular, table, self.discount)
         self.states = len(table)
         return {"reward": self._rounded(value), "residual": residual}
@@ -141,28 +198,8 @@ class OnTable(Scorer):
         self.candidates.add("optimal", Answer(table=table))
         return True
 
-    def policy(self, name: str) -> Score:
-        return self.measure(name, self.table(name))
 
-    def mixture(self, parts: list[str]) -> tuple[Floats, Score]:
-        tables, ticking = (
-            np.stack(list(map(self.table, parts))),
-            self._ticking("searching the mixtures"),
-        )
-        weights, _ = exact.best_mixture(self.tabular.over(tables), self.discount, ticking)
-        return weights, self.measure("best_mixture", np.tensordot(weights, tables, 1))
-
-    def optimum(self) -> Score:
-        self.best = exact.optimum(self.tabular, self.discount, self._ticking("finding the optimum"))
-        score = self.measure("optimal", self.best.policy)
-        self.stored = self.keep(self.best.policy)
-        return score | {"residual": max(score["residual"], self.best.residual)}
-
-    def _rounded(self, value: float) -> float:
-        return value if abs(value) > 1e-13 * np.abs(self.tabular.rewards).max() else 0.0
-
-
-class OnOneServer(OnTable):
+class OneServerScorer(TableScorer[QueueCandidates]):
     @cached_property
     def chain(self) -> QueueChain:
         system = self.candidates.system
@@ -180,7 +217,7 @@ class OnOneServer(OnTable):
         exact.count_states(self.candidates.system, [policy := self.candidates.policies[name]])
         return self.chain.actions(policy)
 
-    def measure(self, name: str, table: Floats) -> Score:
+    def measure(self, name: str, table: Floats) -> ExactPolicy:
         found = self.chain.evaluate_actions(table, self.discount)
         return self._described(name, self.chain.system, found) | {"cost": self._rounded(found.cost)}
 
@@ -188,13 +225,12 @@ class OnOneServer(OnTable):
         if self.chain.hidden:
             self.notes.append(BLIND)
             return False
-        serving, numbers = actions(self.chain.system.names), self.chain.table(table)
-        self.candidates.policies["optimal"] = Mixture("optimal", serving, numbers, "table")
+        self.candidates.policies["optimal"] = self.chain.policy("optimal", table)
         return True
 
 
 @dataclass
-class OnNetwork(Scorer):
+class NetworkScorer(Scorer[QueueCandidates]):
     """Each policy has a chain and a truncation of its own."""
 
     most: int | None = None
@@ -208,14 +244,14 @@ class OnNetwork(Scorer):
                 "instant when its patience runs out, which the optimum does not wait for."
             )
 
-    def policy(self, name: str) -> Score:
+    def policy(self, name: str) -> ExactPolicy:
         policy, best = self.candidates.policies[name], self._listed
         # The optimum under another name has been solved already.
         if best and not best.started and _same_table(policy, best.scheduler):
             return self._recorded(name, best.found)
         return self._recorded(name, self._network("solving each policy").evaluate(policy))
 
-    def mixture(self, parts: list[str]) -> tuple[Floats, Score]:
+    def mixture(self, parts: list[str]) -> tuple[Floats, ExactPolicy]:
         network, policies = self._network("searching the mixtures"), self.candidates.policies
         if "optimal" in parts:
             self.policy("optimal")
@@ -238,7 +274,7 @@ class OnNetwork(Scorer):
         weights, found = min(known, key=lambda each: each[1].cost)
         return weights, self._recorded("best_mixture", found)
 
-    def optimum(self) -> Score:
+    def optimum(self) -> ExactPolicy:
         network = self._network("finding the optimum")
         best = self._listed or network.optimum()
         if best.scheduler is None:
@@ -260,13 +296,12 @@ class OnNetwork(Scorer):
     @property
     def _listed(self) -> exact.Best | None:
         """The optimum, if the scenario lists it and so has found it on loading."""
-        system, best = self.candidates.setup.optimum or (None, None)
-        return best if system is self.candidates.system else None
+        return self.candidates.setup.optimum
 
     def _network(self, label: str) -> Network:
         return Network(self.candidates.system, self.discount, self._ticking(label), self.most)
 
-    def _recorded(self, name: str, found: Evaluation) -> Score:
+    def _recorded(self, name: str, found: Evaluation) -> ExactPolicy:
         score = self._described(name, self.candidates.system, found) | {"states": found.states}
         if cut := found.truncation:
             score["truncation"] = {"limits": cut.limits, "change": cut.change, "error": cut.error}
@@ -277,9 +312,10 @@ def _same_table(policy: Policy, other: Scheduler | None) -> bool:
     return isinstance(policy, Scheduler) and other is not None and policy.params is other.params
 
 
-def scorer(candidates: OnQueues | OnMdp, progress: Progress, most: int | None = None) -> Scorer:
-    if isinstance(candidates, OnMdp):
-        return OnTable(candidates, progress)
+def scorer(candidates: Candidates, progress: Progress, most: int | None = None) -> Scorer:
+    if isinstance(candidates, MdpCandidates):
+        return MdpScorer(candidates, progress)
+    assert isinstance(candidates, QueueCandidates)
     if exact.is_one_server(candidates.system):
-        return OnOneServer(candidates, progress)
-    return OnNetwork(candidates, progress, most=most)
+        return OneServerScorer(candidates, progress)
+    return NetworkScorer(candidates, progress, most=most)

@@ -1,53 +1,46 @@
 """`solve`: the exact score of every policy, the best mixture and the optimum."""
 
-import math
 import warnings
-from copy import copy
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from queuesim.errors import InputError
-from queuesim.experiments.candidates import OnMdp, OnQueues, candidates_of
+from queuesim.experiments.candidates import Candidates, candidates_of
 from queuesim.experiments.setup import MdpSetup, QueueSetup
 from queuesim.measurement import policy_tables
 from queuesim.measurement.findings import Findings, Progress, listed, number, recipe, silent
 from queuesim.model.scheduling.policy import Mixture
-from queuesim.model.streams import root
-from queuesim.model.tabular import Tabular
 from queuesim.problems.problem import Answer
 from queuesim.storage.records.run import Run
-from queuesim.storage.records.solve import Diagnostics, Solve
+from queuesim.storage.records.solve import ExactPolicy, Solve
 
 if TYPE_CHECKING:
-    from queuesim.engines.exact import Optimum
     from queuesim.experiments.scoring import Scorer
 
 _COLUMNS = "cost", "backlog", "loss", "reward", "residual", "gap"
 
 
 def solve(setup: QueueSetup | MdpSetup, progress: Progress) -> Findings[Solve]:
-    from queuesim.experiments.scoring import OnTable, scorer
+    from queuesim.experiments.scoring import scorer
 
     candidates = candidates_of(setup)
     solved = scorer(candidates, progress)
     solved.score_all()
     policies, notes = solved.scores, [*setup.notes, *_notes(solved)]
-    document = Solve(
-        policies=cast(Any, policies), states=solved.states, finding=_finding(solved), notes=notes
-    )
+    document = Solve(policies=policies, states=solved.states, finding=_finding(solved), notes=notes)
     found = Findings(document, {"summary": _summary(policies, candidates.score)})
-    if weights := policies.get("best_mixture", {}).get("weights"):
+    if weights := policies.get("best_mixture", ExactPolicy()).get("weights"):
         candidates.add("best_mixture", Answer(np.array([*weights.values()])))
         found.policies["best_mixture"] = candidates.stored("best_mixture")
     if solved.stored:
         found.policies["optimal"] = candidates.stored("optimal")
-        found.tables |= candidates.pictures("optimal")
-    if isinstance(solved, OnTable) and solved.best and solved.best.span is not None:
-        document["diagnostics"] = _diagnostics(solved.tabular, solved.best)
+        found.tables |= candidates.tables("optimal")
+    if diagnostics := solved.diagnostics():
+        document["diagnostics"] = diagnostics
         notes += span_warnings(candidates)
-    if isinstance(candidates, OnQueues):
+    if isinstance(setup, QueueSetup):
         rows = [
             (name, queue["name"], queue["backlog"], queue["loss"])
             for name, policy in policies.items()
@@ -55,20 +48,18 @@ def solve(setup: QueueSetup | MdpSetup, progress: Progress) -> Findings[Solve]:
         ]
         table = pd.DataFrame(rows, columns=["policy", "queue", "backlog", "loss"])
         found.tables["queues"] = table.astype({"backlog": float, "loss": float})
-        _add_visits(found.tables, solved, ["optimal", *_rival(solved)])
+        _add_visits(found.tables, solved, ["optimal", *_rival(setup, solved)])
     return found
 
 
-def add_exact(candidates: OnQueues | OnMdp, found: Findings[Run]) -> None:
+def add_exact(candidates: Candidates, found: Findings[Run]) -> None:
     """Give a run its exact scores where they cost little, or else the reason why it has none."""
     try:
         candidates.check_cheap()
         from queuesim.engines.exact import CHEAP_STATES
         from queuesim.experiments.scoring import scorer
 
-        own = copy(candidates)  # which the optimum joins
-        own.policies = cast(Any, dict(candidates.policies))
-        solved = scorer(own, silent, CHEAP_STATES)
+        solved = scorer(candidates.copy(), silent, CHEAP_STATES)  # which the optimum joins
         with warnings.catch_warnings(action="ignore"):
             solved.score_all()
     except InputError as error:
@@ -78,7 +69,7 @@ def add_exact(candidates: OnQueues | OnMdp, found: Findings[Run]) -> None:
         policy["gap_to_best_mixture"] = solved.gap(name, "best_mixture")
         if "reason" in policy:
             policy["reason"] = _in_a_run(solved.refused[name])
-    found.document["exact"] = cast(Any, solved.scores)
+    found.document["exact"] = solved.scores
     found.document["notes"] += _reasons(solved)
     columns = [candidates.score, "gap", "gap_to_best_mixture"]
     rows = [(name, *map(policy.get, columns)) for name, policy in solved.scores.items()]
@@ -94,7 +85,7 @@ def _in_a_run(error: InputError) -> str:
     return str(error).rpartition("; ")[0] if "`queuesim run`" in str(error) else str(error)
 
 
-def _summary(policies: dict[str, dict[str, Any]], score: str) -> pd.DataFrame:
+def _summary(policies: dict[str, ExactPolicy], score: str) -> pd.DataFrame:
     table = pd.DataFrame([{"policy": name, **policy} for name, policy in policies.items()])
     numbers = [c for c in _COLUMNS if c in table or (score == "cost" and c != "reward")]
     table = table.reindex(columns=["policy", *numbers]).astype(dict.fromkeys(numbers, float))
@@ -103,9 +94,8 @@ def _summary(policies: dict[str, dict[str, Any]], score: str) -> pd.DataFrame:
     return table
 
 
-def _rival(solved: "Scorer") -> list[str]:
+def _rival(setup: QueueSetup, solved: "Scorer") -> list[str]:
     """The policy to draw beside the optimum: a stored one if there is any, or else the best."""
-    setup = solved.candidates.setup
     names = sorted(
         set(solved.found) - {"optimal"},
         key=lambda n: (solved.found[n].cost, n == "best_mixture", n),
@@ -155,7 +145,7 @@ def _notes(solved: "Scorer") -> list[str]:
     return notes
 
 
-def span_warnings(candidates: OnQueues | OnMdp) -> list[str]:
+def span_warnings(candidates: Candidates) -> list[str]:
     """A warning for each learner whose `span` is under that of the model that it learns on."""
     setup = candidates.setup
     bounds = {s for learner in setup.learners.values() if (s := learner._span())}
@@ -163,9 +153,8 @@ def span_warnings(candidates: OnQueues | OnMdp) -> list[str]:
         return []
     from queuesim.engines.exact import optimum
 
-    # On queues, a learner's actions are the schedulers.
-    model = candidates.tabular if isinstance(candidates, OnMdp) else setup.problem(root(0)).model()
-    span = (optimum(model, None).span or 0) / _range(model)
+    model = candidates.model()
+    span = (optimum(model, None).span or 0) / model.reward_range
     return [
         f"Warning: learn.span = {bound:g} is below the true bias span, {span:.4g}, "
         "so the regret may grow linearly."
@@ -174,24 +163,9 @@ def span_warnings(candidates: OnQueues | OnMdp) -> list[str]:
     ]
 
 
-def _range(model: Tabular) -> float:
-    return model.bounds[1] - model.bounds[0] or 1
-
-
-def _diagnostics(model: Tabular, best: "Optimum") -> Diagnostics:
-    from queuesim.engines.exact import diameter
-
-    travel = diameter(model)
-    return {
-        "gain": (best.value - model.bounds[0]) / _range(model),
-        "span": (best.span or 0) / _range(model),
-        "diameter": None if travel == math.inf else travel,
-        "diameter_is_infinite": None if travel is None else travel == math.inf,
-    }
-
-
 def _finding(solved: "Scorer") -> str:
-    candidates, policies = solved.candidates, solved.scores
+    candidates: Candidates = solved.candidates
+    policies = solved.scores
     score = candidates.score
     optimal = f"The optimal {score} is {number(policies['optimal'][score])}."
     if "reason" in policies["optimal"]:
@@ -205,13 +179,13 @@ def _finding(solved: "Scorer") -> str:
             f", {behind:.2%} from the optimum" if behind else ""
         )
 
-    if policies.get("best_mixture", {}).get(score) is None:
+    if policies.get("best_mixture", ExactPolicy()).get(score) is None:
         return optimal
     mixture = f"{recipe(policies['best_mixture']['weights'])}, {short('best_mixture')}"
     known = [name for name in candidates.parts if policies[name][score] is not None]
     if not known:
         return f"{optimal} The best mixture is {mixture}; no scheduler settles alone."
-    single = max(known, key=lambda name: candidates.sign * policies[name][score])
+    single = max(known, key=lambda name: candidates.sign * (policies[name][score] or 0))
     if solved.gap(single, "best_mixture") == 0:
         return f"{optimal} No mixture beats {single}, {short(single)}."
     return f"{optimal} The best mixture is {mixture}; the best alone is {single}, {short(single)}."

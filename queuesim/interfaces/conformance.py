@@ -11,7 +11,7 @@ from queuesim.config.tables.schedulers import Entry
 from queuesim.engines.compiled import CompiledEngine
 from queuesim.engines.simpy import SimpyEngine
 from queuesim.errors import InputError, SchedulerError
-from queuesim.experiments.setup import QueueSetup
+from queuesim.experiments.setup import prepare_queues
 from queuesim.experiments.setup.policies import policy_of
 from queuesim.model.scheduling.hook import Rule
 from queuesim.model.streams import children, root
@@ -34,11 +34,12 @@ def check_scheduler(
     """
     if not 1 <= queues <= limits.QUEUES:
         raise InputError(f"queues must be from 1 to {limits.QUEUES:,}, not {queues}")
-    if scenario and scenario.mdp:
-        raise InputError("a scheduler is tried on queues, not on an [mdp] scenario")
     loads = [[{"arrivals": min(load / queues, 1), "buffer": 50}] * queues for load in (0, 0.8, 2)]
     for each in [scenario] if scenario else [Scenario(queues=q, schedulers=["lqf"]) for q in loads]:
-        system, keys = QueueSetup(each).system, children(root(0), np.arange(4))
+        system, keys = (
+            prepare_queues(each, use="check_scheduler").system,
+            children(root(0), np.arange(4)),
+        )
         policy = policy_of(
             Entry.model_validate({"kind": function, "params": params}), system, each.folder
         )

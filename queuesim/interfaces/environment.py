@@ -14,7 +14,7 @@ from queuesim.config.scenario import Scenario
 from queuesim.engines.simpy.model import Model, Process
 from queuesim.engines.simpy.parts import Server
 from queuesim.errors import InputError, suggest
-from queuesim.experiments.setup import QueueSetup
+from queuesim.experiments.setup import prepare_queues
 from queuesim.model import objective
 from queuesim.model.scheduling import policy
 from queuesim.model.scheduling.chooser import chooser
@@ -56,12 +56,9 @@ class QueuesEnv(gymnasium.Env[Observation, Any]):
         actions: Literal["queues", "schedulers"] = "queues",
         render_mode: None = None,
     ) -> None:
-        scenario = as_scenario(scenario)
-        if scenario.mdp:
-            raise InputError("Queues-v0 takes a scenario of queues, not an [mdp]")
         if actions not in (kinds := ("queues", "schedulers")):
             raise InputError(f"unknown actions '{actions}'; {suggest(str(actions), kinds)}")
-        setup = QueueSetup(scenario)
+        setup = prepare_queues(as_scenario(scenario), use="Queues-v0")
         self._system, self._horizon = system, _ = setup.system, setup.horizon
         self._masked = actions == "queues"
         self._options = policy.actions(system.names) if self._masked else tuple(setup.schedulers)

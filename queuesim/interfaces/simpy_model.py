@@ -13,7 +13,7 @@ from queuesim.config.tables.schedulers import Entry
 from queuesim.engines.simpy import Model as BareModel
 from queuesim.engines.simpy.parts import Job
 from queuesim.errors import InputError, suggest
-from queuesim.experiments.setup import QueueSetup
+from queuesim.experiments.setup import prepare_queues
 from queuesim.experiments.setup.policies import policy_of
 from queuesim.model.scheduling.hook import Rule
 from queuesim.model.streams import Phase, children, root
@@ -35,11 +35,9 @@ class Model(BareModel):
         replication: int = 0,
     ) -> None:
         scenario = as_scenario(scenario)
-        if scenario.mdp:
-            raise InputError("the SimPy model is of queues, not of an [mdp] scenario")
         if not 0 <= replication < 2**63:
             raise InputError(f"replication must be 0 or more, not {replication}")
-        setup = QueueSetup(scenario)
+        setup = prepare_queues(scenario, use="the SimPy model")
         if callable(policy):
             chosen = policy_of(Entry.model_validate(policy), setup.system, scenario.folder)
         elif policy is None or policy in setup.policies:

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from queuesim.model.scheduling import index_rule
+from queuesim.model.scheduling.built_in import record_of
 from queuesim.model.scheduling.hook import Scheduler
 from queuesim.model.scheduling.policy import Mixture, Policy, features
 from queuesim.model.streams import children
@@ -27,6 +29,23 @@ def of_mixture(policy: Policy, system: System) -> dict[str, pd.DataFrame]:
         return {}
     tables = {"gate": _gate(policy, system)} if policy.kind == "gated" else {}
     return tables | ({"map": _map(policy, system)} if len(system.queues) == 2 else {})
+
+
+def of_index_rule(policy: Policy, system: System) -> dict[str, pd.DataFrame]:
+    """Its coefficients, by name. Pools that have no choice are left out."""
+    if not (isinstance(policy, Scheduler) and policy.kind == "index" and record_of(policy)):
+        return {}
+    names = index_rule.features(system.names)
+    pools, rows = index_rule.rows_of(np.array(policy.params), len(system.queues))
+    found = [
+        (system.pools[pool].name, system.names[int(row[index_rule.QUEUE])], feature, value)
+        for pool, row in zip(pools, rows, strict=True)
+        if np.count_nonzero(pools == pool) > 1
+        for column, (feature, value) in enumerate(zip(names, row[1:], strict=True), 1)
+        if value or column != index_rule.HERE
+    ]
+    columns = ["pool", "queue", "feature", "coefficient"]
+    return {"coefficients": pd.DataFrame(found, columns=columns)} if found else {}
 
 
 def of_table(table: Floats, allowed: Bools) -> dict[str, pd.DataFrame]:

@@ -25,9 +25,12 @@ class Tabular:
     noise: bool = False  # whether a reward is drawn as 0 or 1
 
     @property
+    def reward_range(self) -> float:
+        return self.bounds[1] - self.bounds[0] or 1.0
+
+    @property
     def scaled_rewards(self) -> Floats:
-        low, high = self.bounds
-        return np.where(self.allowed, (self.rewards - low) / (high - low or 1), 0)
+        return np.where(self.allowed, (self.rewards - self.bounds[0]) / self.reward_range, 0)
 
     def chain(self, policy: Floats) -> "tuple[csr_array, Floats]":
         """The transitions and rewards that a policy leaves."""

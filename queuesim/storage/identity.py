@@ -63,8 +63,8 @@ _FORMAT_1_LEARNERS = {
 def provenance(
     kind: str,
     scenario: BaseModel,
-    plugins: dict[str, str],
-    inputs: dict[str, str],
+    plugins: Mapping[str, str],
+    inputs: Mapping[str, str],
     environment: str | None = None,
 ) -> dict[str, Any]:
     """What was run. Equal `id`s mean equal numbers; the engine and the workers play no part.
@@ -74,7 +74,7 @@ def provenance(
     name = {} if environment is None else {"name": environment}
     keys = scenario.model_dump(mode="json", by_alias=True, exclude_none=True, warnings=False)
     essence = _essence(scenario, keys, "environment" if name else "scenario")
-    given = {"scenario": name | essence, "plugins": plugins, "inputs": inputs}
+    given = {"scenario": name | essence, "plugins": dict(plugins), "inputs": dict(inputs)}
     digest = hashlib.sha256(json.dumps([kind, given]).encode()).hexdigest()
     about = {"format": FORMAT, "kind": kind, "id": digest, "seed": keys["seed"]}
     return about | given | {"scenario": name | keys, "versions": versions()}

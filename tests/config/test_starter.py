@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import queuesim
-from queuesim.experiments.setup import QueueSetup
+from queuesim.experiments.setup import prepare_queues
 from queuesim.model import capacity
 
 CLASSES = ["web", 'say "hi"\\', "two\nlines", "", "λ"]
@@ -34,7 +34,7 @@ def test_the_scenario_runs_as_it_stands_at_a_load_near_0_8(init, flags, queues):
     assert init("--time", "at", *flags).status == 0
     (file,) = Path().rglob("mine.toml")
     scenario = queuesim.load(file, {"simulate.replications": 1})
-    system = QueueSetup(scenario).system
+    system = prepare_queues(scenario).system
     assert len(system.queues) == queues
     assert system.rates.sum() == pytest.approx(20, rel=0.1)
     assert capacity.load(system) == pytest.approx(0.8, abs=0.03)

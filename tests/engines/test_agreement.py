@@ -12,7 +12,7 @@ from networks import networks
 import queuesim
 from queuesim.engines.compiled import CompiledEngine
 from queuesim.engines.simpy import SimpyEngine
-from queuesim.experiments.setup import QueueSetup
+from queuesim.experiments.setup import prepare_queues
 from queuesim.model.scheduling.policy import Mixture
 from queuesim.model.streams import children, root
 from queuesim.model.totals import QUEUE_SUMS, Totals
@@ -67,7 +67,7 @@ def agree(setup, policy, discount=1.0, stops=STOPS):
 @settings(max_examples=60)
 @given(data=st.data(), discount=st.sampled_from([1.0, 1.0, 0.95]), mixed=st.booleans())
 def test_networks(continuous, data, discount, mixed):
-    setup = QueueSetup(queuesim.Scenario(**data.draw(networks(continuous))))
+    setup = prepare_queues(queuesim.Scenario(**data.draw(networks(continuous))))
     agree(setup, setup.policies["mix"] if mixed else setup.schedulers[0], discount, SHORT)
 
 
@@ -76,7 +76,7 @@ def test_networks(continuous, data, discount, mixed):
 @settings(max_examples=8)
 @given(data=st.data())
 def test_a_copied_lane_goes_on_as_its_source_does(generated, continuous, data):
-    setup = QueueSetup(queuesim.Scenario(**data.draw(generated(continuous))))
+    setup = prepare_queues(queuesim.Scenario(**data.draw(generated(continuous))))
     mix, keys = setup.policies["mix"], root(1).repeat(2)
     for engine in SimpyEngine, CompiledEngine:
         simulation = engine(setup.system, mix).start(keys, detail=60)
@@ -94,7 +94,7 @@ def test_a_copied_lane_goes_on_as_its_source_does(generated, continuous, data):
 @settings(max_examples=40)
 @given(data=st.data(), discount=st.sampled_from([1.0, 1.0, 0.95]))
 def test_mixtures(continuous, data, discount):
-    setup = QueueSetup(queuesim.Scenario(**data.draw(scenarios(continuous))))
+    setup = prepare_queues(queuesim.Scenario(**data.draw(scenarios(continuous))))
     agree(setup, setup.policies["mix"], discount)
 
 
@@ -102,7 +102,9 @@ def test_mixtures(continuous, data, discount):
 @settings(max_examples=16)
 @given(data=st.data())
 def test_a_gate_over_a_mixture(continuous, data):
-    setup = QueueSetup(queuesim.Scenario(**data.draw(scenarios(continuous) | networks(continuous))))
+    setup = prepare_queues(
+        queuesim.Scenario(**data.draw(scenarios(continuous) | networks(continuous)))
+    )
     parts = (*setup.schedulers, setup.policies["mix"])
     shape = (*setup.problem(root(0)).gate_shape()[:2], len(parts))
     gate = Mixture("gate", parts, np.random.default_rng(1).normal(size=shape), "gated")
@@ -113,7 +115,7 @@ def test_a_gate_over_a_mixture(continuous, data):
 @pytest.mark.parametrize("replications", [1, 3])
 def test_traces(time, replications):
     changes = {"time": time, "simulate.replications": replications, "simulate.block": 50}
-    setup = QueueSetup(queuesim.load("requests", changes))
+    setup = prepare_queues(queuesim.load("requests", changes))
     agree(setup, setup.policies["oldest_first"])
 
 
@@ -127,7 +129,7 @@ def test_a_users_scheduler_that_reads_every_field(time):
 
     queues = [{"arrivals": 0.3}, {"arrivals": 0.3, "connected": 0.7 if time == "slotted" else 1}]
     schedulers = [{"kind": busybody, "params": [2]}]
-    setup = QueueSetup(queuesim.Scenario(time=time, queues=queues, schedulers=schedulers))
+    setup = prepare_queues(queuesim.Scenario(time=time, queues=queues, schedulers=schedulers))
     agree(setup, setup.schedulers[0])
 
 
@@ -142,13 +144,13 @@ def test_a_users_scheduler_that_reads_every_field_of_a_network(time):
     pools = [{"count": 2, "preemptive": time == "continuous"}, {"serves": {"q2": 0.5}}]
     queues = [{"arrivals": 0.5, "next": {"q2": 0.5}}, {"arrivals": 0.3}]
     scenario = queuesim.Scenario(time=time, queues=queues, servers=pools, schedulers=[busybody])
-    setup = QueueSetup(scenario)
+    setup = prepare_queues(scenario)
     agree(setup, setup.schedulers[0], stops=SHORT)
 
 
 @pytest.mark.parametrize("name", ["reentrant_6", "n_model", "rybko_stolyar", "path_graph"])
 def test_bundled_networks(name):
-    setup = QueueSetup(queuesim.load(name))
+    setup = prepare_queues(queuesim.load(name))
     for policy in setup.schedulers:
         agree(setup, policy, stops=[30, 300])
 

@@ -6,14 +6,14 @@ import pytest
 from cases import scenario
 
 import queuesim
-from queuesim.experiments.setup import QueueSetup
+from queuesim.experiments.setup import prepare_queues
 from queuesim.storage.policies import QueuePolicy
 
 
 @pytest.fixture
 def stored(tmp_path):
     def store(entry, **keys):
-        setup = QueueSetup(scenario((0.1, 0.1), [entry], **keys))
+        setup = prepare_queues(scenario((0.1, 0.1), [entry], **keys))
         document = QueuePolicy.on(setup.system, setup.schedulers[0]).document()
         (tmp_path / "p.json").write_text(json.dumps(document))
         return queuesim.load_policy(tmp_path / "p.json")

@@ -5,7 +5,7 @@ from cases import SERVE, scenario, setup_case
 import queuesim
 from queuesim.engines.exact import gradient
 from queuesim.experiments import training
-from queuesim.experiments.setup import QueueSetup
+from queuesim.experiments.setup import prepare_queues
 from queuesim.learners.ascent import softmax
 from queuesim.learners.spge import one_sided
 from queuesim.learners.spsa import draw_directions, two_sided
@@ -14,7 +14,7 @@ from queuesim.model.streams import root
 
 
 def learned(case):
-    trials = training.train(QueueSetup(case), "learned", 1, silent)
+    trials = training.train(prepare_queues(case), "learned", 1, silent)
     return np.array([trial.answer.weights for trial in trials])
 
 
@@ -78,7 +78,11 @@ def test_it_learns_in_continuous_time():
 @pytest.mark.parametrize("sides", [1, 2])
 def test_an_estimator_averages_to_the_exact_gradient(sides):
     case = scenario((0.3, 0.4), SERVE, each={"buffer": 30}, discount=0.9)
-    problem, rng, theta = QueueSetup(case).problem(root(1)), np.random.default_rng(1), np.zeros(2)
+    problem, rng, theta = (
+        prepare_queues(case).problem(root(1)),
+        np.random.default_rng(1),
+        np.zeros(2),
+    )
     value, truth = gradient(problem.model(), softmax(theta), 0.9)
 
     def estimate():

@@ -5,7 +5,7 @@ from cases import scenario
 
 import queuesim
 from queuesim.experiments import training
-from queuesim.experiments.setup import QueueSetup
+from queuesim.experiments.setup import prepare_queues
 from queuesim.measurement.findings import silent
 
 POISSON = {"kind": "poisson", "rate": 0.5}
@@ -40,7 +40,7 @@ def tuned(rule=favour, params=(30,), ranges=((0, 50),), rates=(0.3, 0.4), budget
 
 
 def params_of(case, jobs=1):
-    return training.train(QueueSetup(case), "learned", jobs, silent)[0].answer.params
+    return training.train(prepare_queues(case), "learned", jobs, silent)[0].answer.params
 
 
 def test_steps_flat_stretches_and_different_scales():

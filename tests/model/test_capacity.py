@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import queuesim
-from queuesim.experiments.setup import QueueSetup
+from queuesim.experiments.setup import prepare_queues
 from queuesim.model import capacity
 
 some = st.sampled_from([0.05, 0.3, 0.6, 0.9, 1])
@@ -16,14 +16,16 @@ some = st.sampled_from([0.05, 0.3, 0.6, 0.9, 1])
 @given(st.lists(st.tuples(some | st.just(0), some, some), min_size=1, max_size=6))
 def test_load_is_that_of_the_tightest_set_of_queues(queues):
     rates, success, connected = zip(*queues, strict=True)
-    system = QueueSetup(scenario(rates, each={"success": success, "connected": connected})).system
+    system = prepare_queues(
+        scenario(rates, each={"success": success, "connected": connected})
+    ).system
     sets = [chosen for size in range(1, 7) for chosen in combinations(queues, size)]
     loads = [sum(r / s for r, s, _ in c) / (1 - np.prod([1 - p for *_, p in c])) for c in sets]
     assert system.load(system.rates) == pytest.approx(max(loads))
 
 
 def system_of(rates, **keys):
-    return QueueSetup(scenario(rates, **keys)).system
+    return prepare_queues(scenario(rates, **keys)).system
 
 
 @pytest.mark.parametrize(
@@ -37,7 +39,7 @@ def system_of(rates, **keys):
     ],
 )
 def test_the_loads_of_known_networks(name, load, pools, bottleneck):
-    system = QueueSetup(queuesim.load(name)).system
+    system = prepare_queues(queuesim.load(name)).system
     assert capacity.load(system) == pytest.approx(load)
     assert capacity.pool_loads(system) == pytest.approx(pools)
     assert capacity.bottleneck(system) == bottleneck

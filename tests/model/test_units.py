@@ -4,7 +4,7 @@ import pytest
 from cases import MARKOVIAN, TIMETABLE, scenario
 
 from queuesim.errors import InputError
-from queuesim.experiments.setup import QueueSetup
+from queuesim.experiments.setup import prepare_queues
 
 
 def written(time, clock, **top):
@@ -58,9 +58,11 @@ def test_bad_times(keys, message):
 def test_traffic_multiplies_every_rate():
     stops = {"kind": "timetable", "rates": [0.5, 0], "starts": [0, 9]}
     arrivals = [0.3, 0, *MARKOVIAN, TIMETABLE, stops]
-    usual, more = (QueueSetup(scenario(arrivals, horizon=50, traffic=t)).system for t in (1, 1.1))
+    usual, more = (
+        prepare_queues(scenario(arrivals, horizon=50, traffic=t)).system for t in (1, 1.1)
+    )
     assert more.rates == pytest.approx(1.1 * usual.rates)
     assert more.sources[-1].rates == (0.55, 0)
-    assert QueueSetup(scenario([0.1], traffic=10)).system.rates == 1
+    assert prepare_queues(scenario([0.1], traffic=10)).system.rates == 1
     with pytest.raises(InputError, match=r"traffic: queue q1: .*1\.2, .*a probability over 1"):
-        QueueSetup(scenario([0.6], traffic=2))
+        prepare_queues(scenario([0.6], traffic=2))

@@ -11,7 +11,7 @@ import pytest
 import queuesim
 from queuesim import limits
 from queuesim.errors import InputError
-from queuesim.experiments.setup import QueueSetup
+from queuesim.experiments.setup import prepare_queues
 
 START = datetime(2005, 12, 3, 23, 59, 58)
 SECONDS = [0, 0, 1, 4, 4, 4, 9]
@@ -31,7 +31,7 @@ def prepare(tmp_path):
             keys["file"].write_bytes(log if isinstance(log, bytes) else log.encode())
         queues = [{"arrivals": {"kind": "trace", "time": "t"} | keys}]
         top = {"time": "continuous", "schedulers": ["lqf"], "queues": queues} | dict(top)
-        return QueueSetup(queuesim.Scenario(**top))
+        return prepare_queues(queuesim.Scenario(**top))
 
     return prepare
 
@@ -70,7 +70,7 @@ def test_a_date_beside_a_bare_hour(prepare):
     log = "day,hour,n\n2024-01-31,23,4\n2024-02-01,0,0\n2024-02-01,2,8"
     setup = prepare(log, time=["day", "hour"], counts="n", interval="1h")
     assert setup.system.sources[0].stamps.tolist() == [0, 3 * 3600]
-    assert (setup.horizon, setup.unit, setup.notes) == (4 * 3600, 1, [])
+    assert (setup.horizon, setup.unit, setup.notes) == (4 * 3600, 1, ())
 
 
 def test_sizes_are_summed_and_keep_the_order_of_their_rows(prepare):
@@ -212,4 +212,4 @@ def test_a_skip_in_a_column_that_need_not_be_a_time_is_only_noted(prepare):
 
 def test_a_block_without_a_trace_is_only_noted():
     keys = {"queues": [{"arrivals": 0.3}], "schedulers": ["lqf"], "simulate": {"block": 10}}
-    assert "block has no effect" in QueueSetup(queuesim.Scenario(**keys)).notes[0]
+    assert "block has no effect" in prepare_queues(queuesim.Scenario(**keys)).notes[0]

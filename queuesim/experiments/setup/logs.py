@@ -80,7 +80,7 @@ def read_logs(scenario: Scenario) -> Logs:
         return {name: replace(each, block=block, replay=replay) for name, each in parts.items()}
 
     logs.judged = part(cut, length, simulate.replications == 1)
-    logs.whole = part(0, length, simulate.replications == 1) if cut else dict(logs.judged)
+    logs.whole = part(0, length, simulate.replications == 1) if cut else logs.judged
     logs.trained = part(0, cut or length, False)
     return logs
 

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from queuesim.experiments import workers
-from queuesim.experiments.candidates import OnMdp, OnQueues
+from queuesim.experiments.candidates import Candidates
 from queuesim.experiments.setup import QueueSetup, Setup
 from queuesim.experiments.training.choosing import Choice, choose
-from queuesim.experiments.training.tables import coefficients, curve, histories
+from queuesim.experiments.training.tables import curve, histories
 from queuesim.experiments.training.trials import Trial, train
 from queuesim.learners.protocol import Learner
 from queuesim.measurement.comparison import Learned
@@ -24,7 +24,7 @@ CHOOSING, CURVES = -1, -2
 _LONGEST = 100_000  # slots in a rollout that checks or draws
 
 
-def learn_all(candidates: OnQueues | OnMdp, jobs: int | None, progress: Progress) -> Learned:
+def learn_all(candidates: Candidates, jobs: int | None, progress: Progress) -> Learned:
     setup, found = candidates.setup, Learned()
     if (learn := setup.scenario.learn) is None:
         return found
@@ -51,9 +51,7 @@ def learn_all(candidates: OnQueues | OnMdp, jobs: int | None, progress: Progress
             found.trials[name] = candidates.judge_each(name, choice.trials)
     progress("choosing", 1)
     found.policies["policy"] = candidates.stored("learned")
-    found.tables = candidates.pictures("learned") | histories(trained, candidates.parts)
-    if isinstance(candidates, OnQueues):
-        found.tables |= coefficients(candidates.policies["learned"], candidates.system)
+    found.tables = candidates.tables("learned") | histories(trained, candidates.parts)
     if curves:
         found.tables["curves"] = pd.concat(curves, ignore_index=True)
     return found

@@ -5,11 +5,6 @@ import pandas as pd
 
 from queuesim.experiments.training.choosing import Choice
 from queuesim.experiments.training.trials import MEASURES, Trial
-from queuesim.model.scheduling import index_rule
-from queuesim.model.scheduling.built_in import record_of
-from queuesim.model.scheduling.hook import Scheduler
-from queuesim.model.scheduling.policy import Policy
-from queuesim.model.system import System
 from queuesim.problems.problem import Problem
 
 CURVES = 25  # trials; more would not change their band
@@ -38,23 +33,6 @@ def histories(trained: dict[str, list[Trial]], names: list[str]) -> dict[str, pd
     if weights:
         tables["weights"] = pd.DataFrame(weights, columns=[*where, "scheduler", "weight"])
     return tables
-
-
-def coefficients(policy: Policy, system: System) -> dict[str, pd.DataFrame]:
-    """An index rule's, by name. Pools that have no choice are left out."""
-    if not (isinstance(policy, Scheduler) and policy.kind == "index" and record_of(policy)):
-        return {}
-    names = index_rule.features(system.names)
-    pools, rows = index_rule.rows_of(np.array(policy.params), len(system.queues))
-    found = [
-        (system.pools[pool].name, system.names[int(row[index_rule.QUEUE])], feature, value)
-        for pool, row in zip(pools, rows, strict=True)
-        if np.count_nonzero(pools == pool) > 1
-        for column, (feature, value) in enumerate(zip(names, row[1:], strict=True), 1)
-        if value or column != index_rule.HERE
-    ]
-    columns = ["pool", "queue", "feature", "coefficient"]
-    return {"coefficients": pd.DataFrame(found, columns=columns)} if found else {}
 
 
 def curve(

@@ -7,7 +7,7 @@ from cases import scenario
 import queuesim
 from queuesim.analysis.stability import theory
 from queuesim.analysis.stability.inflow import Inflow
-from queuesim.experiments.setup import QueueSetup
+from queuesim.experiments.setup import prepare_queues
 
 PRIORITY = {"kind": "priority", "order": ["q2", "q4", "q1", "q3"]}
 
@@ -118,7 +118,7 @@ def test_refusals(queues, keys, cause):
 )
 def test_theory_claims_capacity_only_where_a_theorem_does(name, changes, known):
     rules = {"schedulers": ["lqf", "c_mu", "max_weight", "max_pressure", "serve_q1"]}
-    setup = QueueSetup(queuesim.load(name, rules | {"learn": None, "mixtures": {}} | changes))
+    setup = prepare_queues(queuesim.load(name, rules | {"learn": None, "mixtures": {}} | changes))
     inflow = Inflow(setup.system)
     assert {n for n, p in setup.policies.items() if theory.of_policy(p, inflow)} == known
 

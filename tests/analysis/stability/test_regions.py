@@ -7,7 +7,7 @@ from cases import SERVE, scenario
 import queuesim
 from queuesim.analysis.stability import theory
 from queuesim.analysis.stability.inflow import Inflow
-from queuesim.experiments.setup import QueueSetup
+from queuesim.experiments.setup import prepare_queues
 
 QUICK = {"longest": 2**16, "tolerance": 0.01}
 
@@ -62,7 +62,7 @@ def test_the_finding_counts_each_point_within_capacity_once():
 def test_theory_of_blind_mixtures_in_continuous_time():
     each = {"service": ({"kind": "exponential", "mean": 2}, {"kind": "exponential", "mean": 1})}
     mixtures = {"half": dict.fromkeys(SERVE, 0.5)}
-    setup = QueueSetup(scenario((0, 0), SERVE, each=each, time="continuous", mixtures=mixtures))
+    setup = prepare_queues(scenario((0, 0), SERVE, each=each, time="continuous", mixtures=mixtures))
     rates, inflow = np.array([0.2, 0.3]), Inflow(setup.system)
     # Each queue gets one service in every 3 units of time.
     assert theory.of_policy(setup.policies["half"], inflow)(rates) == pytest.approx(0.9)

@@ -13,7 +13,7 @@ import queuesim
 from queuesim.engines.compiled import CompiledEngine
 from queuesim.engines.simpy import SimpyEngine
 from queuesim.errors import InputError
-from queuesim.experiments.setup import QueueSetup
+from queuesim.experiments.setup import prepare_queues
 from queuesim.model.streams import children, root
 
 SERVICE = {"service": {"kind": "deterministic", "mean": 0.1}}
@@ -77,7 +77,7 @@ def test_the_engines_agree(sources, service, patience, discipline, server, rule,
     each = {"service": (None, service), "next": ("q2", None), "buffer": (None, 4)}
     each |= {"patience": patience, "discipline": discipline}
     keys = {"time": "continuous", "server": server, "traffic": traffic}
-    setup = QueueSetup(scenario(sources, [rule], 40, each=each, **keys))
+    setup = prepare_queues(scenario(sources, [rule], 40, each=each, **keys))
     totals = []
     for engine in SimpyEngine, CompiledEngine:
         lanes = engine(setup.system, setup.schedulers[0])
@@ -98,7 +98,7 @@ def test_a_service_that_no_job_uses_is_refused():
 
 def test_the_load_is_the_whole_logs_with_the_held_out_parts_beside_it():
     times = [*np.arange(0, 70, 1 / 8), *np.arange(70, 100, 1 / 2)]
-    setup = QueueSetup(
+    setup = prepare_queues(
         scenario([log(times)], horizon=None, each=SERVICE, time="continuous", learn={})
     )
     assert "62.0% of capacity" in setup.outline()

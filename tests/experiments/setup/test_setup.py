@@ -5,7 +5,7 @@ import pytest
 from cases import covers, policies, scenario
 
 import queuesim
-from queuesim.experiments.setup import QueueSetup
+from queuesim.experiments.setup import prepare_queues
 from queuesim.model.arrivals.traffic import Traffic
 from queuesim.model.streams import children, root
 
@@ -35,14 +35,14 @@ def test_a_replay_follows_lindleys_recursion(tmp_path):
 
 
 def test_learning_never_sees_the_part_that_judges_it(tmp_path):
-    setup = QueueSetup(scenario([trace(tmp_path, [1] * 70 + [2] * 30)], horizon=None, learn={}))
+    setup = prepare_queues(scenario([trace(tmp_path, [1] * 70 + [2] * 30)], horizon=None, learn={}))
     assert (arrivals(setup.training) == 1).all()
     assert (arrivals(setup.system) == 2).all()
 
 
 def test_resampling_keeps_bursts_and_scales(tmp_path):
     keys = trace(tmp_path, ([1] * 20 + [0] * 30) * 40)
-    system = QueueSetup(scenario([keys])).system
+    system = prepare_queues(scenario([keys])).system
     assert (np.diff(arrivals(system), axis=0) != 0).mean() < 0.05  # 0.48 if shuffled
     assert arrivals(system.at_rates([0.9])).mean() == pytest.approx(0.9, abs=0.02)
     served = 0.4 * 1999 / 2000  # the last slot's arrival is too late
@@ -53,3 +53,12 @@ def test_a_replayed_trace_can_be_swept(tmp_path):
     keys = trace(tmp_path, np.random.default_rng(0).poisson(0.5, 1000))
     case = scenario([keys], ["lqf"], None, 1, sweep={"rates": [0.9, 1.1]})
     assert list(queuesim.sweep(case, jobs=1).sweep["verdict"]) == ["stable", "unstable"]
+
+
+def test_a_log_is_swept_with_a_tuned_rule_alone(tmp_path):
+    keys = {
+        "learn": {"tune": "index", "budget": 100},
+        "sweep": {"points": [[0.1]], "longest": 1024},
+    }
+    found = queuesim.sweep(scenario([trace(tmp_path, [1, 0, 0] * 20)], [], None, 2, **keys), jobs=1)
+    assert list(found.sweep["verdict"]) == ["stable"]

@@ -2,13 +2,13 @@ import numpy as np
 import pytest
 from cases import MARKOVIAN, TIMETABLE, scenario
 
-from queuesim.experiments.setup import QueueSetup
+from queuesim.experiments.setup import prepare_queues
 from queuesim.model.arrivals.traffic import Traffic
 from queuesim.model.streams import children, root
 
 
 def arrivals(keys, rate=None, slots=4000):
-    system = QueueSetup(scenario([keys])).system
+    system = prepare_queues(scenario([keys])).system
     system = system.at_rates([rate]) if rate else system
     return Traffic(system, children(root(1), np.arange(100))).block(0, slots).arrivals[0]
 

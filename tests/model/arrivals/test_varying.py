@@ -7,7 +7,7 @@ from cases import covers, policies, scenario
 from scipy import stats
 
 from queuesim.errors import InputError
-from queuesim.experiments.setup import QueueSetup
+from queuesim.experiments.setup import prepare_queues
 from queuesim.model.streams import children, root
 
 TIMETABLE = {"kind": "timetable", "rates": [2, 0, 12.5], "starts": [0, 1.5, 4], "period": 4.4}
@@ -17,7 +17,7 @@ BATCH = {"kind": "batch", "rate": 2, "sizes": [1, 4], "probabilities": [0.75, 0.
 
 
 def source(keys):
-    return QueueSetup(scenario([keys], horizon=10, time="continuous")).system.sources[0]
+    return prepare_queues(scenario([keys], horizon=10, time="continuous")).system.sources[0]
 
 
 def lanes(source, *stops, count=400):
@@ -84,7 +84,7 @@ def test_clockwork_does_not_drift():
 )
 def test_refusals(keys, time, message):
     with pytest.raises(InputError, match=message):
-        QueueSetup(scenario([keys], time=time))
+        prepare_queues(scenario([keys], time=time))
 
 
 @pytest.mark.slow

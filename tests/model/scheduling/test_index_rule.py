@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import queuesim
-from queuesim.experiments.setup import QueueSetup
+from queuesim.experiments.setup import prepare_queues
 from queuesim.model.scheduling import index_rule
 
 SMALL = {"simulate.horizon": 2000, "simulate.replications": 2}
@@ -58,12 +58,12 @@ def test_stored_params_that_would_read_out_of_bounds_are_refused(shared, tmp_pat
 def test_params_for_another_network_are_refused(shared):
     entry = {"kind": "index", "params": shared[0].document["learning"]["params"]}
     with pytest.raises(queuesim.InputError, match="for these queues and servers"):
-        QueueSetup(scenario((0.3, 0.4), [entry]))
+        prepare_queues(scenario((0.3, 0.4), [entry]))
 
 
 def test_too_many_coefficients_are_refused():
     with pytest.raises(queuesim.InputError, match=r"learn.tune: .* coefficients"):
-        QueueSetup(scenario([1e-3] * 300, learn={"tune": "index"}))
+        prepare_queues(scenario([1e-3] * 300, learn={"tune": "index"}))
 
 
 def test_a_user_s_own_index_keeps_its_name():

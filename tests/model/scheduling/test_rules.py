@@ -4,12 +4,12 @@ from cases import scenario
 
 import queuesim
 from queuesim import IDLE, State
-from queuesim.experiments.setup import QueueSetup
+from queuesim.experiments.setup import prepare_queues
 
 
 def choice(entry, lengths, connected=(1, 1, 1), position=0, ages=(0, 0, 0), random=0.5):
     each = {"cost": (1, 2, 6), "success": (1, 1, 0.5)}
-    (rule,) = QueueSetup(scenario((0, 0, 0), [entry], each=each)).schedulers
+    (rule,) = prepare_queues(scenario((0, 0, 0), [entry], each=each)).schedulers
     seen = np.array(lengths), np.array(connected, bool), position, 0, random
     return rule.ask(State(*seen, np.array(rule.params), np.zeros(1), np.array(ages)), 3)
 

@@ -15,7 +15,7 @@ from queuesim.engines.exact.solver.hints import QueueTabular, dissect
 from queuesim.engines.exact.solver.values import SolvedPolicy
 from queuesim.errors import InputError
 from queuesim.model.scheduling.hook import IDLE, Scheduler, frozen
-from queuesim.model.scheduling.policy import Policy
+from queuesim.model.scheduling.policy import Mixture, Policy, actions
 from queuesim.model.system import System
 from queuesim.model.tabular import Tabular
 from queuesim.model.types import Floats, Ints
@@ -80,6 +80,10 @@ class QueueChain:
         index = np.column_stack([self.positions, self.lengths, bits])[deciding]
         table[tuple(index.T)] = probabilities[deciding]
         return table
+
+    def policy(self, name: str, probabilities: Floats) -> Mixture:
+        """The inverse of `actions`: a policy that the simulators can run."""
+        return Mixture(name, actions(self.system.names), self.table(probabilities), "table")
 
     def evaluate(self, policy: Policy, discount: float | None) -> Evaluation:
         return self.evaluate_actions(self.actions(policy), discount)
