@@ -30,7 +30,7 @@ class Steering:
         self.rollouts, self.numbers, self.goal = rollouts, numbers, rollouts.goal
         self._known_from, self._rounds = max((1 - WARM_UP) * _LEVEL * 0.75 * settling, 1), 0
         self._multipliers, self._variances = np.zeros((2, len(self.goal.targets)))
-        self._sums = np.zeros((2, len(self.goal.targets)))  # recent used and allowed
+        self._sums = np.zeros((2, 1, 1, 1))  # recent used and allowed
         self._slopes, self._reach = np.zeros(1), 0.0
 
     def values(self, length: int) -> Callable[[Floats], Floats]:
@@ -84,16 +84,16 @@ class Steering:
         sides = found.of(slice(pairs)), found.of(slice(pairs, None))
         middle = Outcome._make((one + other) / 2 for one, other in zip(*sides, strict=True))
         self._variances += recent * (self.goal.variances(middle, length) - self._variances)
-        self._sums += 0.4 * (np.array([found.used, found.allowed]).mean(axis=2) - self._sums)
-        ratios = found._replace(
-            used=self._sums[0, :, None], allowed=self._sums[1, :, None]
-        ).ratios()
+        sums = np.array([found.used, found.allowed]).mean(axis=-1, keepdims=True)
+        self._sums = self._sums + 0.4 * (sums - self._sums)
+        ratios = found._replace(used=self._sums[0], allowed=self._sums[1]).ratios()
         excess = self.goal.excess(ratios) + self.goal.margins(self._variances, self._known_from)
         excess = np.where(excess > 0, np.log1p(np.abs(excess)), np.maximum(excess, -0.5))
         self._multipliers = np.maximum(self._multipliers + _ETA * excess, 0)
         prices = np.maximum(self._multipliers + _RHO * excess, 0)
 
-        uses = found.deviations() / self.goal.steepness[:, None]
+        uses = found.deviations()[np.arange(len(ratios)), self.goal.levels(ratios)]
+        uses /= self.goal.steepness[:, None]
         shifts = (points[:pairs] - points[pairs:]) / 2
         slopes = np.tensordot(uses[:, :pairs] - uses[:, pairs:], shifts, 1)
         self._slopes = self._slopes + max(recent / 2, 1 / self._rounds) * (slopes - self._slopes)

@@ -8,8 +8,8 @@ from functools import cached_property
 import numpy as np
 
 from queuesim.model.targets import Target
-from queuesim.model.types import Floats
-from queuesim.problems.outcome import Outcome, allowance
+from queuesim.model.types import Floats, Ints
+from queuesim.problems.outcome import LEVELS, Outcome, allowance
 
 _WIDEST = 0.15  # margin; a run so short that it needs more would not show a target met anyway
 
@@ -24,11 +24,25 @@ class Goal:
 
     def excess(self, ratios: Floats) -> Floats:
         """About how far each metric is over its limit, as the logarithm of their ratio."""
-        return np.asarray(np.log(np.maximum(ratios, 1e-3)) / self.steepness)
+        logs, passed = np.log(np.maximum(ratios, 1e-3)), self.levels(ratios)
+        rows, ranked = np.arange(len(logs)), [bool(each.metric.rank) for each in self.targets]
+        at, after = logs[rows, passed], logs[rows, np.minimum(passed + 1, LEVELS - 1)]
+        # A percentile lies between the last level that too many jobs pass and the next.
+        between = np.array(ranked, np.bool_) & (at > 0) & (after <= 0)
+        beyond = np.where(
+            between, math.log(2) * at / np.maximum(at - after, 1e-300), at / self.steepness
+        )
+        return np.asarray(math.log(2) * passed + beyond)
+
+    def levels(self, ratios: Floats) -> Ints:
+        """For each target, the last level at which too much is used, or else the first."""
+        return np.asarray(np.maximum((ratios > 1).cumprod(axis=1).sum(axis=1) - 1, 0))
 
     def variances(self, outcome: Outcome, length: float) -> Floats:
         """Of each excess, times the slots over which it is measured."""
-        return np.asarray((outcome.deviations() ** 2).mean(axis=1) * length / self.steepness**2)
+        return np.asarray(
+            (outcome.deviations()[:, 0] ** 2).mean(axis=1) * length / self.steepness**2
+        )
 
     def margins(self, variances: Floats, known_from: float) -> Floats:
         """How far under 0 an excess, measured over so many slots, must be to be judged as met.

@@ -10,6 +10,8 @@ from queuesim.model.tally import Tally
 from queuesim.model.targets import Target
 from queuesim.model.types import Floats, Ints
 
+# A percentile is followed at its limit, at twice that and so on, to tell how far off it is.
+LEVELS = 8
 _LEAST = 1e-9  # stands for a limit of 0, so that misses can still be ranked
 _FURTHEST = 1e12
 
@@ -18,14 +20,14 @@ class Outcome(NamedTuple):
     """The last axis runs over rollouts. A target holds if `used` sums to no more than `allowed`."""
 
     cost: Floats  # [rollout]; on an MDP or an environment, minus the reward
-    used: Floats  # [target, rollout]
+    used: Floats  # [target, level, rollout]; only a percentile has more than the first level
     allowed: Floats
     growth: Floats  # [queue, rollout]: the change in the backlog
 
     @classmethod
     def of_costs(cls, cost: Floats) -> "Outcome":
-        nothing = np.zeros((0, len(cost)))
-        return cls(cost, nothing, nothing, nothing)
+        nothing = np.zeros((0, LEVELS, len(cost)))
+        return cls(cost, nothing, nothing, nothing[:, 0])
 
     @classmethod
     def joined(cls, parts: Sequence["Outcome"]) -> "Outcome":
@@ -35,12 +37,12 @@ class Outcome(NamedTuple):
         return Outcome._make(array[..., rollouts] for array in self)
 
     def ratios(self) -> Floats:
-        """Each target's measure, as a multiple of what is allowed."""
+        """[target, level]: what is used, as a multiple of what is allowed."""
         used, allowed = self.used.mean(axis=-1), self.allowed.mean(axis=-1)
         return np.asarray(used / np.maximum(allowed, used / _FURTHEST + 1e-300))
 
     def deviations(self) -> Floats:
-        """[target, rollout]: each rollout's part in the ratio's error, as a share of the ratio."""
+        """Each rollout's part in the ratio's error, as a share of the ratio."""
         used, allowed = (x / (x.mean(axis=-1, keepdims=True) + 1e-300) for x in self[1:3])
         return np.asarray(used - allowed * used.any(axis=-1, keepdims=True))
 
@@ -57,24 +59,29 @@ def needs_detail(system: System, targets: Sequence[Target]) -> bool:
 
 def usage(system: System, tally: Tally, targets: Sequence[Target]) -> tuple[Floats, Floats]:
     """`used` and `allowed`. A percentile is the share of jobs over its limit, which is smooth."""
-    used, allowed = np.zeros((2, len(targets), tally.sums["area"].shape[1]))
+    used, allowed = np.zeros((2, len(targets), LEVELS, tally.sums["area"].shape[1]))
     for i, target in enumerate(targets):
-        top, bottom = (each[target.row] for each in _parts(system, tally, target))
-        if target.metric.of_served and not target.metric.rank:  # starving a queue meets no target
-            top = np.where(bottom > 0, top, np.maximum(top, tally.sums["area"][target.row]))
-        used[i], allowed[i] = top, np.maximum(bottom, 0) * allowance(target)
-    return used, allowed
+        if not target.metric.rank:
+            used[i, 0], allowed[i, 0] = _parts(system, tally, target)
+            continue
+        for level in range(LEVELS):
+            over, jobs = tally.over(target.metric, target.limit * 2**level)
+            used[i, level], allowed[i, level:] = over[target.row], jobs[target.row]
+            if not used[i, level].any():
+                break
+    return used, allowed * np.array([allowance(target) for target in targets])[:, None, None]
 
 
 def _parts(system: System, tally: Tally, target: Target) -> tuple[Floats, Floats]:
-    metric = target.metric
-    if metric.rank:
-        return tally.over(metric, target.limit)
+    metric, sums = target.metric, {name: rows[target.row] for name, rows in tally.sums.items()}
     if metric.name in ("delay", "wait") and _by_little(system, target):
-        sums = tally.sums
-        time = sums["area"] - sums["busy"] * (metric.name == "wait")
-        return np.maximum(time, 0), sums["arrived"] - sums["dropped"]
-    return tally.parts(metric)
+        top = sums["area"] - sums["busy"] * (metric.name == "wait")
+        bottom = sums["arrived"] - sums["dropped"]
+    else:
+        top, bottom = metric.parts(sums)
+    if metric.of_served:  # starving a queue meets no target
+        top = np.where(bottom > 0, top, np.maximum(top, sums["area"]))
+    return np.maximum(top, 0), np.maximum(bottom, 0)
 
 
 def _by_little(system: System, target: Target) -> bool:

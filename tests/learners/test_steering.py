@@ -78,6 +78,15 @@ def test_where_none_meets_them_it_gives_the_nearest():
     assert "nearest" in found["finding"]
 
 
+def test_the_nearest_is_by_the_percentiles_and_not_by_the_share_of_jobs_over_them():
+    """Both limits are far off, and the answer misses them by the same factor."""
+    each = {"targets": ({"wait_p95": 0.5}, {"wait_p95": 2})}
+    case = scenario(RATES, ORDERS, 2e4, each=each, time="continuous", learn={"budget": 1e6})
+    found = queuesim.run(case).document
+    first, second = (t["mean"] / t["limit"] for t in found["policies"]["learned"]["verdicts"])
+    assert first == pytest.approx(second, rel=0.15)
+
+
 def test_a_learner_that_ignores_targets_says_so_and_gives_way_to_an_order_that_meets_them():
     found = run({"delay": 1.2}, learn={"method": "spge", "rounds": 5})
     assert found["learning"]["kept"] == "cheap"

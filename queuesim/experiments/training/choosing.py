@@ -136,7 +136,7 @@ class Checks:
         found = [self.outcome(each, length) for each in (one, other)]
         score, sign = self.problem.score
         costs = " against ".join(number(sign * each.cost.mean()) for each in found)
-        misses = [bool((each.ratios() > 1).any()) for each in found]
+        misses = [bool((each.ratios()[:, 0] > 1).any()) for each in found]
         whose = ["", "; the first misses a target", "; the second misses a target"]
         whose.append("; both miss a target")
         return f"a {score} of {costs}{whose[misses[0] + 2 * misses[1]]}"
