@@ -35,6 +35,7 @@ class Blueprint:
             self._list(record, "pools", np.flatnonzero(system.speeds[:, q]))
             self._list(record, "rivals", system.rivals[q])
             self._list(record, "routes", *system.routes(q))
+        self.queues["pool"] = system.speeds.argmax(axis=0)
         self.queues["buffer"], self.queues["deadline"] = system.buffers, system.deadlines
         self.reads, free = reads, list[int]()
         own = ((system.speeds > 0).sum(axis=0) == 1) & (self.queues["discipline"] == records.FIFO)
@@ -60,6 +61,8 @@ class Blueprint:
         alike = orders == {"fifo"} and not any(system.patiences) and not system.logged_sizes
         apart = (system.speeds > 0).sum(axis=0).max() == 1 and not system.conflicts
         steady = system.continuous and not system.switches and "shortest" not in orders
+        basic = apart and orders == {"fifo"} and discount == 1 and (system.speeds.any(axis=0)).all()
+        basic = basic and not any(system.patiences) and not system.switches
         return Plan(
             np.array(self.lists, np.uint32),
             np.array(self.bounds),
@@ -69,6 +72,7 @@ class Blueprint:
             math.log(discount),
             system.rounding,
             totals.first_bin,
+            () if basic else (True,),
             system.continuous,
             system.routed,
             counting=alike and not shows_jobs and not totals.histogram.size,

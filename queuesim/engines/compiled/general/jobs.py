@@ -33,12 +33,12 @@ def discard(clock: Any, jobs: Any, j: Any) -> None:
 
 
 @helper
-def enqueue(queue: Any, jobs: Any, j: Any, new: bool) -> None:
+def enqueue(queue: Any, order: int, jobs: Any, j: Any, new: bool) -> None:
     """Put a job in its place, which for one that is not `new` is near the head."""
-    if queue["discipline"] == SHORTEST:
+    if order == SHORTEST:
         queue["head"] = push(jobs, WAITING, queue["head"], j)
         return
-    fifo, before, after = queue["discipline"] == FIFO, np.uint32(0), queue["head"]
+    fifo, before, after = order == FIFO, np.uint32(0), queue["head"]
     if fifo and new:
         before, after = queue["tail"], np.uint32(0)
     while after and (jobs[after]["number"] < jobs[j]["number"]) == fifo:
@@ -48,8 +48,8 @@ def enqueue(queue: Any, jobs: Any, j: Any, new: bool) -> None:
 
 
 @helper
-def dequeue(queue: Any, jobs: Any, j: Any) -> None:
-    if queue["discipline"] == SHORTEST:
+def dequeue(queue: Any, order: int, jobs: Any, j: Any) -> None:
+    if order == SHORTEST:
         queue["head"] = remove(jobs, WAITING, queue["head"], j)
     else:
         _link(queue, jobs, jobs[j]["links"][BEFORE], jobs[j]["links"][NEXT])

@@ -15,7 +15,7 @@ from queuesim.engines.compiled.general.queues import (
     settle,
     take,
 )
-from queuesim.engines.compiled.general.records import Lane, Plan
+from queuesim.engines.compiled.general.records import Lane, Plan, has_extras
 from queuesim.engines.compiled.general.servers import assign, earliest, set_free, set_timer
 from queuesim.engines.compiled.intrinsics import address_of
 from queuesim.engines.compiled.tree import Tree
@@ -62,11 +62,15 @@ def play_instants(
             while not clock["decided"]:
                 assign(lane, plan, tree, number, pointer, draw)
                 clock["decided"], draw = 1, False
-                while clock["impatient"] and lane.jobs[clock["impatient"]]["due"] <= clock["last"]:
+                while (
+                    has_extras(plan)
+                    and clock["impatient"]
+                    and lane.jobs[clock["impatient"]]["due"] <= clock["last"]
+                ):
                     abandon(lane, plan, clock["impatient"])
                     clock["decided"] = 0
             due = lane.jobs[clock["impatient"]]["due"] if clock["impatient"] else np.inf
-            if due != lane.timers[(len(lane.timers) >> 1) + patience]:
+            if has_extras(plan) and due != lane.timers[(len(lane.timers) >> 1) + patience]:
                 set_timer(lane.timers, patience, due)
         _settle_all(lane, plan, until)
     return True
@@ -180,7 +184,7 @@ def _send_all_on(lane: Lane, plan: Plan, count: int) -> None:
 def _settle_all(lane: Lane, plan: Plan, time: float) -> None:
     bin_tallies(lane.clock, lane.tallies, lane.histogram, lane.waits, plan.first_bin)
     for queue in lane.queues:
-        settle(queue, plan.log_discount, plan.continuous, time)
+        settle(plan, queue, time)
         add_busy(queue, time)
     for pool in lane.pools:
         add_busy(pool, time)

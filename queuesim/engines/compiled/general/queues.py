@@ -14,7 +14,7 @@ from queuesim.engines.compiled.general.jobs import (
     push,
     remove,
 )
-from queuesim.engines.compiled.general.records import Lane, Plan
+from queuesim.engines.compiled.general.records import FIFO, Lane, Plan, has_extras
 from queuesim.jit import helper, subroutine
 from queuesim.model.durations import duration
 from queuesim.model.scheduling.hook import FREE, SERVING
@@ -35,14 +35,14 @@ def join(lane: Lane, plan: Plan, q: Any, entered: float, waited: float, size: fl
         j = _make(lane, plan, q, queue["admitted"], size)
         job = lane.jobs[j]
         job["entered"], job["waited_before"] = entered, waited
-        if queue["patience"]:
+        if has_extras(plan) and queue["patience"]:
             key, number = queue["patience_key"], queue["admitted"]
             job["due"] = clock["time"] + draw_duration(
                 plan.durations, queue["patience"], key, number
             )
             clock["impatient"] = push(lane.jobs, IMPATIENT, clock["impatient"], j)
     queue["admitted"] += 1
-    settle(queue, plan.log_discount, plan.continuous, clock["time"])
+    settle(plan, queue, clock["time"])
     queue["waiting"] += 1
     lane.sight.backlog[q] += 1
     _show(lane, plan, q)
@@ -57,7 +57,7 @@ def take(lane: Lane, plan: Plan, s: Any, q: Any) -> Any:
         queue["made"] += 1
     j = lane.servers[s]["job"] = queue["head"]
     job = lane.jobs[j]
-    _unlist(lane, queue, j)
+    _unlist(lane, plan, queue, j)
     job["wait"], job["since"] = job["wait"] + (now - job["since"]), now
     lane.sight.work[q] += job["left"]
     queue["waiting"] -= 1
@@ -74,7 +74,7 @@ def put_back(lane: Lane, plan: Plan, s: Any) -> None:
     if plan.continuous:
         job["left"] = (server["due"] - now) * plan.speeds[server["pool"], q]
     lane.sight.work[q] -= job["left"]
-    enqueue(lane.queues[q], lane.jobs, server["job"], False)
+    enqueue(lane.queues[q], _order(plan, lane.queues[q]), lane.jobs, server["job"], False)
     lane.queues[q]["waiting"] += 1
     _count_service(lane, plan, s, q, -1)
     server["job"], lane.sight.activities[s] = 0, FREE
@@ -87,7 +87,7 @@ def finish(lane: Lane, plan: Plan, s: Any, out: Any) -> None:
     job = lane.jobs[server["job"]]
     q, delay, wait = job["queue"], now - job["joined"], job["wait"] * plan.continuous
     queue = lane.queues[q]
-    settle(queue, plan.log_discount, plan.continuous, now)
+    settle(plan, queue, now)
     lane.sight.backlog[q] -= 1
     _count_service(lane, plan, s, q, -1)
     _tally(lane, plan, queue, q, delay, wait)
@@ -118,8 +118,8 @@ def send_on(lane: Lane, plan: Plan, job: Any) -> int:
 def abandon(lane: Lane, plan: Plan, j: Any) -> None:
     q = lane.jobs[j]["queue"]
     queue = lane.queues[q]
-    settle(queue, plan.log_discount, plan.continuous, lane.clock["time"])
-    _unlist(lane, queue, j)
+    settle(plan, queue, lane.clock["time"])
+    _unlist(lane, plan, queue, j)
     discard(lane.clock, lane.jobs, j)
     queue["abandoned"] += _weight(lane, plan)
     queue["waiting"] -= 1
@@ -128,11 +128,11 @@ def abandon(lane: Lane, plan: Plan, j: Any) -> None:
 
 
 @helper
-def settle(queue: Any, log_discount: float, continuous: bool, time: float) -> None:
+def settle(plan: Plan, queue: Any, time: float) -> None:
     """Bring a queue's area up to date, before its backlog changes."""
     span = max(time - queue["since"], 0.0)
-    if log_discount:
-        span = _discounted(queue["since"], queue["since"] + span, log_discount, continuous)
+    if has_extras(plan) and plan.log_discount:
+        span = _discounted(queue["since"], span, plan.log_discount, plan.continuous)
     queue["area"] += (queue["waiting"] + queue["serving"]) * span
     queue["since"] = max(time, queue["since"])
 
@@ -154,15 +154,20 @@ def _make(lane: Lane, plan: Plan, q: Any, number: int, size: float) -> Any:
         size = duration(plan.durations, q, queue["size_key"], number)
     job["joined"] = job["since"] = lane.clock["time"]
     job["queue"], job["number"], job["left"], job["wait"], job["due"] = q, number, size, 0, np.inf
-    enqueue(queue, lane.jobs, j, True)
+    enqueue(queue, _order(plan, queue), lane.jobs, j, True)
     return j
 
 
 @helper
-def _unlist(lane: Lane, queue: Any, j: Any) -> None:
+def _order(plan: Plan, queue: Any) -> Any:
+    return queue["discipline"] if has_extras(plan) else FIFO
+
+
+@helper
+def _unlist(lane: Lane, plan: Plan, queue: Any, j: Any) -> None:
     clock = lane.clock
-    dequeue(queue, lane.jobs, j)
-    if lane.jobs[j]["due"] < np.inf:
+    dequeue(queue, _order(plan, queue), lane.jobs, j)
+    if has_extras(plan) and lane.jobs[j]["due"] < np.inf:
         clock["impatient"] = remove(lane.jobs, IMPATIENT, clock["impatient"], j)
         lane.jobs[j]["due"] = np.inf
 
@@ -174,7 +179,7 @@ def _count_service(lane: Lane, plan: Plan, s: Any, q: Any, change: int) -> None:
     add_busy(pool, lane.clock["time"])
     queue["serving"] += change
     pool["serving"] += change
-    for i in range(queue["rivals"], queue["rivals_end"]):
+    for i in range(queue["rivals"], queue["rivals_end"] * has_extras(plan)):
         lane.queues[plan.lists[i]]["blocked"] += change
         _show(lane, plan, plan.lists[i])
     _show(lane, plan, q)
@@ -184,10 +189,11 @@ def _count_service(lane: Lane, plan: Plan, s: Any, q: Any, change: int) -> None:
 def _show(lane: Lane, plan: Plan, q: Any) -> None:
     """Tell a queue's pools how many of its jobs they could take."""
     queue = lane.queues[q]
-    length = 0 if queue["blocked"] else queue["waiting"] + queue["solo"] * queue["serving"]
+    length = queue["waiting"] + queue["solo"] * queue["serving"]
+    length = 0 if has_extras(plan) and queue["blocked"] else length
     change, queue["shown"] = length - queue["shown"], length
-    for i in range(queue["pools"], queue["pools_end"]):
-        p = plan.lists[i]
+    for i in range(np.int64(queue["pools_end"] - queue["pools"]) if has_extras(plan) else 1):
+        p = plan.lists[queue["pools"] + i] if has_extras(plan) else queue["pool"]
         lane.sight.lengths[p, q] = length
         lane.pools[p]["available"] += change
         set_pending(lane, p)
@@ -231,9 +237,9 @@ def _weight(lane: Lane, plan: Plan) -> float:
 
 
 @subroutine
-def _discounted(start: float, stop: float, log_discount: float, continuous: bool) -> float:
+def _discounted(start: float, span: float, log_discount: float, continuous: bool) -> float:
     per_slot = 1.0 if continuous else log_discount / math.expm1(log_discount)
-    return discounted(start, stop, log_discount) * per_slot
+    return discounted(start, start + span, log_discount) * per_slot
 
 
 @subroutine

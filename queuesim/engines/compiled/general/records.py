@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from queuesim.engines.compiled.views import Sight
+from queuesim.jit import helper
 from queuesim.model.durations import Durations
 from queuesim.model.totals import QUEUE_SUMS, Journeys
 from queuesim.model.types import Floats, Ints
@@ -36,7 +37,7 @@ QUEUE = _record(
     counts="waiting serving shown blocked admitted made wasted buffer",
     keys="size_key waste_key route_key patience_key",
     # The pairs are ranges of `Plan.lists`, and `patience` is 0 or an index of `Plan.durations`.
-    indices="solo head tail discipline patience "
+    indices="pool solo head tail discipline patience "
     "pools pools_end rivals rivals_end routes routes_end",
 )
 # A `solo` pool is one pre-emptive server with first-in, first-out queues of its own. It is shown
@@ -72,6 +73,7 @@ class Plan(NamedTuple):
     log_discount: float
     rounding: float
     first_bin: int
+    extras: tuple[bool, ...]  # empty for a basic system; see `has_extras`
     continuous: bool
     routed: bool
     counting: bool  # whether waiting jobs need no records
@@ -79,6 +81,15 @@ class Plan(NamedTuple):
     idles: bool  # whether every scheduler idles a server that could take nothing
     preempts: bool  # whether a pool that is not solo does
     local: bool  # whether a pool's choices can change only with its own queues
+
+
+@helper
+def has_extras(plan: Plan) -> bool:
+    """Whether there is a discount, patience, switch-over, conflict, shared queue or other order.
+
+    A tuple's length is part of its type, so a basic system's kernel is compiled without them.
+    """
+    return len(plan.extras) > 0
 
 
 class Lane(NamedTuple):

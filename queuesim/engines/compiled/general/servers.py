@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from queuesim.engines.compiled.general.queues import draw_duration, put_back, set_pending, take
-from queuesim.engines.compiled.general.records import Lane, Plan
+from queuesim.engines.compiled.general.records import Lane, Plan, has_extras
 from queuesim.engines.compiled.intrinsics import call, lowest_bit
 from queuesim.engines.compiled.tree import (
     ADDRESS,
@@ -154,7 +154,7 @@ def _begin(lane: Lane, plan: Plan, s: Any, p: int, choice: int) -> bool:
         return False
     origin, sight.positions[s] = sight.positions[s], choice
     queue, time = lane.queues[q], 0.0
-    if pool["move"] and choice != origin:
+    if has_extras(plan) and pool["move"] and choice != origin:
         sight.activities[s] = MOVING if plan.continuous else MOVING + pool["slots"] - 1
         time = draw_duration(plan.durations, pool["move"], pool["move_key"], pool["moves_made"])
         pool["moves_made"] += 1

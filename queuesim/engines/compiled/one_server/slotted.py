@@ -162,7 +162,7 @@ def _track(
         delay = departures[i] - ring[(head + i) & mask]
         delays += delay
         if len(histogram):
-            histogram[np.uint64(bin_of(delay) - totals.first_bin)] += 1
+            histogram[np.uint64(min(bin_of(delay) - totals.first_bin, len(histogram) - 1))] += 1
     rings.heads[q, lane], rings.tails[q, lane] = head + left, tail
     totals.delay[q, lane] += delays
     totals.served[q, lane] += left
