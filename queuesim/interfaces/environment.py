@@ -11,8 +11,9 @@ from gymnasium import spaces
 from queuesim.arguments import checked
 from queuesim.config.loading import as_scenario
 from queuesim.config.scenario import Scenario
-from queuesim.engines.simpy.model import Model, Process
+from queuesim.engines.simpy.model import Model
 from queuesim.engines.simpy.parts import Server
+from queuesim.engines.simpy.timers import Process
 from queuesim.errors import InputError, suggest
 from queuesim.experiments.setup import prepare_queues
 from queuesim.model import objective
@@ -62,6 +63,8 @@ class QueuesEnv(gymnasium.Env[Observation, Any]):
         self._system, self._horizon = system, _ = setup.system, setup.horizon
         self._masked = actions == "queues"
         self._options = policy.actions(system.names) if self._masked else tuple(setup.schedulers)
+        if not self._options:
+            raise InputError('actions="schedulers" needs a scenario that lists some')
         self._seed: int | None = None
         self._model: Stepped | None = None
         self._taken: list[int] = []

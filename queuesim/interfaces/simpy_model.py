@@ -40,6 +40,8 @@ class Model(BareModel):
         setup = prepare_queues(scenario, use="the SimPy model")
         if callable(policy):
             chosen = policy_of(Entry.model_validate(policy), setup.system, scenario.folder)
+        elif not setup.schedulers:
+            raise InputError("this scenario lists no schedulers; pass a function as the policy")
         elif policy is None or policy in setup.policies:
             chosen = setup.policies[policy] if policy else setup.schedulers[0]
         else:

@@ -3,6 +3,7 @@ import simpy
 from cases import scenario
 
 import queuesim
+from queuesim.gym import QueuesEnv
 
 
 @pytest.mark.parametrize("time", ["slotted", "continuous"])
@@ -52,3 +53,11 @@ def test_a_job_that_was_taken_never_abandons():
     )
     log = queuesim.event_log(case).query("queue == 'q2'")
     assert (list(log["outcome"]), log["departure"].iloc[1]) == (["waiting", "abandoned"], 3)
+
+
+def test_a_scenario_that_only_tunes_has_no_first_scheduler():
+    case = queuesim.Scenario(queues=[{"arrivals": 0.3}] * 2, learn={"tune": "index"})
+    with pytest.raises(queuesim.InputError, match="lists no schedulers"):
+        queuesim.event_log(case)
+    with pytest.raises(queuesim.InputError, match="lists some"):
+        QueuesEnv(case, actions="schedulers")

@@ -3,29 +3,26 @@
 Both clocks take the same steps at an instant: services end, those jobs move on, jobs arrive from
 outside, and the free servers are asked what to do. Slot `t` is the stretch from time `t` to
 `t + 1`, so its service and its arrivals take effect at its end.
+
+This file says when things happen, and `queues.py` what they do to jobs. The rest is support.
 """
 
 import math
-from collections.abc import Generator
-from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 import simpy
-from simpy.events import EventPriority
 
 from queuesim.engines.simpy.draws import Draws
-from queuesim.engines.simpy.events import DECIDE, HAPPEN, RING, After
+from queuesim.engines.simpy.events import DECIDE, HAPPEN, After
 from queuesim.engines.simpy.parts import Job, Server
 from queuesim.engines.simpy.queues import Queues
 from queuesim.engines.simpy.states import States
+from queuesim.engines.simpy.timers import Arrival, Process, Timers
 from queuesim.model.scheduling.chooser import Asker, chooser
 from queuesim.model.scheduling.hook import FREE, IDLE, MOVING, SERVING, WASTING
 from queuesim.model.scheduling.policy import Policy
-from queuesim.model.system import ROUNDING, System
+from queuesim.model.system import System
 from queuesim.model.types import Keys
-
-T = TypeVar("T")
-Process: TypeAlias = Generator[simpy.Event, Any, T]
 
 
 class Model(Queues):
@@ -34,17 +31,15 @@ class Model(Queues):
     def __init__(
         self, env: simpy.Environment, system: System, policy: Policy, key: Keys, discount: float = 1
     ) -> None:
-        self.env, self.origin = env, env.now
-        self.ringing: dict[Job | Server, float] = {}  # timers that have gone off, with their times
-        self.arriving: list[tuple[float, int, float]] = []  # time, queue and size
-        self.alarm = env.event()
-        super().__init__(system, Draws(system, key), discount)
+        super().__init__(system, Draws(system, key), Timers(env), discount)
+        self.env = env
         self.connected = np.ones(len(self.lines), np.bool_)
         self.states, self.chooser = States(self, self.connected), chooser(policy, key)
         self.asker: Asker  # the scheduler that was drawn for this instant
-        self.rounds = self.draws_made = 0  # which address the hook's and a mixture's random numbers
-        self.moves_made = [0] * len(system.pools)
-        self.decided = False
+        # These counts address the random numbers of the hook, a mixture and the moves.
+        self.rounds, self.draws_made, self.moves_made = 0, 0, [0] * len(system.pools)
+        self.instant_end = 0.0  # the last time that counts as the present instant
+        self.decided = False  # whether the servers have been asked at it
         if system.continuous:
             for q in system.open_queues:
                 env.process(self.arrivals(q))
@@ -52,7 +47,7 @@ class Model(Queues):
 
     @property
     def now(self) -> float:
-        return self.env.now - self.origin
+        return self.env.now - self.timers.origin
 
     # Slotted time
 
@@ -92,38 +87,37 @@ class Model(Queues):
 
     def arrivals(self, q: int) -> Process[None]:
         for time, size in self.draws.arrivals(q):
-            yield self.just_before(time)
+            yield self.timers.just_before(time)
             if size is not None:
-                self.arriving.append((time, q, size))
-                self.wake()
+                self.timers.announce(Arrival(time, q, size))
 
     def instants(self) -> Process[None]:
+        """Decide, wait for the next instant, and let it happen."""
         yield After(self.env, 0, DECIDE)
         self.happen(0.0)
         while True:
             if not self.decided:
-                yield from self.until(self.time * (1 + 8 * self.system.rounding), DECIDE)
+                # A run that is paused at this instant stops before the decision.
+                yield from self.timers.until(self.time * (1 + 8 * self.system.rounding), DECIDE)
                 yield from self.decide()
-            if (time := self.next_time()) == math.inf:
-                self.alarm = self.env.event()
-                yield self.alarm
+            if (time := self.timers.next_time()) == math.inf:
+                yield self.timers.sleep()
             else:
-                yield from self.until(time, HAPPEN)
-                if self.next_time() <= time:
-                    self.happen(self.next_time())
+                yield from self.timers.until(time, HAPPEN)
+                if self.timers.next_time() <= time:  # unless it was cancelled meanwhile
+                    self.happen(self.timers.next_time())
 
     def happen(self, time: float) -> None:
         """Services end, those jobs move on, and jobs arrive."""
-        self.last = time * (1 + self.system.rounding)  # the last time that counts as this instant
-        arrivals = [each for each in self.arriving if each[0] <= self.last]
-        self.arriving = [each for each in self.arriving if each[0] > self.last]
-        self.time = max(arrivals)[0] if arrivals else time  # so that rounding does not pile up
-        ending = sorted(self.due(Server), key=lambda server: server.number)
+        self.instant_end = time * (1 + self.system.rounding)
+        arrivals = self.timers.take_arrivals(self.instant_end)
+        self.time = max(arrivals).time if arrivals else time  # so that rounding does not pile up
+        ending = sorted(self.timers.due(Server, self.instant_end), key=lambda server: server.number)
         finished = [self.finish(server) for server in ending if server.job]
         for server in ending:
             server.activity, server.due = FREE, math.inf
         self.send_on(finished)
-        for _, q, size in sorted(arrivals, key=lambda each: each[1]):
+        for _, q, size in sorted(arrivals, key=lambda each: each.queue):
             self.arrive(q, 1, size)
         self.decided = False
 
@@ -131,7 +125,7 @@ class Model(Queues):
         """The servers are asked. If any jobs then run out of patience, they are asked again."""
         if not self.decided:
             yield from self.assign()
-            if impatient := self.due(Job):
+            if impatient := self.timers.due(Job, self.instant_end):
                 for job in impatient:
                     self.abandon(job)
                 yield from self.assign(draw=False)
@@ -174,52 +168,19 @@ class Model(Queues):
         if q != origin and (move := system.moves[p]):
             server.activity = MOVING if system.continuous else MOVING + int(move.mean) - 1
             if system.continuous:
-                self.set_timer(server, self.time + self.draws.moves[p][self.moves_made[p]])
+                self.timers.set(server, self.time + self.draws.moves[p][self.moves_made[p]])
                 self.moves_made[p] += 1
         elif self.available(q) and self.connected[q]:
             job = self.take(server)
             if server.paused and server.paused[0] is job:
                 server.due = server.paused[1]  # as if it had never stopped
             elif system.continuous:
-                self.set_timer(server, self.time + job.left / speed)
+                self.timers.set(server, self.time + job.left / speed)
         elif system.pools[p].preemptive:
             return False
         else:
             server.activity, line = WASTING, self.lines[q]
             if system.continuous:
-                self.set_timer(server, self.time + self.draws.wasted[q][line.wasted] / speed)
+                self.timers.set(server, self.time + self.draws.wasted[q][line.wasted] / speed)
                 line.wasted += 1
         return True
-
-    # Timers ring a little early, so that all of an instant's have rung before it is acted on.
-
-    def set_timer(self, owner: Job | Server, time: float) -> None:
-        def ring(_: simpy.Event) -> None:
-            if owner.due == time:
-                self.ringing[owner] = time
-                self.wake()
-
-        owner.due = time
-        self.just_before(time).callbacks.append(ring)
-
-    def just_before(self, time: float) -> simpy.Event:
-        early = self.origin + time - 2 * ROUNDING * (abs(self.origin) + time)
-        return After(self.env, max(early - self.env.now, 0), RING)
-
-    def wake(self) -> None:
-        if not self.alarm.triggered:
-            self.alarm.succeed()
-
-    def next_time(self) -> float:
-        self.ringing = {owner: time for owner, time in self.ringing.items() if owner.due == time}
-        return min([*self.ringing.values(), *(each[0] for each in self.arriving)], default=math.inf)
-
-    def due(self, kind: type[T]) -> list[T]:
-        return [o for o in self.ringing if o.due <= self.last and isinstance(o, kind)]
-
-    def until(self, time: float, priority: EventPriority) -> Process[None]:
-        target = max(self.origin + time, self.env.now)
-        # SimPy adds a delay to its clock, which may round. From most of the way, the sum is exact.
-        if self.env.now + (target - self.env.now) != target:
-            yield After(self.env, 0.75 * (target - self.env.now), RING)
-        yield After(self.env, target - self.env.now, priority)

@@ -4,6 +4,7 @@ import math
 
 from queuesim.engines.simpy.draws import Draws
 from queuesim.engines.simpy.parts import Job, Line, Server
+from queuesim.engines.simpy.timers import Timers
 from queuesim.model.scheduling.hook import FREE, SERVING
 from queuesim.model.system import System
 from queuesim.model.totals import Journeys, discounted, is_late
@@ -12,10 +13,11 @@ from queuesim.model.totals import Journeys, discounted, is_late
 class Queues:
     """All the jobs and servers at one `time`, and the totals up to it."""
 
-    def __init__(self, system: System, draws: Draws, discount: float) -> None:
-        self.system, self.draws, self.log_discount = system, draws, math.log(discount)
+    def __init__(self, system: System, draws: Draws, timers: Timers, discount: float) -> None:
+        self.system, self.draws, self.timers = system, draws, timers
+        self.log_discount = math.log(discount)
         self.time: float = 0.0 if system.continuous else 0
-        self.last, self.jobs_seen = 0.0, 0
+        self.jobs_seen = 0
         self.lines = [Line(queue.discipline) for queue in system.queues]
         self.lengths = 0 * system.initial  # the backlogs
         pools = [p for p, pool in enumerate(system.pools) for _ in range(pool.count)]
@@ -52,7 +54,7 @@ class Queues:
             job.size = self.draws.sizes[q][job.number] if self.system.continuous else 1.0
         job.left = job.size
         if q in self.draws.patiences:
-            self.set_timer(job, self.time + self.draws.patiences[q][job.number])
+            self.timers.set(job, self.time + self.draws.patiences[q][job.number])
         self.settle(line, self.time)
         line.put(job)
         self.lengths[q] += 1
@@ -87,7 +89,7 @@ class Queues:
     def finish(self, server: Server) -> Job:
         (job, line), system = self.release(server), self.system
         self.lengths[job.queue] -= 1
-        job.wait *= system.continuous
+        job.wait *= system.continuous  # slots have no waits, only delays
         line.served += 1
         line.delay += (delay := self.time - job.joined)
         line.wait += job.wait
@@ -127,16 +129,14 @@ class Queues:
             line.busy += line.serving * span
             if rate := self.log_discount:
                 span = discounted(line.since, time, rate)
-                span *= 1 if self.system.continuous else rate / math.expm1(rate)
+                if not self.system.continuous:  # a sum over slots, in place of the integral
+                    span *= rate / math.expm1(rate)
             line.area += (line.waiting + line.serving) * span
             line.since = time
 
     def weight(self) -> float:
         """The discount on a job that is lost now. In slots, it counts in the one that has ended."""
         return math.exp(self.log_discount * (self.time - (not self.system.continuous)))
-
-    def set_timer(self, owner: Job | Server, time: float) -> None:
-        raise NotImplementedError
 
     def ended(self, job: Job, outcome: str) -> None:
         """Called when a job is served, dropped or abandons; a subclass may record it."""

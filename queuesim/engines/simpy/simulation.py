@@ -19,6 +19,12 @@ from queuesim.model.system import System
 from queuesim.model.totals import QUEUE_SUMS, Present, Simulation, Totals, check_waiting
 from queuesim.model.types import Floats, Ints, Keys
 
+# What two models that meet the same arrivals may differ in, apart from `lengths`.
+_STATE = (
+    *("lines", "servers", "pool_busy", "journeys", "time", "instant_end", "decided"),
+    *("chooser", "rounds", "draws_made", "moves_made"),
+)
+
 
 class SimpyEngine:
     def __init__(self, system: System, policy: Policy) -> None:
@@ -50,13 +56,11 @@ class Timed(Model):
         """Take over the state of a model that has met the same arrivals."""
         for owner in self.timed():
             owner.due = math.inf
-        names = "lines servers pool_busy journeys moves_made time last rounds draws_made decided"
-        state = {name: getattr(other, name) for name in [*names.split(), "chooser"]}
-        vars(self).update(deepcopy(state))
+        vars(self).update(deepcopy({name: getattr(other, name) for name in _STATE}))
         self.lengths[:] = other.lengths
         for owner in self.timed():
-            self.set_timer(owner, owner.due)
-        self.wake()
+            self.timers.set(owner, owner.due)
+        self.timers.wake()
 
     def timed(self) -> list[Job | Server]:
         owners: list[Job | Server] = [*self.servers, *self.present()]
