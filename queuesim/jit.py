@@ -3,7 +3,8 @@
 Python calls a `kernel`; kernels call `helper`s, which stay plain functions in Python.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cached_property, update_wrapper
 from typing import Any, TypeVar, cast
 
@@ -12,7 +13,22 @@ from queuesim.fingerprint import fingerprint
 F = TypeVar("F", bound=Callable[..., Any])
 
 _unregistered: list[tuple[Callable[..., Any], dict[str, Any]]] = []
-compiling: Callable[[], None] = lambda: None  # noqa: E731  called when the cache lacks a kernel
+_watchers: list[Callable[[bool], None]] = []
+
+
+@contextmanager
+def watched(watcher: Callable[[bool], None]) -> Iterator[None]:
+    """Call `watcher` with False when the cache lacks a kernel, and with True once it is built."""
+    _watchers.append(watcher)
+    try:
+        yield
+    finally:
+        _watchers.remove(watcher)
+
+
+def _tell(done: bool) -> None:
+    for watcher in _watchers:
+        watcher(done)
 
 
 def helper(function: F) -> F:
@@ -52,7 +68,7 @@ def compiled(function: Callable[..., Any], cache: bool = True, **options: Any) -
     function.__qualname__ = f"{function.__name__}_{digest[:16]}"
     dispatcher = numba_internals.dispatcher(function, **options)
     if cache:
-        numba_internals.cache_on_disk(dispatcher, digest, lambda: compiling())
+        numba_internals.cache_on_disk(dispatcher, digest, _tell)
     return dispatcher
 
 

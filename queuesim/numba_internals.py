@@ -74,8 +74,8 @@ def attributes_read(function: Any, place: int = 0, depth: int = 0) -> set[str] |
     return found
 
 
-def cache_on_disk(dispatcher: Any, digest: str, on_miss: Callable[[], None]) -> None:
-    dispatcher._cache = _Cache(dispatcher.py_func.__name__, digest, on_miss)
+def cache_on_disk(dispatcher: Any, digest: str, tell: Callable[[bool], None]) -> None:
+    dispatcher._cache = _Cache(dispatcher.py_func.__name__, digest, tell)
 
 
 class StrictDivision(CompilerBase):  # type: ignore[misc]
@@ -133,8 +133,8 @@ overload(_check_divisor, jit_options={"forceinline": True})(_check_divisor)
 class _Cache(NullCache):  # type: ignore[misc]
     """One file a signature. A file that cannot be read or written only costs a compilation."""
 
-    def __init__(self, name: str, digest: str, on_miss: Callable[[], None]) -> None:
-        self.name, self.digest, self.on_miss = name, digest, on_miss
+    def __init__(self, name: str, digest: str, tell: Callable[[bool], None]) -> None:
+        self.name, self.digest, self.tell = name, digest, tell
         self.folder = Path(numba.config.CACHE_DIR or user_cache_path("queuesim"))
 
     def load_overload(self, signature: Any, context: Any) -> Any:
@@ -143,10 +143,11 @@ class _Cache(NullCache):  # type: ignore[misc]
             stored = self._path(signature, context.codegen()).read_bytes()
             if hashlib.sha256(stored[32:]).digest() == stored[:32]:
                 return CompileResult._rebuild(context, *pickle.loads(stored[32:]))
-        self.on_miss()
+        self.tell(False)
         return None
 
     def save_overload(self, signature: Any, result: Any) -> None:
+        self.tell(True)
         if result.library.has_dynamic_globals:
             return
         data = numba.core.serialize.dumps(result._reduce())

@@ -13,9 +13,11 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from queuesim import jit
 from queuesim.errors import CONTROL
 
 QUIET = 10  # seconds between lines of progress in a log
+COMPILING = "compiling, which later runs skip"
 _PLAIN = {"±": "+/-", "×": "x", "−": "-", "–": "-", "≤": "<=", "≥": ">=", "µ": "u", "…": "..."}
 
 
@@ -46,6 +48,12 @@ def table(title: str, columns: Sequence[str], rows: Iterable[Sequence[str]]) -> 
 @contextmanager
 def bars() -> Iterator[Callable[[str, float | None], None]]:
     """Progress on standard error: bars on a terminal, and occasional lines elsewhere."""
+    with _bars() as update, jit.watched(lambda done: update(COMPILING, 1 if done else None)):
+        yield update
+
+
+@contextmanager
+def _bars() -> Iterator[Callable[[str, float | None], None]]:
     console = _console(error=True)
     if not (console.is_terminal or console.is_jupyter):
         yield _lines()
@@ -58,8 +66,7 @@ def bars() -> Iterator[Callable[[str, float | None], None]]:
         def update(label: str, done: float | None) -> None:
             if label not in tasks:
                 tasks[label] = shown.add_task(_printable(label, error=True), total=None)
-            if done is not None:
-                shown.update(tasks[label], total=1, completed=done)
+            shown.update(tasks[label], total=None if done is None else 1, completed=done or 0)
 
         yield update
 

@@ -52,3 +52,17 @@ def test_nothing_is_cached_beside_the_source(tmp_path):
     run(tmp_path, 1, NUMBA_CACHE_DIR="", HOME=home, XDG_CACHE_HOME=home, NUMBA_DISABLE_JIT="1")
     (entry,) = tmp_path.rglob("*.nb?")
     assert entry.is_relative_to(home)
+
+
+def test_only_a_first_run_says_that_it_compiles(tmp_path):
+    (tmp_path / "s.toml").write_text('schedulers = ["lqf"]\nqueues = [{ arrivals = 0.3 }]')
+    program = "import queuesim; queuesim.run('s.toml', progress=True)"
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+    said = [
+        subprocess.check_output(
+            [sys.executable, "-c", program], cwd=tmp_path, env=environment, stderr=subprocess.STDOUT
+        )
+        for _ in range(2)
+    ]
+    assert [b"compiling" in each for each in said] == [True, False]
+    assert not list(tmp_path.glob("cache/play_instants*")), "one server needs no network kernel"

@@ -14,10 +14,7 @@ def run(
     setup: QueueSetup | MdpSetup, jobs: int | None, progress: Progress, exact: bool = True
 ) -> Findings[Run]:
     """With `exact`, the policies are also solved where that costs little."""
-    starting = "starting (a first run also compiles)"
-    progress(starting, None)
     setup = setup.compiled()
-    progress(starting, 1)
     scenario, candidates = setup.scenario, candidates_of(setup)
     if not candidates.policies and not scenario.learn:
         raise InputError("mdp: there is nothing to run; add controllers or [learn], or use solve")
