@@ -1,4 +1,4 @@
-"""Simulate one server and several queues, and learn the best mixture of their schedulers."""
+"""Simulate queueing systems and networks, solve them exactly, and learn their scheduling rules."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

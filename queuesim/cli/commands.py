@@ -28,7 +28,7 @@ from queuesim.cli.flags import (
 )
 
 app = typer.Typer(
-    help="Which mix of my schedulers is best, how close is it to optimal, and what can it sustain?",
+    help="Simulate queueing systems, solve them exactly, and learn their scheduling rules.",
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
