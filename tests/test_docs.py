@@ -1,5 +1,6 @@
 """The manual's examples run, its links lead somewhere, and its tables match the code."""
 
+import inspect
 import re
 import shlex
 import sys
@@ -35,23 +36,28 @@ SMALLER = {
 
 @pytest.mark.slow
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_examples_and_links(page, command, monkeypatch):
+def test_examples(page, command, monkeypatch):
     if page.name != "figures.md":  # the others need no more than one figure
         monkeypatch.setattr(
             figures, "CHARTS", [c for c in figures.CHARTS if c.name == "comparison"]
         )
-    text, scope = page.read_text(), {}
+    text, scope = page.read_text().replace("\\\n", ""), {}
     for language, code in re.findall(r"(?s)```(\w+)\n(.*?)```", text):
         if file := re.match(r"# (\w+\.\w+)\n", code):
             Path(file[1]).write_text(code)
         elif language == "python":
             exec(code, scope)
         for line in re.findall(r"(?m)^queuesim (.*)", code) if language == "sh" else ():
-            words = shlex.split(line.replace("$PWD", str(Path.cwd())), comments=True)
+            words = shlex.split(line, comments=True)
             outcome = command(*words, *SMALLER.get(words[0], "").split())
             assert outcome.status == 0, outcome.err
-    for target, anchor in re.findall(r"\]\(([^)#]+)#?([^)]*)\)", text):
-        path = page.parent / target
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links(page):
+    for target, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text()):
+        path = page.parent / target if target else page
         assert path.exists()
         headings = re.findall(r"(?m)^#+ (.*)", path.read_text()) if anchor else [""]
         assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
@@ -91,8 +97,15 @@ def test_every_kind_is_in_the_reference(heading, union):
     assert documented == {each["kind"].default: set(each) for each in fields}
 
 
+def test_every_figure_is_listed_with_its_options():
+    listed = {row[0][0]: set(row[3]) for row in rows("figures.md", "The figures")}
+    functions = {name: getattr(queuesim.plot, name) for name in queuesim.plot.__all__}
+    options = {name: set(inspect.signature(f).parameters) for name, f in functions.items()}
+    assert listed == {name: keys - {"result", "ax"} for name, keys in options.items()}
+
+
 def test_every_scheduler_and_limit_is_listed():
-    assert {row[0][0] for row in rows("model.md", "Built-in schedulers")} == {
+    assert {row[0][0] for row in rows("schedulers.md", "Built-in schedulers")} == {
         "serve_<queue>",
         *KINDS,
     }
