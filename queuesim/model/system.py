@@ -200,7 +200,16 @@ class System:
         if not self.continuous:
             return float(self.rates.sum() + self.servers)
         moving = [1 / move.mean if move else 0 for move in self.moves]
-        return float(self.rates.sum() + self.counts @ np.maximum(self.pool_rates.max(1), moving))
+        # A log's sizes come only as fast as its jobs, but a wasted service is never the last.
+        serving = self.speeds / [service.mean for service in self.services]
+        return float(self.rates.sum() + self.counts @ np.maximum(serving.max(1), moving))
+
+    @cached_property
+    def job_pace(self) -> float:
+        """`pace`, were no service wasted and no move made. Tiny jobs make it far less."""
+        if not self.continuous or (self.routed and self.initial.any()):
+            return self.pace
+        return min(self.pace, 2 * float(self.flows.sum()))
 
     @cached_property
     def time_scale(self) -> float:
@@ -234,7 +243,10 @@ class System:
 
     def stride(self, events: int) -> float:
         """A stretch of time that holds about this many events; whole in slotted time."""
-        return events / self.pace if self.continuous else max(1, int(events / self.pace))
+        if not self.continuous:
+            return max(1, int(events / self.pace))
+        # Or jobs of next to no size would make for endless stretches in which nothing happens.
+        return events / max(min(self.pace, 64 * self.job_pace), 1e-300)
 
     def at_rates(self, rates: Sequence[float]) -> Self:
         """With one new rate for each of `open_queues`."""

@@ -73,8 +73,9 @@ class Draws:
         """Times, each with a size that is NaN unless the job brings one, or None for no job."""
         system = self.system
         feed = system.sources[q].times(self.key, q)
-        window = AHEAD / max(system.rates[q], 1 / system.tick / AHEAD)
-        for until in count(window, window):
+        until, longest = 0.0, AHEAD / max(system.rates[q], 1e-300)
+        while True:  # where jobs are rare, it looks about as far ahead as it has come
+            until += min(longest, max(until, AHEAD**2 * system.tick))
             times, _, sizes = feed(until)
             sizes = sizes if len(sizes) else np.full(len(times), np.nan)
             yield from zip(times[:-1].tolist(), sizes[:-1].tolist(), strict=True)

@@ -38,9 +38,7 @@ def _pace(system: System, policies: list[Policy]) -> float:
     """Servers that never waste a service or move are only as busy as the traffic makes them."""
     records = [record_of(each) for policy in policies for each in schedulers_in(policy)]
     thrifty = all(record and not record.wastes for record in records) and not system.switches
-    if thrifty and system.continuous and not (system.routed and system.initial.any()):
-        return min(system.pace, 2 * float(system.flows.sum()))
-    return system.pace
+    return system.job_pace if thrifty else system.pace
 
 
 def _least_backlog(system: System, horizon: float, most: float) -> float:
