@@ -45,6 +45,14 @@ def bottleneck(system: "System") -> str:
     return "the conflicts" if system.conflicts else "the channels"
 
 
+def stranded(system: "System") -> str | None:
+    """Why the load is infinite, if it is."""
+    for queue, flow in zip(system.queues, system.flows, strict=True):
+        if flow and not (queue.success and queue.connected):
+            return f"queue {queue.name} gets jobs but can never be served"
+    return None
+
+
 def check(system: "System") -> None:
     """Refuse a system whose programme is past the limit."""
     if system.conflicts or (system.speeds > 0).sum(axis=0).max() > 1:

@@ -53,8 +53,7 @@ def read_logs(scenario: Scenario) -> Logs:
     simulate = scenario.simulate
     traces = {q.name: q.arrivals for q in scenario.queues if isinstance(q.arrivals, Trace)}
     if not traces:
-        unused = "simulate.block has no effect: it is for resampling a trace, and no queue has one."
-        return Logs(unit=scenario.unit, notes=[unused] if simulate.block else [])
+        return Logs(unit=scenario.unit)
     (whole, notes, unit), digests = _read(scenario, traces)
     logs = Logs(digests=digests, notes=list(notes), unit=scenario.unit or unit)
     length, reach = next((recording.length, recording.reach) for recording in whole.values())
@@ -112,7 +111,7 @@ def notes_on_parts(judged: System, whole: System) -> list[str]:
     if not (queues := list(recordings_of(judged))):
         return []
     part, log, notes = recordings_of(judged)[queues[0]], recordings_of(whole)[queues[0]], []
-    if part.length < log.length:
+    if part.length < log.length and not capacity.stranded(whole):
         notes.append(
             f"The held-out part has a load of {capacity.load(judged):.1%}, and the whole log "
             f"{capacity.load(whole):.1%}."

@@ -111,6 +111,8 @@ class QueueSetup(Setup):
         outline += f" and {system.servers:,} servers" * (system.servers > 1)
         if system.routed and not system.rates.any():
             return f"{outline} in a closed network of {system.initial.sum():,} jobs"
+        if cause := capacity.stranded(system):
+            return f"{outline}, where {cause}"
         outline += f" at {capacity.load(system):.1%} of capacity"
         if len(system.pools) == 1 and not system.conflicts:
             return outline

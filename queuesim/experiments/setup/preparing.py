@@ -11,6 +11,7 @@ from queuesim.experiments.setup.logs import notes_on_parts, read_logs
 from queuesim.experiments.setup.prepared import MdpSetup, QueueSetup
 from queuesim.experiments.setup.sizes import check_size
 from queuesim.experiments.setup.systems import HORIZON, systems_of
+from queuesim.experiments.setup.unused import notes_on_unused
 from queuesim.learners.protocol import Learner
 from queuesim.model.scheduling.built_in import record_of
 from queuesim.model.scheduling.policy import Policy, depth, schedulers_in
@@ -36,6 +37,7 @@ def prepare(scenario: Scenario, engine: str = "auto") -> MdpSetup | QueueSetup:
         learners=learners,
         plugins=plugins,
         inputs={},
+        notes=notes_on_unused(scenario),
         mdp=scenario.mdp,
     )
 
@@ -75,7 +77,7 @@ def prepare_queues(scenario: Scenario, engine: str = "auto", use: str = "this") 
         learners=learners,
         plugins=plugins,
         inputs=inputs,
-        notes=(*logs.notes, *notes_on_parts(system, whole)),
+        notes=(*notes_on_unused(scenario), *logs.notes, *notes_on_parts(system, whole)),
         system=system,
         training=training,
         whole=whole,

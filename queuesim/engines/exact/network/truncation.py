@@ -98,6 +98,8 @@ def settle(
     # A discounted cost settles even where the queues do not. Then only the cost is pursued.
     endless = _overloaded(system, growing)
     if endless and discount is None:
+        if cause := capacity.stranded(system):
+            raise Unsettled(f"no policy is stable, as {cause}")
         raise Unsettled(f"no policy is stable at a load of {capacity.load(system):.1%}")
     last, before = _Attempt(system, discount, limits, solve(limits, None)), None
     for _ in range(_ROUNDS):

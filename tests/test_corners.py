@@ -1,0 +1,95 @@
+"""Small cases of what goes wrong where features meet."""
+
+import pandas as pd
+import pytest
+from cases import scenario
+
+import queuesim
+from queuesim.experiments.setup import prepare, prepare_queues
+
+INSTANT = {"kind": "deterministic", "mean": 1e-12}
+ENGINES = ["simpy", "compiled"]
+
+
+def logged(size):
+    data = pd.DataFrame({"t": range(100), "size": size})
+    return {"kind": "trace", "data": data, "time": "t", "size": "size"}
+
+
+def continuous(*arguments, **keys):
+    return scenario(*arguments, time="continuous", **keys)
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize(
+    ("arrivals", "each", "servers"),
+    [
+        (1, {"service": INSTANT}, 1),
+        (1, {"service": INSTANT, "next": {"q1": 0.9}}, 1),
+        (logged(0), {"service": INSTANT, "next": {"q1": 0.9}}, 70),
+        (logged(0), {}, 70),
+    ],
+)
+def test_jobs_of_no_size_pass_at_once(arrivals, each, servers, engine):
+    case = continuous([arrivals], ["lqf"], 90, 2, each, server={"count": servers})
+    assert prepare_queues(case).system.stride(2**16) > 10  # or the run would not end
+    found = queuesim.run(case, engine=engine).document["policies"]["lqf"]
+    assert found["delay"]["mean"] < 1e-9
+    assert found["throughput"]["mean"] == pytest.approx(1, abs=0.3)
+
+
+@pytest.mark.parametrize(
+    ("arrivals", "scheduler", "keys"),
+    [
+        (None, "lqf", {"each": {"service": INSTANT, "next": "q1", "initial": 1}}),
+        (1, "lqf", {"each": {"service": INSTANT, "next": {"q1": 1 - 2e-9}}}),
+        (1, "serve_q1", {"each": {"service": INSTANT}}),
+        (logged(0.5), "serve_q1", {"each": {"service": INSTANT, "initial": 1}}),
+        (
+            None,
+            "lqf",
+            {"each": {"next": "q1", "initial": 1}, "servers": [{"serves": {"q1": 1e12}}]},
+        ),
+    ],
+)
+def test_what_would_spin_for_ever_is_refused(arrivals, scheduler, keys):
+    with pytest.raises(queuesim.InputError, match=r"horizon: .* events; the limit is 2e\+10"):
+        prepare_queues(continuous([arrivals], [scheduler], 90, **keys))
+
+
+@pytest.mark.parametrize(
+    "service", [{"kind": "empirical", "values": [0]}, {"kind": "deterministic", "mean": 0}]
+)
+def test_a_loop_needs_some_job_to_take_time(service):
+    with pytest.raises(queuesim.InputError, match=r"queues\[0\]\.service"):
+        continuous([None], each={"service": service, "next": "q1", "initial": 1})
+
+
+@pytest.mark.parametrize("key", ["success", "connected"])
+def test_an_infinite_load_is_put_in_words(key):
+    case, words = scenario([0.1, 0.1], each={key: (1, 0)}), "queue q2 gets jobs but can never be"
+    assert words in prepare_queues(case).outline()
+    assert words in queuesim.solve(case).finding
+    case = scenario([logged(0) | {"size": None}], horizon=None, each={key: 0}, learn={})
+    assert "inf" not in str(prepare_queues(case).notes)
+
+
+CLOSED = {"queues.q1": {"next": "q2", "initial": 1}, "queues.q2": {"next": "q1"}}
+
+
+@pytest.mark.parametrize(
+    ("name", "key", "value", "others"),
+    [
+        ("two_queues", "learn.name", "mine", {}),
+        ("two_queues", "learn.holdout", 0.5, {}),
+        ("two_queues", "traffic", 2, CLOSED),
+        ("riverswim", "learn.holdout", 0.5, {}),
+        ("riverswim", "simulate.block", 5, {}),
+        ("riverswim", "simulate.warmup", 5, {"discount": 0.9}),
+    ],
+)
+def test_a_key_that_has_no_effect_is_named(name, key, value, others):
+    case = queuesim.load(name, others)
+    assert not prepare(case).notes
+    (note,) = prepare(case.replace({key: value})).notes
+    assert note.startswith(f"{key} has no effect")
