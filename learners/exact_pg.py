@@ -33,7 +33,7 @@ class ExactPg(Learner):
         from queuesim.engines.exact import best_mixture, gradient
 
         model, discount = problem.model(), problem.model_discount()
-        scale = model.bounds[1] - model.bounds[0] or 1.0
+        scale = model.reward_range
 
         @lru_cache(maxsize=2)  # a round asks about the point that the last one ended on
         def solve(theta: tuple[float, ...]) -> tuple[Floats, float]:

@@ -52,10 +52,9 @@ def always_stable(system: System) -> Bools:
     A job that was once taken never abandons, and such jobs can pile up under a pre-emptive server
     unless the oldest goes first.
     """
-    preempted = np.array([pool.preemptive for pool in system.pools]) @ (system.speeds > 0)
     return np.array(
         [
-            queue.patience is not None and (queue.discipline == "fifo" or not preempted[q])
+            queue.patience is not None and (queue.discipline == "fifo" or not system.preempted[q])
             for q, queue in enumerate(system.queues)
         ]
     )

@@ -12,7 +12,7 @@ from queuesim.measurement.status import END, LAST
 from queuesim.measurement.summary import value
 from queuesim.model.metrics import METRICS
 from queuesim.model.scheduling.policy import Policy
-from queuesim.model.system import UNLIMITED, System
+from queuesim.model.system import System
 from queuesim.model.types import Keys
 from queuesim.storage.journal import Row
 
@@ -31,7 +31,7 @@ def at(setup: QueueSetup, policy: Policy, key: Keys, unstable: bool) -> Row:
         "delay": _delay(system, sample),
         "cost": estimate(sample.costs).within(),
     }
-    grows = unstable and ((system.buffers == UNLIMITED) | always_stable(system)).all()
+    grows = unstable and (system.unbuffered | always_stable(system)).all()
     steady = not (grows or _drifts(sample))
     row: Row = {name: each.mean for name, each in found.items()}
     for name, each in found.items() if steady else ():

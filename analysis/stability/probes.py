@@ -16,7 +16,7 @@ from queuesim.experiments.setup import QueueSetup
 from queuesim.learners.protocol import Learner
 from queuesim.model.scheduling.policy import Mixture, Policy
 from queuesim.model.streams import Phase, root
-from queuesim.model.system import UNLIMITED, System
+from queuesim.model.system import System
 from queuesim.model.types import Keys
 from queuesim.storage.journal import Row
 
@@ -50,7 +50,7 @@ class Point:
             lengths[:1] if brief and not self.overloaded else lengths,
         )
         # Exact and online learners need the buffers, to have finitely many states.
-        unbuffered = learner.needs == "rollouts" and bool((setup.system.buffers < UNLIMITED).any())
+        unbuffered = learner.needs == "rollouts" and not setup.system.unbuffered.all()
         if self.overloaded or first[1].verdict == "stable" or not (brief or unbuffered):
             return first
         training = setup.training.without_buffers() if unbuffered else setup.training

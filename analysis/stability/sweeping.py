@@ -15,9 +15,7 @@ from queuesim.config.tables.sections import Sweep
 from queuesim.errors import InputError, at
 from queuesim.experiments import sharing
 from queuesim.experiments.setup import MdpSetup, QueueSetup, prepare_queues
-from queuesim.experiments.setup.logs import recordings_of
 from queuesim.measurement.findings import Findings, Progress
-from queuesim.model import capacity
 from queuesim.model.system import System
 from queuesim.model.types import Floats
 from queuesim.storage.journal import Row
@@ -80,9 +78,7 @@ def _check_open(system: System) -> None:
             "a sweep varies arrival rates, and a closed network has none; "
             "to vary its jobs, use study with a queue's initial"
         )
-    links = system.routing > 0
-    leaky = capacity.reachable(links.T, system.routing.sum(axis=1) < 1 - 1e-9)
-    if (closed := capacity.reachable(links, system.initial > 0) & ~leaky).any():
+    if (closed := system.downstream(system.initial > 0) & ~system.has_exit).any():
         raise InputError(
             f"queues.initial: jobs in queue {system.names[closed.argmax()]} never leave, "
             "and a sweep cannot judge a network that is partly closed; use study"
@@ -92,7 +88,7 @@ def _check_open(system: System) -> None:
 def _on_whole_logs(setup: QueueSetup) -> QueueSetup:
     """Headroom is about all of a log, so a learner's holdout must not change what is judged."""
     scenario = setup.scenario
-    if not (scenario.learn and recordings_of(setup.system)):
+    if not (scenario.learn and setup.system.recordings):
         return setup
     # Not validated again, since the schedulers may be missing or have ranges, for the learner.
     whole = prepare_queues(scenario.model_copy(update={"learn": None}), setup.engine)

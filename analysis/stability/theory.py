@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from queuesim.analysis.stability.inflow import Inflow, always_stable
-from queuesim.model.scheduling.built_in import record_of
+from queuesim.model.scheduling.built_in import built_ins, record_of
 from queuesim.model.scheduling.hook import Scheduler
 from queuesim.model.scheduling.policy import Policy, schedulers_in
 from queuesim.model.system import System
@@ -16,10 +16,8 @@ from queuesim.model.types import Floats
 
 Gauge = Callable[[Floats], float]
 
-# These never leave a server idle while it could take a job.
-_BLIND_TO_CHANNELS = {"lqf", "priority", "exhaustive", "round_robin"}
-_MINDFUL = {"lcq", "max_weight", "oldest_first", "c_mu", "fair"}
-_NON_IDLING = _BLIND_TO_CHANNELS | _MINDFUL | {"shortest_first", "earliest_deadline"}
+_NON_IDLING = {name for name, record in built_ins().items() if record.non_idling}
+_BLIND_TO_CHANNELS = {name for name in _NON_IDLING if "connected" not in built_ins()[name].reads}
 
 
 def of_policy(policy: Policy, inflow: Inflow) -> Gauge | None:
@@ -72,9 +70,8 @@ def _keeps_capacity(kinds: set[str | None], system: System) -> bool:
     prompt = not system.continuous or all(pool.preemptive for pool in system.pools)
     weighed = in_order and prompt and bool(system.costs.all())
     if system.conflicts:  # Tassiulas and Ephremides (1992)
-        everywhere = len(set().union(*system.conflicts)) == len(system.queues)
         one_hop = len(system.pools) == 1 and not system.routed
-        return kinds == {"max_weight"} and weighed and everywhere and one_hop
+        return kinds == {"max_weight"} and weighed and one_hop and bool(system.in_conflict.all())
     if weighed and kinds == {"max_pressure" if system.routed else "max_weight"}:
         return True  # Dai and Lin (2005)
     return kinds <= _NON_IDLING and _conserves_work(system, in_order)

@@ -140,10 +140,10 @@ class QueueCandidates(Candidates):
 
     def check_cheap(self) -> None:
         system = self.system
-        unlimited = [queue.name for queue in system.queues if queue.buffer is None]
-        if system.plain and unlimited:  # without the time that importing the solver takes
+        if system.plain and system.unbuffered.any():  # without the time to import the solver
+            first = system.names[system.unbuffered.argmax()]
             raise InputError(
-                f"queue {unlimited[0]} has no buffer, and only `queuesim solve` tries a truncation"
+                f"queue {first} has no buffer, and only `queuesim solve` tries a truncation"
             )
         from queuesim.engines.exact import is_cheap
 

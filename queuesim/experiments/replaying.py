@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from queuesim.experiments.judging import judge
 from queuesim.experiments.setup import QueueSetup
-from queuesim.experiments.setup.logs import recordings_of
 from queuesim.measurement import caveats
 from queuesim.measurement.findings import Clock
 from queuesim.model.scheduling.policy import Policy
@@ -29,7 +28,7 @@ def notes(
     clock: Clock,
 ) -> list[str]:
     """A note if any interval for a mean or 99th percentile does not hold the replay's figure."""
-    if setup.replay or not recordings_of(setup.system):
+    if setup.replay or not setup.system.recordings:
         return []
     misses: list[_Miss] = []
     for name, resampled in judged.items():
@@ -49,15 +48,13 @@ def notes(
 
 
 def _replaying(setup: QueueSetup, policy: Policy) -> QueueSetup:
-    logs, simulate = recordings_of(setup.system), setup.scenario.simulate
+    logs, simulate = setup.system.recordings, setup.scenario.simulate
     sources = [
         replace(logs[q], replay=True) if q in logs else source
         for q, source in enumerate(setup.system.sources)
     ]
-    system, horizon = (
-        replace(setup.system, sources=tuple(sources)),
-        next(iter(logs.values())).length,
-    )
+    system = replace(setup.system, sources=tuple(sources))
+    horizon = next(iter(logs.values())).length
     warmup = simulate.warmup if 0 < (simulate.warmup or 0) < horizon else 0
     random = caveats.of_replay(system, [policy])
     draws = simulate.model_copy(update={"replications": DRAWS if random else 1})

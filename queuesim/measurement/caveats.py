@@ -21,7 +21,7 @@ NAMED = 3  # queues of one policy that get a note of their own
 def unfinished(system: System, sample: Sample, found: Diagnosis, replay: bool) -> int:
     """The jobs left at the horizon, if there are enough to flatter the delays; otherwise 0."""
     left, served = sample.whole["remaining"].mean(axis=1), sample.after["served"].mean(axis=1)
-    waiting = left - system.counts @ (system.speeds > 0)
+    waiting = left - system.servers_at
     if replay:  # which is meant to account for every job of the log
         matters = left.sum() > min(system.servers, 0.01 * served.sum())
     else:
@@ -93,7 +93,7 @@ def of_periods(system: System, horizon: float, warmup: float | None, clock: Cloc
             "run. Set simulate.horizon to a whole number of periods."
         ]
     notes = []
-    if warmup is None and all(source.stationary() for source in system.sources):
+    if warmup is None and system.stationary:
         span = whole_periods(horizon, period) * period
         if span < 0.99 * horizon:
             notes.append(

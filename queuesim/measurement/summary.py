@@ -8,7 +8,6 @@ import numpy as np
 
 from queuesim.measurement import caveats
 from queuesim.measurement.sampling import COUNTS, Sample
-from queuesim.measurement.sampling.schedule import from_a_log
 from queuesim.measurement.sampling.timeline import Timeline
 from queuesim.measurement.statistics import Estimate, estimate, means, ratios
 from queuesim.measurement.status import Diagnosis, diagnose
@@ -53,7 +52,7 @@ def summarise(
         scores, cost = discounted, estimate(discounted).within()
 
     values = {metric.name: _values(sample, metric) for metric in sample.metrics}
-    logged = from_a_log(system)
+    logged = bool(system.recordings)
 
     def interval(metric: Metric, row: int) -> Interval:
         measured = values[metric.name][row]

@@ -68,7 +68,7 @@ def flows(system: "System", rates: Floats) -> Floats:
     """The traffic equations, solved on the queues that these arrivals reach."""
     if not system.routed:
         return rates
-    found, reached = np.zeros(len(rates)), reachable(system.routing > 0, rates > 0)
+    found, reached = np.zeros(len(rates)), system.downstream(rates > 0)
     among = system.routing[np.ix_(reached, reached)]
     found[reached] = np.linalg.solve(np.eye(len(among)) - among.T, rates[reached])
     return found

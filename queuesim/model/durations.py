@@ -12,9 +12,8 @@ from queuesim.model.streams import uniform, word
 from queuesim.model.types import Floats, Ints, Number, Positive, Settings
 from queuesim.model.units import PositiveTime, Time
 
-DETERMINISTIC, EXPONENTIAL, GAMMA, LOGNORMAL, EMPIRICAL, HYPEREXPONENTIAL, UNIFORM, PARETO = range(
-    8
-)
+DETERMINISTIC, EXPONENTIAL, GAMMA, LOGNORMAL = range(4)
+EMPIRICAL, HYPEREXPONENTIAL, UNIFORM, PARETO = range(4, 8)
 Scv = Annotated[Positive, Field(le=1000)]
 
 

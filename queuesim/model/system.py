@@ -10,10 +10,11 @@ import numpy as np
 from queuesim.errors import InputError
 from queuesim.model import capacity
 from queuesim.model.arrivals.processes import Poisson
+from queuesim.model.arrivals.recording import Recording
 from queuesim.model.arrivals.sources import Source
 from queuesim.model.durations import Deterministic, Duration, Empirical, Exponential
 from queuesim.model.queues import Pool, Queue
-from queuesim.model.types import Floats, Ints
+from queuesim.model.types import Bools, Floats, Ints
 
 UNLIMITED: Final = 2**62
 # Times that differ by less than this share of the clock are one instant. It allows for a few
@@ -40,6 +41,10 @@ class System:
     @cached_property
     def buffers(self) -> Ints:
         return np.array([UNLIMITED if q.buffer is None else q.buffer for q in self.queues])
+
+    @cached_property
+    def unbuffered(self) -> Bools:
+        return np.array([queue.buffer is None for queue in self.queues])
 
     @cached_property
     def initial(self) -> Ints:
@@ -102,6 +107,15 @@ class System:
         return [q for q, queue in enumerate(self.queues) if queue.arrivals is not None]
 
     @cached_property
+    def recordings(self) -> dict[int, Recording]:
+        """The logs, by the queue that each feeds."""
+        return {q: each for q, each in enumerate(self.sources) if isinstance(each, Recording)}
+
+    @cached_property
+    def stationary(self) -> bool:
+        return all(source.stationary() for source in self.sources)
+
+    @cached_property
     def routing(self) -> Floats:
         """[queue, next queue] chances."""
         routing = self._by_queue([queue.routes for queue in self.queues])
@@ -111,6 +125,19 @@ class System:
     @cached_property
     def routed(self) -> bool:
         return any(any(queue.routes.values()) for queue in self.queues)
+
+    def downstream(self, queues: Bools) -> Bools:
+        """These queues, and all that their jobs can come to."""
+        return capacity.reachable(self.routing > 0, queues)
+
+    def upstream(self, queues: Bools) -> Bools:
+        """These queues, and all whose jobs can come to them."""
+        return capacity.reachable(self.routing.T > 0, queues)
+
+    @cached_property
+    def has_exit(self) -> Bools:
+        """The queues from which a job can leave the system, at once or later."""
+        return self.upstream(self.routing.sum(axis=1) < 1 - 1e-9)
 
     @cached_property
     def flows(self) -> Floats:
@@ -133,6 +160,16 @@ class System:
         return self._by_queue([pool.speeds(self.names) for pool in self.pools])
 
     @cached_property
+    def servers_at(self) -> Ints:
+        """How many servers serve each queue."""
+        return np.asarray(self.counts @ (self.speeds > 0))
+
+    @cached_property
+    def preempted(self) -> Bools:
+        """The queues whose jobs a server may put back."""
+        return np.asarray(np.array([pool.preemptive for pool in self.pools]) @ (self.speeds > 0))
+
+    @cached_property
     def pool_rates(self) -> Floats:
         """[pool, queue]: one server's departures in a unit of time, while it is connected."""
         return np.asarray(self.speeds * [queue.success for queue in self.queues] / self.mean_sizes)
@@ -140,7 +177,7 @@ class System:
     @cached_property
     def service_rates(self) -> Floats:
         """Each queue's departures in a unit of time, if it had all its servers to itself."""
-        rates, alone = self.counts @ self.pool_rates, sorted(set().union(*self.conflicts))
+        rates, alone = self.counts @ self.pool_rates, self.in_conflict
         rates[alone] = self.pool_rates[:, alone].max(axis=0)
         return np.asarray(rates)
 
@@ -166,6 +203,10 @@ class System:
             for q in group:
                 rivals[q].update(group)
         return list(map(sorted, rivals))
+
+    @cached_property
+    def in_conflict(self) -> Bools:
+        return np.array([bool(rivals) for rivals in self.rivals])
 
     @cached_property
     def compatible_sets(self) -> list[tuple[int, ...]]:
@@ -237,9 +278,6 @@ class System:
     def through(self, time: float) -> float:
         """How far to run so as to take in all that happens at this time, but no decision."""
         return time * (1 + 4 * self.rounding) if self.rounding else time
-
-    def load(self, rates: Floats) -> float:
-        return capacity.load(self, rates)
 
     def stride(self, events: int) -> float:
         """A stretch of time that holds about this many events; whole in slotted time."""

@@ -71,8 +71,8 @@ class Modelled(Problem):
         from queuesim.engines.exact import Network, TooLarge, count_states, fitting_buffer
 
         system, most = self._system, limits.ONLINE_STATES
-        unlimited = [queue.name for queue in system.queues if queue.buffer is None]
-        cause = f"queue {unlimited[0]} has no buffer" if unlimited else "the buffers are large"
+        unlimited, first = system.unbuffered.any(), system.names[system.unbuffered.argmax()]
+        cause = f"queue {first} has no buffer" if unlimited else "the buffers are large"
         refusal = f"an online learner takes at most {most:,} states, and {cause}"
         if system.plain and (unlimited or count_states(system, self._schedulers) > most):
             fits = fitting_buffer(system, self._schedulers, most)

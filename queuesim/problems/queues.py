@@ -7,7 +7,6 @@ from functools import cached_property
 
 import numpy as np
 
-from queuesim.model import capacity
 from queuesim.model.scheduling.policy import Kind, Mixture, Policy, features
 from queuesim.model.streams import children
 from queuesim.model.system import System
@@ -133,10 +132,8 @@ class QueueProblem(Modelled):
         Jobs that circulate for ever are never forgotten, so they stay.
         """
         system = self._system
-        feeds, exits = system.routing.T > 0, system.routing.sum(axis=1) < 1 - 1e-12
-        staying = capacity.reachable(feeds, ~capacity.reachable(feeds, exits))
         queues = (
             queue if stays else queue.model_copy(update={"initial": 0})
-            for queue, stays in zip(system.queues, staying, strict=True)
+            for queue, stays in zip(system.queues, system.upstream(~system.has_exit), strict=True)
         )
         return replace(system, queues=tuple(queues))

@@ -55,10 +55,8 @@ class Rollouts:
 
         Both go on from where the last call left rollout i, so that short ones see a loaded system.
         """
-        pairs = len(numbers) // 2
-        return self._towards_goal(
-            numbers, np.tile(np.arange(pairs), 2), length, lambda n: self._go_on(numbers, n)
-        )
+        labels = np.tile(np.arange(len(numbers) // 2), 2)
+        return self._towards_goal(numbers, labels, length, lambda n: self._go_on(numbers, n))
 
     def compared(self, numbers: Floats | None, lanes: int, length: int) -> list[Outcome]:
         """Each row of `numbers`, or else the policy itself, on the same fresh `lanes`."""
@@ -102,7 +100,7 @@ class Rollouts:
 
     def _lifetime(self, length: int) -> float:
         """Pairs start afresh now and then, or one unstable spell would burden them for good."""
-        if not all(source.stationary() for source in self.system.sources):
+        if not self.system.stationary:
             return self.goal.span
         return max(2**18, 8 * length, 50 * self.system.time_scale)
 

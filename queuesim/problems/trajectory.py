@@ -19,6 +19,7 @@ from queuesim.engines.tabular import ACTION, CONTROLLER, MOVE, NOISE, Sampler, a
 from queuesim.errors import InputError
 from queuesim.jit import helper, lean_kernel
 from queuesim.model.arrivals.sources import choose
+from queuesim.model.scheduling.hook import frozen
 from queuesim.model.streams import uniform
 from queuesim.model.tabular import Tabular
 from queuesim.model.types import Bools, Floats, Ints, Keys
@@ -78,21 +79,21 @@ class Trajectory:
             np.zeros(shape),
         )
         # [state, action]: which exist, how often each was taken, its rewards and their squares.
-        self.allowed: Bools = _read_only(seen.allowed)
-        self.visits: Ints = _read_only(world.visits)
-        self.reward_sums: Floats = _read_only(world.sums)
-        self.reward_squares: Floats = _read_only(world.squares)
+        self.allowed: Bools = frozen(seen.allowed)
+        self.visits: Ints = frozen(world.visits)
+        self.reward_sums: Floats = frozen(world.sums)
+        self.reward_squares: Floats = frozen(world.squares)
         # [state, action, next state]: how often each move was seen, and which are possible.
         # The second is prior knowledge, for learners that the user has told to use it.
-        self.moves: Ints = _read_only(world.moves)
-        self.support: Bools = _read_only(np.stack([p.toarray() > 0 for p in seen.transitions], 1))
+        self.moves: Ints = frozen(world.moves)
+        self.support: Bools = frozen(np.stack([p.toarray() > 0 for p in seen.transitions], 1))
 
-        best, (low, high) = optimum(seen, None), seen.bounds
+        best = optimum(seen, None)
         assert best.gain is not None
         assert best.gaps is not None
         lost = best.gain[first] - best.gain[:, None]  # in states that cannot regain the optimum
-        self._gain = float(best.gain[first] - low) / (high - low or 1)
-        self._gaps = (best.gaps + lost) / (high - low or 1)
+        self._gain = float(best.gain[first] - seen.bounds[0]) / seen.reward_range
+        self._gaps = (best.gaps + lost) / seen.reward_range
 
     @property
     def state(self) -> int:
@@ -184,9 +185,3 @@ def _check_size(states: int, actions: int) -> None:
             f"{limits.ONLINE_STATES:,} states and {limits.ONLINE_PAIRS:,} state-action pairs. "
             'Shrink the model, or learn a mixture with method = "spsa"'
         )
-
-
-def _read_only(array: Any) -> Any:
-    view = array.view()
-    view.flags.writeable = False
-    return view

@@ -21,7 +21,7 @@ def test_load_is_that_of_the_tightest_set_of_queues(queues):
     ).system
     sets = [chosen for size in range(1, 7) for chosen in combinations(queues, size)]
     loads = [sum(r / s for r, s, _ in c) / (1 - np.prod([1 - p for *_, p in c])) for c in sets]
-    assert system.load(system.rates) == pytest.approx(max(loads))
+    assert capacity.load(system) == pytest.approx(max(loads))
 
 
 def system_of(rates, **keys):

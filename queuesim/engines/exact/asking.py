@@ -9,6 +9,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from queuesim.engines.exact.compiling import choices, compiles, params_of
+from queuesim.engines.exact.laws import RUN
 from queuesim.engines.exact.spy import Notes, Refused, Spy
 from queuesim.errors import InputError, SchedulerError
 from queuesim.fingerprint import fingerprint, mentions
@@ -72,17 +73,14 @@ def tabulate(scheduler: Scheduler, seen: Seen) -> tuple[Floats, set[str]]:
 
 
 def refusal(scheduler: Scheduler, cause: str) -> Unsolvable:
-    return Unsolvable(
-        f"scheduler '{scheduler.name}' cannot be solved exactly: it {cause}; "
-        "simulate it with `queuesim run`"
-    )
+    return Unsolvable(f"scheduler '{scheduler.name}' cannot be solved exactly: it {cause}; {RUN}")
 
 
 def refuse_dwell(mixture: Mixture) -> None:
     if mixture.dwell > 1:
         raise Unsolvable(
             f"mixture '{mixture.name}' cannot be solved exactly: with dwell = {mixture.dwell} "
-            f"it remembers its last draw; simulate it with `queuesim run`"
+            f"it remembers its last draw; {RUN}"
         )
 
 

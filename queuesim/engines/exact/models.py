@@ -14,9 +14,8 @@ CHEAP_STATES: Final = 20_000  # the most that any one policy may take, where the
 
 
 def is_one_server(system: System) -> bool:
-    """Whether `QueueChain` takes it. `Network` takes these too, but builds more slowly."""
-    buffered = all(queue.buffer is not None for queue in system.queues)
-    return system.plain and buffered and not system.continuous
+    """Whether `QueueChain` takes it. `Network` takes these too, but is slower to optimise."""
+    return system.plain and not (system.continuous or system.unbuffered.any())
 
 
 def is_cheap(system: System, policies: Sequence[Policy]) -> bool:

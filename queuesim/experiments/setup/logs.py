@@ -13,7 +13,7 @@ from queuesim.config.scenario import Scenario
 from queuesim.errors import InputError, at
 from queuesim.measurement.findings import Clock
 from queuesim.model import capacity
-from queuesim.model.arrivals.recording import Recording, Trace
+from queuesim.model.arrivals.recording import Trace
 from queuesim.model.arrivals.sources import Source
 from queuesim.model.system import System
 from queuesim.traces.patterns import block_of, congested, reach_of
@@ -84,13 +84,9 @@ def read_logs(scenario: Scenario) -> Logs:
     return logs
 
 
-def recordings_of(system: System) -> dict[int, Recording]:
-    return {q: source for q, source in enumerate(system.sources) if isinstance(source, Recording)}
-
-
 def keeping_congestion(system: System, scenario: Scenario) -> System:
     """The system with its logs' worst blocks left in place, where the blocks are ours to choose."""
-    logs, simulate = recordings_of(system), scenario.simulate
+    logs, simulate = system.recordings, scenario.simulate
     if not logs or simulate.block or simulate.replications == 1:
         return system
     if (simulate.horizon or math.inf) < next(iter(logs.values())).length:
@@ -108,9 +104,9 @@ def keeping_congestion(system: System, scenario: Scenario) -> System:
 
 def notes_on_parts(judged: System, whole: System) -> list[str]:
     """How the part of the logs that judges policies differs from the whole, and how it is used."""
-    if not (queues := list(recordings_of(judged))):
+    if not (queues := list(judged.recordings)):
         return []
-    part, log, notes = recordings_of(judged)[queues[0]], recordings_of(whole)[queues[0]], []
+    part, log, notes = judged.recordings[queues[0]], whole.recordings[queues[0]], []
     if part.length < log.length and not capacity.stranded(whole):
         notes.append(
             f"The held-out part has a load of {capacity.load(judged):.1%}, and the whole log "

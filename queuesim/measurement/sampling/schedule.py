@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from queuesim.model.arrivals.recording import Recording
 from queuesim.model.arrivals.varying import Timetable
 from queuesim.model.system import System
 from queuesim.model.types import Floats
@@ -45,11 +44,10 @@ def plan(
     system: System, horizon: float, replications: int, warmup: float | None, detail: bool
 ) -> Schedule:
     period, most = common_period(system, horizon), BATCHES if detail else BRIEF_BATCHES
-    steady = all(source.stationary() for source in system.sources)
     cycles = whole_periods(horizon, period) if period else 0
-    one_off = not steady or (bool(periods(system)) and cycles < 2)
+    one_off = not system.stationary or (bool(periods(system)) and cycles < 2)
     end, batches = horizon, np.zeros(0)
-    if period and steady:
+    if period and system.stationary:
         last = min(cycles * period, horizon)
         last = horizon if math.isclose(last, horizon) else last
         end, count = last if warmup is None else horizon, min(cycles, most)
@@ -74,10 +72,6 @@ def plan(
         warmups = sorted({*batches[[0, half, *2 ** np.arange(half.bit_length())]].tolist()})
     stretches = _stretches(system, horizon, replications, batches) if detail else np.zeros(0)
     return Schedule(horizon, end, period, one_off, batches, warmups, marks, stretches)
-
-
-def from_a_log(system: System) -> bool:
-    return any(isinstance(source, Recording) for source in system.sources)
 
 
 def periods(system: System) -> list[float]:
@@ -123,7 +117,7 @@ def _on_clock(system: System, times: Floats) -> Floats:
 
 def _stretches(system: System, horizon: float, replications: int, batches: Floats) -> Floats:
     """As many as there is something to show in, while pausing for them stays cheap."""
-    varies = periods(system) or not all(source.stationary() for source in system.sources)
+    varies = periods(system) or not system.stationary
     fewest = 64 if varies or system.initial.any() else 8
     groups = math.ceil(replications / system.lanes)
     events = system.pace * horizon * min(replications, system.lanes)

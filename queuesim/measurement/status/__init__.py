@@ -56,11 +56,8 @@ class Diagnosis(NamedTuple):
 
 def diagnose(system: System, sample: Sample) -> Diagnosis:
     run = Course(system, sample)
-    growing, rising, overloaded = (
-        growth.growing(run),
-        settling.rising(run),
-        overload.overloaded(run),
-    )
+    growing, rising = growth.growing(run), settling.rising(run)
+    overloaded = overload.overloaded(run)
     draining = settling.draining(run) & ~growing
     # A start that is still being worked off, or a burst, holds up other queues only for a while.
     falling = run.backlog(LAST, END)[:-1].sum(axis=1) < 0.999 * run.measured.sum(axis=1)

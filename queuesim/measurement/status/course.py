@@ -4,8 +4,7 @@ import numpy as np
 
 from queuesim.measurement.sampling import Sample
 from queuesim.measurement.statistics import surely_positive
-from queuesim.model import capacity
-from queuesim.model.system import UNLIMITED, System
+from queuesim.model.system import System
 from queuesim.model.types import Bools, Floats
 
 ORIGIN, EARLY, EARLY_END, LATE, LAST, END = range(6)  # the schedule's marks
@@ -18,15 +17,15 @@ class Course:
 
     def __init__(self, system: System, sample: Sample) -> None:
         self.system, self.sample, self.schedule = system, sample, sample.schedule
-        self.servers = system.counts @ (system.speeds > 0)  # that each queue can have at once
+        self.servers = system.servers_at
         self.measured = sample.after["area"] / sample.span  # each queue's backlog, as reported
         self.replications = self.measured.shape[1]
         self.lost = (sample.whole["dropped"] + sample.whole["abandoned"]).sum(axis=1) > 0
         self.patience = np.array([np.inf if p is None else p.mean for p in system.patiences])
-        self.limited = (system.buffers < UNLIMITED) | np.isfinite(self.patience)
+        self.limited = ~system.unbuffered | np.isfinite(self.patience)
         outside = (system.rates > 0) | (sample.timeline.arrivals.sum(axis=1) > 0)
         outside &= np.isin(np.arange(len(outside)), system.open_queues)
-        self.fed = capacity.reachable(system.routing > 0, outside)
+        self.fed = system.downstream(outside)
         self.unlimited = self.fed & ~self.limited
 
     def backlog(self, start: int, stop: int) -> Floats:

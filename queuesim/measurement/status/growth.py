@@ -35,8 +35,7 @@ def growing(run: Course) -> Bools:
 def unbounded(run: Course) -> Bools:
     """The queues whose growth nothing has been seen to stop."""
     # A job that was pre-empted never abandons, so patience need not bound its queue.
-    preempted = np.array([pool.preemptive for pool in run.system.pools]) @ (run.system.speeds > 0)
-    outlasted = preempted & (run.schedule.horizon > 50 * run.patience)
+    outlasted = run.system.preempted & (run.schedule.horizon > 50 * run.patience)
     full = run.sample.whole["dropped"].any(axis=1)
     return np.asarray(run.fed & (np.isinf(run.patience) | outlasted) & ~full)
 

@@ -53,5 +53,4 @@ def _seen(run: Course, since: float) -> Floats:
 
 def _load(run: Course, rates: Floats, shedding: Bools) -> float:
     """Of the traffic that reaches none of the queues that can shed it."""
-    thinned = capacity.reachable(run.system.routing.T > 0, shedding)
-    return capacity.load(run.system, rates * ~thinned)
+    return capacity.load(run.system, rates * ~run.system.upstream(shedding))

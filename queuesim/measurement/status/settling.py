@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from queuesim.measurement.sampling.schedule import from_a_log
 from queuesim.measurement.status.course import (
     DOUBT,
     EARLY,
@@ -13,14 +12,13 @@ from queuesim.measurement.status.course import (
     PLAINLY,
     Course,
 )
-from queuesim.model import capacity
 from queuesim.model.types import Bools, Floats
 
 
 def rising(run: Course) -> Bools:
     """Which queues had not levelled off by the end of the warm-up."""
     # A resampled log starts empty as the log did, and is as long: that is no transient.
-    if run.schedule.marks.early == 0 or from_a_log(run.system):
+    if run.schedule.marks.early == 0 or run.system.recordings:
         return np.zeros(len(run.servers), np.bool_)
     early, late = run.backlog(EARLY, EARLY_END)[:-1], run.backlog(LATE, END)[:-1]
     last, measured, usual = run.backlog(LAST, END)[:-1], run.measured, early.mean(axis=1)
@@ -41,8 +39,7 @@ def draining(run: Course) -> Bools:
         return np.zeros(len(run.servers), np.bool_)
     many = run.servers + PLAINLY
     # Unless it loses jobs or they go round for ever, a queue that settles must come down.
-    leaky = capacity.reachable(system.routing.T > 0, system.routing.sum(axis=1) < 1 - 1e-9)
-    must_fall = ~run.lost & (system.initial > many) & leaky
+    must_fall = ~run.lost & (system.initial > many) & system.has_exit
     if run.schedule.one_off:  # where a start that is soon worked off is part of the story
         first = timeline.backlog[:, : len(timeline.widths) // 10 + 1]
         return np.asarray(must_fall & (first.min(axis=1) > many + 0.05 * system.initial))

@@ -4,9 +4,8 @@ A resampled replication joins blocks that start at random places and wrap around
 circular block bootstrap. Where some blocks of the log are `kept`, those stay in their places, and
 the others are drawn from among themselves. A replay is one block that starts at 0.
 
-More traffic adds copies of each
-block from other places, the last of them thinned. Places are shared by all queues, so that they
-still burst together.
+More traffic adds copies of each block from other places, the last of them thinned. Places are
+shared by all queues, so that they still burst together.
 """
 
 import math

@@ -48,6 +48,7 @@ class BuiltIn:
     variant: Callable[[Options, System], str | None] = lambda options, system: None
     listed: bool = True  # whether a scenario may name it
     wastes: bool = False  # whether it may name an empty queue
+    non_idling: bool = False  # whether it takes a job whenever it can, which theory relies on
     slotted: bool = True  # whether it has a meaning in slotted time
 
     def scheduler(self, name: str, options: Options, system: System) -> Scheduler:

@@ -11,7 +11,7 @@ from queuesim.model.scheduling.network_rules import can_take
 from queuesim.model.system import System
 
 
-@built_in("lengths", "connected", "sizes", slotted=False)
+@built_in("lengths", "connected", "sizes", slotted=False, non_idling=True)
 def shortest_first(state: State) -> int:
     """The queue whose next job has the least still to do."""
     choice, least = IDLE, np.inf
@@ -25,6 +25,7 @@ def shortest_first(state: State) -> int:
     *("lengths", "connected", "ages"),
     params=lambda options, system: [queue.deadline or 0 for queue in system.queues],
     fits=one_each,
+    non_idling=True,
 )
 def earliest_deadline(state: State) -> int:
     """The queue whose next job is due first. Those with no deadline come last, oldest first."""
@@ -48,6 +49,7 @@ def _shares(options: Options, system: System) -> Sequence[float]:
     params=_shares,
     fits=lambda params, queues: len(params) == queues and min(params) > 0,
     memory=lambda system: len(system.pools) * (2 * len(system.queues) + 1),
+    non_idling=True,
 )
 def fair(state: State) -> int:
     """So that busy queues get work in proportion to `shares`, with no credit saved while empty.

@@ -17,7 +17,10 @@ def can_take(state: State, queue: int) -> bool:
 
 
 @built_in(
-    "lengths", "connected", "rates", params=lambda options, system: system.costs, fits=one_each
+    *("lengths", "connected", "rates"),
+    params=lambda options, system: system.costs,
+    fits=one_each,
+    non_idling=True,
 )
 def c_mu(state: State) -> int:
     """The connected non-empty queue with the largest cost × service rate."""
@@ -65,7 +68,7 @@ def _sets(options: Options, system: System) -> list[float]:
     if options.ties == "random":
         raise InputError('max_weight takes ties = "random" only with one pool and no conflicts')
     room = np.full((len(system.compatible_sets), len(system.queues)), system.servers)
-    room[:, sorted(set().union(*system.conflicts))] = 0
+    room[:, system.in_conflict] = 0
     for row, members in zip(room, system.compatible_sets, strict=True):
         row[list(members)] = 1
     return [*system.costs, *room.ravel()]

@@ -35,7 +35,7 @@ def serve(state: State) -> int:
     return int(state.params[0])
 
 
-@built_in("lengths", takes=("ties",), variant=_tied)
+@built_in("lengths", takes=("ties",), variant=_tied, non_idling=True)
 def lqf(state: State) -> int:
     """The longest non-empty queue."""
     choice, longest = IDLE, 0
@@ -45,7 +45,7 @@ def lqf(state: State) -> int:
     return choice
 
 
-@built_in("lengths", "connected", takes=("ties",), variant=_tied)
+@built_in("lengths", "connected", takes=("ties",), variant=_tied, non_idling=True)
 def lcq(state: State) -> int:
     """The longest connected non-empty queue."""
     choice, longest = IDLE, 0
@@ -57,7 +57,12 @@ def lcq(state: State) -> int:
 
 
 @built_in(
-    "lengths", "connected", takes=("ties",), params=_weights, fits=one_each, variant=_weighing
+    *("lengths", "connected"),
+    takes=("ties",),
+    params=_weights,
+    fits=one_each,
+    variant=_weighing,
+    non_idling=True,
 )
 def max_weight(state: State) -> int:
     """The connected non-empty queue with the largest cost × service rate × length."""
@@ -70,9 +75,7 @@ def max_weight(state: State) -> int:
 
 
 @built_in(
-    "lengths",
-    "connected",
-    "random",
+    *("lengths", "connected", "random"),
     listed=False,
     params=lambda options, system: [*_weights(options, system), options.kind != "lqf"],
     fits=lambda params, queues: len(params) == queues + 1,
@@ -122,6 +125,7 @@ def random(state: State) -> int:
     needs=("order",),
     params=lambda options, system: map(system.names.index, options.order),
     fits=lambda params, queues: set(params) <= set(range(queues)),
+    non_idling=True,
 )
 def priority(state: State) -> int:
     """The first non-empty queue in `order`."""
@@ -132,20 +136,18 @@ def priority(state: State) -> int:
     return IDLE
 
 
-@built_in("lengths", "position")
+@built_in("lengths", "position", non_idling=True)
 def exhaustive(state: State) -> int:
     """Stay until the queue is empty, then take the next non-empty one in cyclic order."""
     return _next_waiting(state, state.position)
 
 
 @built_in(
-    "lengths",
-    "position",
-    "memory",
-    "server",
+    *("lengths", "position", "memory", "server"),
     params=lambda options, system: [system.switches],
     fits=lambda params, queues: len(params) == 1,
     memory=lambda system: system.servers,
+    non_idling=True,
 )
 def round_robin(state: State) -> int:
     """One turn at each non-empty queue, in cyclic order."""
@@ -168,7 +170,7 @@ def _next_waiting(state: State, first: int) -> int:
     return IDLE
 
 
-@built_in("lengths", "connected", "ages")
+@built_in("lengths", "connected", "ages", non_idling=True)
 def oldest_first(state: State) -> int:
     """The connected queue whose next job has waited longest."""
     choice, oldest = IDLE, -1.0

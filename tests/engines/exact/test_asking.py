@@ -17,7 +17,6 @@ from queuesim.model.arrivals.recording import Recording
 from queuesim.model.arrivals.varying import OnOff, Timetable
 from queuesim.model.scheduling import rules
 from queuesim.model.scheduling.policy import Mixture
-from queuesim.model.system import System
 
 SMALL = system((0.3, 0.4), 3)
 
@@ -152,10 +151,8 @@ def test_hidden_phases_make_no_table():
 @pytest.mark.parametrize(
     ("queues", "policy", "cause"),
     [
-        (System(SMALL.queues, SMALL.sources, continuous=True), Q1, "continuous time"),
-        (system((0.3, 0.4), (3, None)), Q1, "queue q2 has an unlimited buffer"),
         (system((0.3, Timetable(rates=(0.1,), starts=(0,))), 3), Q1, "queue q2: timetable"),
-        (system((object.__new__(Recording), 0.3), 3), Q1, "queue q1: .*trace"),
+        (system((Recording(np.zeros(1), np.ones(1, int), 1), 0.3), 3), Q1, "queue q1: .*trace"),
         (system((0.3, 0.4), 10**17), Q1, "1e34 states.*buffer to 1047 or less"),
         (system((Poisson(rate=0.3),) * 2, 1000), Q1, "transitions.*buffer to"),
         (system((0.01,) * 25, 1), Q1, "fewer queues"),

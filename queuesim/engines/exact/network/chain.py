@@ -28,6 +28,7 @@ from queuesim.engines.exact.network.spread import (
 from queuesim.engines.exact.solver.hints import QueueTabular, around, dissect
 from queuesim.engines.exact.solver.values import SolvedPolicy
 from queuesim.engines.exact.spy import Missing
+from queuesim.model import objective
 from queuesim.model.scheduling.policy import Policy
 from queuesim.model.system import System
 from queuesim.model.types import Floats, Ints
@@ -53,7 +54,7 @@ class NetworkChain:
     @property
     def hidden(self) -> str:
         """What the states hold, if anything, that a table of weights cannot go by."""
-        if any(digit.size > 1 for digit in self.layout.phases):
+        if self.layout.phased:
             return PHASES
         placed = any(team.position.size > 1 for team in self.layout.teams)
         return "the positions of several servers" * (placed and self.layout.system.servers > 1)
@@ -111,11 +112,8 @@ class NetworkChain:
         self, weights: Floats, discount: float | None, usual: Floats | None = None
     ) -> Evaluation:
         """The fixed mixture of the actions with these weights. `usual` backlogs speed it up."""
-        layout, system, tabular = (
-            self.layout,
-            self.layout.system,
-            self.tabular(discount, 0.0, usual),
-        )
+        layout, system = self.layout, self.layout.system
+        tabular = self.tabular(discount, 0.0, usual)
         policy = np.tile(weights, (len(tabular.start), 1))
         solved = SolvedPolicy(tabular, policy, None)
         near = shares = self._of_decided(solved.occupancy(), weights)
@@ -124,7 +122,7 @@ class NetworkChain:
             del solved  # and its factors, before the next are made
             solved = SolvedPolicy(tabular, policy, step_discount(layout, discount))
             near = self._of_decided(solved.occupancy(), weights)
-        lost = shares @ (self.dropped * ~layout.truncated)
+        lost = shares @ (self.dropped * ~system.unbuffered)
         lost += shares @ self._abandoned(weights @ np.array(self.abandoning))
         serving, served = np.zeros((len(shares), len(lost))), np.zeros(len(lost))
         for team in layout.teams:
@@ -246,8 +244,9 @@ def check_states(count: int, most: int) -> None:
 def costs(layout: Layout, decided: Ints, dropped: Floats, tolls: Floats | float) -> Floats:
     """Of waiting and of drops, in a unit of time."""
     system = layout.system
-    prices = np.where(layout.truncated, tolls, system.drop_costs)
-    return np.asarray(layout.backlogs(decided) @ system.costs + dropped @ prices)
+    lost = (dropped * ~system.unbuffered).T  # a job that a truncation turns away pays a toll
+    charged = dropped @ (tolls * system.unbuffered)
+    return np.asarray(objective.cost(system, layout.backlogs(decided).T, lost) + charged)
 
 
 def step_discount(layout: Layout, discount: float | None) -> float | None:
@@ -260,6 +259,4 @@ def jumps(layout: Layout) -> Ints:
     """About the most by which each backlog changes in a step."""
     system = layout.system
     batches = np.array([law.sizes.max(initial=1) for law in layout.laws.arrivals])
-    return (
-        batches if system.continuous else np.maximum(batches, system.counts @ (system.speeds > 0))
-    )
+    return batches if system.continuous else np.maximum(batches, system.servers_at)

@@ -132,8 +132,7 @@ class Choices:
         prices = np.append(0, layout.system.drop_costs)[layout.ringing.of(spread.keys)]
         running += spread.matrix @ prices * events.pace(layout)
         # Asking again would be a gain where it could start more jobs, which then never abandon.
-        held = any(digit.size > 1 for digit in layout.started)
-        same = layout.turn.set(keys, HELD) if held else layout.put_back(keys)
+        same = layout.turn.set(keys, HELD) if layout.counts_started else layout.put_back(keys)
         staying = Spread.of([(same, 1 - spread.matrix.sum(axis=1))])
         return summed([spread.to(self._seen(spread.keys)), staying]), running
 

@@ -113,10 +113,8 @@ def _slot(layout: Layout, keys: Ints, dropped: Floats) -> Spread:
         spread = spread.then(_finishing(layout, spread.keys, q, digit, system.pool_rates[p, q]))
     for _, q, digit in busy:
         while (sending := digit.of(spread.keys) > 0).any():
-            sent, lost = (
-                spread.keys - sending * digit.stride,
-                np.zeros((len(sending), len(layout.queues))),
-            )
+            sent = spread.keys - sending * digit.stride
+            lost = np.zeros((len(sending), len(layout.queues)))
             branches: list[Branch] = [(sent, ~sending)]
             for onward, chance in _routes(layout, q):
                 some = sending * chance

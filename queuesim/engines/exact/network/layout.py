@@ -10,9 +10,9 @@ from typing import Any, Final, NamedTuple
 import numpy as np
 
 from queuesim.engines.exact.asking import Unsolvable
-from queuesim.engines.exact.network.laws import RUN, is_put_back, laws_of
+from queuesim.engines.exact.laws import RUN, laws_of
 from queuesim.engines.exact.spy import Missing
-from queuesim.model.system import UNLIMITED, System
+from queuesim.model.system import System
 from queuesim.model.types import Bools, Ints
 
 # Who is still to be asked at this instant: everyone, all but the rest of this pool, or no one.
@@ -74,7 +74,7 @@ class Layout:
         self.teams = [team for p in range(len(system.pools)) for team in self._teams(p)]
         # A job that has once been taken never abandons. Such jobs are their queue's oldest.
         self.started = [
-            self._digit(1 + self._most(q, system.servers) * bool(rate and is_put_back(system, q)))
+            self._digit(1 + self._most(q, system.servers) * bool(rate and system.preempted[q]))
             for q, rate in enumerate(self.laws.leaving)
         ]
         self.phases = [self._digit(len(law.start)) for law in self.laws.arrivals]
@@ -82,9 +82,12 @@ class Layout:
         self.backlog = [self._digit(int(limit) + 1) for limit in limits[::-1]][::-1]
 
     @property
-    def truncated(self) -> Bools:
-        """The queues that have no buffer, so that a job turned away is not truly dropped."""
-        return np.equal(self.system.buffers, UNLIMITED)
+    def phased(self) -> bool:
+        return any(digit.size > 1 for digit in self.phases)
+
+    @property
+    def counts_started(self) -> bool:
+        return any(digit.size > 1 for digit in self.started)
 
     def backlogs(self, keys: Ints) -> Ints:
         return np.stack([digit.of(keys) for digit in self.backlog], axis=1)

@@ -9,10 +9,10 @@ import numpy as np
 
 from queuesim import limits as bounds
 from queuesim.engines.exact.evaluation import Evaluation
+from queuesim.engines.exact.laws import laws_of
 from queuesim.engines.exact.network import truncation
 from queuesim.engines.exact.network.chain import NetworkChain, explore
 from queuesim.engines.exact.network.choices import Choices
-from queuesim.engines.exact.network.laws import laws_of
 from queuesim.engines.exact.network.layout import TooLarge
 from queuesim.engines.exact.network.storing import scheduler_of
 from queuesim.engines.exact.solver.linear import Progress
@@ -97,9 +97,7 @@ class Network:
 
         found = self._settle(solve)
         choices, staged, answers = solved[0]
-        layout = choices.layout
-        phases = any(digit.size > 1 for digit in layout.phases)
-        started = any(digit.size > 1 for digit in layout.started)
+        phases, started = choices.layout.phased, choices.layout.counts_started
         shares = np.zeros(len(choices.asked))
         if started:
             shares = found.visits.shares @ choices.steps[np.unique(answers.ends)]

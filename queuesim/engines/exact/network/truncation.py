@@ -14,11 +14,11 @@ import numpy as np
 
 from queuesim.engines.exact.asking import Unsolvable
 from queuesim.engines.exact.evaluation import Evaluation, Truncation
-from queuesim.engines.exact.network.laws import RUN, laws_of
+from queuesim.engines.exact.laws import RUN, laws_of
 from queuesim.engines.exact.network.layout import TooLarge
 from queuesim.engines.exact.solver.linear import Unsolved
 from queuesim.model import capacity
-from queuesim.model.system import UNLIMITED, System
+from queuesim.model.system import System
 from queuesim.model.types import Bools, Floats, Ints
 
 # The errors that are aimed at, as shares of the answer: in small models and in large ones; and the
@@ -43,27 +43,22 @@ class _Tails(NamedTuple):
 
 def open_ended(system: System) -> Bools:
     """The queues that can grow without end."""
-    fed = capacity.reachable(system.routing > 0, system.rates > 0)
-    return np.asarray((system.buffers == UNLIMITED) & fed)
+    return system.unbuffered & system.downstream(system.rates > 0)
 
 
 def first_limits(system: System) -> Ints:
     """Buffers; all the jobs that a queue without arrivals could get; or else a first cut."""
-    links, growing = system.routing > 0, open_ended(system)
-    limits = system.buffers.copy()
+    limits, growing = system.buffers.copy(), open_ended(system)
     for q, law in enumerate(laws_of(system).arrivals):
-        upstream = capacity.reachable(links.T, np.arange(len(links)) == q)
+        upstream = system.upstream(np.arange(len(limits)) == q)
         if not system.rates[upstream].any():
             limits[q] = min(limits[q], system.initial[upstream].sum())
         elif growing[q]:
             rate = system.pool_rates[:, q].max()
             busy = min(system.flows[q] / rate if rate else 0, system.servers)
-            batch = law.sizes[law.chances.reshape(-1, len(law.sizes)).max(axis=0) > 1e-3].max(
-                initial=1
-            )
-            limits[q] = (
-                (8 if growing.sum() < 4 else 4) + system.initial[q] + int(1.5 * busy) + batch - 1
-            )
+            likely = law.chances.reshape(-1, len(law.sizes)).max(axis=0) > 1e-3
+            batch, room = law.sizes[likely].max(initial=1), 8 if growing.sum() < 4 else 4
+            limits[q] = room + system.initial[q] + int(1.5 * busy) + batch - 1
     return limits
 
 

@@ -14,6 +14,7 @@ from queuesim.engines.exact.one_server.space import Space
 from queuesim.engines.exact.solver.hints import QueueTabular, dissect
 from queuesim.engines.exact.solver.values import SolvedPolicy
 from queuesim.errors import InputError
+from queuesim.model import objective
 from queuesim.model.scheduling.hook import IDLE, Scheduler, frozen
 from queuesim.model.scheduling.policy import Mixture, Policy, actions
 from queuesim.model.system import System
@@ -32,7 +33,8 @@ class QueueChain:
         self.space = space = Space.of(system, policies).bounded()
         self.hidden = PHASES * any(phases > 1 for _, phases, _ in space.shapes)
         # Each state's number within the server, and within each queue.
-        server, *own = _digits([space.positions * space.moves, *map(math.prod, space.shapes)])
+        sizes = space.positions * space.moves, *map(math.prod, space.shapes)
+        server, *own = np.unravel_index(np.arange(space.states), sizes)
         local, (_, phases, channels) = np.stack(own, axis=1), np.transpose(space.shapes)
         self.positions, self.moving = np.divmod(server, space.moves)
         self.lengths: Ints = local // (phases * channels)
@@ -118,7 +120,7 @@ class QueueChain:
             np.stack([kernels[q][served].drops[local[:, q]] for q in queues], axis=1)
             for served in (0, 1)
         ]
-        idling = self.lengths @ system.costs + self._drops[0] @ system.drop_costs
+        idling = objective.cost(system, self.lengths.T, self._drops[0].T)
         saved = self._works * (self._drops[0] - self._drops[1]) * system.drop_costs
         costs = np.column_stack([idling[:, None] - saved, idling])
         firsts = [np.eye(1, space.positions * space.moves)[0]]
@@ -139,9 +141,3 @@ class QueueChain:
             ),
             ranks=np.column_stack([ranks, np.full(len(ranks), len(queues))]),
         )
-
-
-def _digits(sizes: list[int]) -> list[Ints]:
-    """Every number below the product of `sizes`, as digits in those bases."""
-    numbers = np.arange(math.prod(sizes))
-    return [numbers // math.prod(sizes[k + 1 :]) % size for k, size in enumerate(sizes)]

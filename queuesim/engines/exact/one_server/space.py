@@ -4,20 +4,19 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Self, cast
 
 import numpy as np
 
 from queuesim import limits
 from queuesim.engines.exact.asking import refuse_dwell, tabulate
+from queuesim.engines.exact.laws import RUN, laws_of
 from queuesim.engines.exact.one_server.sight import Sight
 from queuesim.errors import InputError
 from queuesim.fingerprint import mentions
 from queuesim.model.arrivals.sources import Law
 from queuesim.model.scheduling.policy import Mixture, Policy, schedulers_in
 from queuesim.model.system import System
-
-_RUN = "simulate it with `queuesim run`"
 
 
 @dataclass(frozen=True)
@@ -32,18 +31,9 @@ class Space:
     @classmethod
     def of(cls, system: System, policies: Sequence[Policy]) -> Self:
         """The space, with no regard to its size. An unlimited buffer counts as a huge one."""
-        if system.continuous:
-            raise InputError(f"this chain is not for continuous time; {_RUN}")
-        if len(system.queues) > limits.EXACT_QUEUES:
-            raise InputError(f"over {limits.EXACT_QUEUES} queues have no exact model; {_RUN}")
-        laws = []
-        for name, source in zip(system.names, system.sources, strict=True):
-            try:
-                laws.append(source.law())
-            except InputError as error:
-                raise InputError(f"queue {name}: {error}; {_RUN}") from None
-        if not system.plain:
-            raise InputError(f"this chain is for one server alone; {_RUN}")
+        assert system.plain
+        assert not system.continuous
+        laws = cast(list[Law], laws_of(system).arrivals)
         placed = _reads_position(system, policies) or system.switchover > 0
         positions = len(system.queues) if placed else 1
         return cls(system, tuple(laws), tuple(system.buffers.tolist()), positions)
@@ -91,9 +81,7 @@ class Space:
 
     def bounded(self) -> Self:
         """Itself, unless it is too large to build."""
-        if unlimited := [queue.name for queue in self.system.queues if queue.buffer is None]:
-            cause = f"queue {unlimited[0]} has an unlimited buffer, and so no exact model"
-        elif self.states > limits.EXACT_STATES:
+        if self.states > limits.EXACT_STATES:
             cause = _too_many("states", self.states, limits.EXACT_STATES)
         elif self.transitions > limits.EXACT_TRANSITIONS:
             cause = _too_many("transitions", self.transitions, limits.EXACT_TRANSITIONS)
@@ -101,7 +89,7 @@ class Space:
             return self
         buffer = self.fitting_buffer(limits.EXACT_STATES)
         advice = f"set every buffer to {buffer} or less" if buffer else "use fewer queues"
-        raise InputError(f"{cause}; {advice}, or {_RUN}")
+        raise InputError(f"{cause}; {advice}, or {RUN}")
 
 
 def count_states(system: System, policies: Sequence[Policy]) -> int:

@@ -1,6 +1,6 @@
 """A tabular process that remembers its queues, as hints to the solver."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -9,12 +9,10 @@ from queuesim.model.tabular import Tabular
 from queuesim.model.types import Floats, Ints
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class QueueTabular(Tabular):
-    lengths: Ints = field(kw_only=True)  # [state, queue]
-    pivot_order: Ints = field(
-        kw_only=True
-    )  # [state]; eliminating the lowest first keeps factors sparse
+    lengths: Ints  # [state, queue]
+    pivot_order: Ints  # [state]; eliminating the lowest first keeps factors sparse
     ranks: Ints | None = None  # [state, action]; of equally good actions, the lowest is shown
     likely: Floats | None = None  # [state]: a guess at where the chain is found
 

@@ -47,7 +47,7 @@ def _queue(system: System, q: int) -> tuple[Law | Modulation, float]:
             raise InputError(f"{cause} has no exact model, as the state holds no job's size")
         if system.continuous:
             _mean(system.services[q], "service")
-        if patience and queue.discipline == "lifo" and is_put_back(system, q):
+        if patience and queue.discipline == "lifo" and system.preempted[q]:
             raise InputError(
                 "lifo with patience and a pre-emptive server has no exact model, "
                 "as the state holds no order of the jobs that have been started"
@@ -55,10 +55,6 @@ def _queue(system: System, q: int) -> tuple[Law | Modulation, float]:
         return arrivals, 1 / _mean(patience, "patience") if patience else 0.0
     except InputError as error:
         raise InputError(f"queue {queue.name}: {error}") from None
-
-
-def is_put_back(system: System, q: int) -> bool:
-    return any(pool.preemptive and system.speeds[p, q] for p, pool in enumerate(system.pools))
 
 
 def _move(system: System, p: int) -> float:
