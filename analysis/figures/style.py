@@ -58,14 +58,10 @@ def look(policies: Sequence[str], name: str, **changes: Any) -> dict[str, Any]:
     """A policy's colour, dashes and marker, from its place among all those of its result."""
     if name in OWN_COLOURS:
         return {"color": OWN_COLOURS[name], "linestyle": "-", "marker": "*", **changes}
-    i = [other for other in dict.fromkeys([*policies, name]) if other not in OWN_COLOURS].index(
-        name
-    )
-    return {
-        "color": COLOURS[i % MOST],
-        "linestyle": DASHES[i % 4],
-        "marker": MARKERS[i % MOST],
-    } | changes
+    others = [other for other in dict.fromkeys([*policies, name]) if other not in OWN_COLOURS]
+    i = others.index(name)
+    style = {"color": COLOURS[i % MOST], "linestyle": DASHES[i % 4], "marker": MARKERS[i % MOST]}
+    return style | changes
 
 
 def colour(policies: Sequence[str], name: str) -> Colour:

@@ -47,8 +47,7 @@ def targets(source: Source, policy: Names = None, at: At = None) -> Iterator[Pan
             draw = partial(_verdicts, cells, source.units.of_key(last), "policy")
             yield Panel(draw, height=1 + 0.32 * len(names))
             continue
-        labels = map(source.units.of_key, (last, others[-1]))
-        across, down = labels
+        across, down = map(source.units.of_key, (last, others[-1]))
         points = sorted(points, key=lambda p: order(p["values"][others[-1]]), reverse=True)
         for name in foremost(names):
             cells = {

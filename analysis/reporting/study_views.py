@@ -50,9 +50,7 @@ def _ranked(point: StudyPoint) -> Policies:
 def _limits(source: Source) -> View:
     study = source.study
     *others, last = study["keys"]
-    lines: dict[
-        tuple[str, ...], list[PolicyRecord]
-    ] = {}  # by the other keys' values and the policy
+    lines: dict[tuple[str, ...], list[PolicyRecord]] = {}  # by the other keys and the policy
     for point in sorted(study["points"], key=lambda point: order(point["values"][last])):
         for name, policy in point["policies"].items():
             labels = (*(shown(point["values"][key]) for key in others), name)

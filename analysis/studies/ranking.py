@@ -4,7 +4,8 @@ from collections import Counter
 
 from queuesim.analysis.studies.planning import place
 from queuesim.measurement.findings import listed, number
-from queuesim.storage.records.run import PolicyRecord, estimates
+from queuesim.measurement.verdicts import ties_with_best
+from queuesim.storage.records.run import estimates
 from queuesim.storage.records.study import StudyPoint
 
 
@@ -15,7 +16,7 @@ def finding(points: list[StudyPoint]) -> str:
         if policies[point["best"]].get("status") == "unstable":
             lost += 1
         else:
-            wins.update(name for name, p in policies.items() if _holds_zero(p))
+            wins.update(name for name, p in policies.items() if ties_with_best(p))
     total, clauses = len(points), []
     if len({name for point in points for name in point["policies"]}) > 1 and wins:
         (leader, most), *rest = wins.most_common()
@@ -31,8 +32,3 @@ def finding(points: list[StudyPoint]) -> str:
     if lost:
         clauses.append(f"At {lost:,} of the {total:,} points, the best policy tried is unstable")
     return ". ".join(clauses) + "."
-
-
-def _holds_zero(policy: PolicyRecord) -> bool:
-    mean, low, high = (estimates(policy)["difference"].get(end) for end in ("mean", "low", "high"))
-    return low <= 0 <= high if isinstance(low, float) and isinstance(high, float) else mean == 0

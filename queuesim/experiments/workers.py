@@ -36,24 +36,20 @@ def count(jobs: int | None) -> int:
 
 
 def in_parallel(
-    function: Callable[..., T],
-    tasks: Iterable[tuple[Any, ...]],
-    jobs: int | None = None,
-    ordered: bool = False,
+    function: Callable[..., T], tasks: Iterable[tuple[Any, ...]], jobs: int | None = None
 ) -> Iterator[T]:
-    """Yield each task's result as it comes."""
+    """Yield each task's result, in order."""
     tasks = list(tasks)
     if (workers := min(count(jobs), len(tasks))) <= 1:
         yield from (function(*task) for task in tasks)
         return
-    waiting, unread = deque(tasks), list[Future[T]]()
+    waiting, unread = deque(tasks), deque[Future[T]]()
     with pool(workers) as submit:
         while waiting or unread:
             while waiting and sum(not future.done() for future in unread) < AHEAD * workers:
                 unread.append(submit(function, *waiting.popleft()))
-            if ready := [f for f in (unread[:1] if ordered else unread) if f.done()]:
-                unread.remove(ready[0])
-                yield ready[0].result()
+            if unread[0].done():
+                yield unread.popleft().result()
             else:
                 wait([future for future in unread if not future.done()], 0.1, FIRST_COMPLETED)
 

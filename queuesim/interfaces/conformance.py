@@ -36,13 +36,9 @@ def check_scheduler(
         raise InputError(f"queues must be from 1 to {limits.QUEUES:,}, not {queues}")
     loads = [[{"arrivals": min(load / queues, 1), "buffer": 50}] * queues for load in (0, 0.8, 2)]
     for each in [scenario] if scenario else [Scenario(queues=q, schedulers=["lqf"]) for q in loads]:
-        system, keys = (
-            prepare_queues(each, use="check_scheduler").system,
-            children(root(0), np.arange(4)),
-        )
-        policy = policy_of(
-            Entry.model_validate({"kind": function, "params": params}), system, each.folder
-        )
+        system = prepare_queues(each, use="check_scheduler").system
+        entry = Entry.model_validate({"kind": function, "params": params})
+        policy, keys = policy_of(entry, system, each.folder), children(root(0), np.arange(4))
         areas = []
         for engine in SimpyEngine, CompiledEngine:
             simulation = engine(system, policy).start(keys)

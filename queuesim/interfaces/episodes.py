@@ -32,7 +32,7 @@ Controller = Callable[[Any], Any]
 BUDGET = 200_000  # steps; environments in Python are a thousand times slower than our queues
 
 
-class Job(Settings):
+class RunSettings(Settings):
     discount: Annotated[Positive, Field(lt=1)] | None
     horizon: Annotated[Count, Field(ge=1, le=limits.HORIZON)] | None
     replications: Annotated[Count, Field(ge=1, le=limits.REPLICATIONS)]
@@ -46,12 +46,16 @@ class Episodes(Problem):
     about = "a Gymnasium environment"
 
     def __init__(
-        self, envs: Sequence[Environment], controllers: dict[str, Controller], job: Job, key: Keys
+        self,
+        envs: Sequence[Environment],
+        controllers: dict[str, Controller],
+        settings: RunSettings,
+        key: Keys,
     ) -> None:
-        super().__init__(list(controllers), job.discount)
+        super().__init__(list(controllers), settings.discount)
         self._env, self._live_env = envs
         self._controllers, self._key = list(controllers.values()), key
-        self.episode = job.horizon or getattr(self._env.spec, "max_episode_steps", None)
+        self.episode = settings.horizon or getattr(self._env.spec, "max_episode_steps", None)
         if not self.episode:
             raise InputError("this environment sets no limit on an episode; pass horizon=STEPS")
         self._live: Any = None
@@ -103,36 +107,38 @@ def run(
     """The parts of a result: provenance, document, tables and policies."""
     if keys["learn"].get("method", "spsa") == "spsa":
         keys = keys | {"learn": {"budget": BUDGET} | keys["learn"]}
-    respell(Job, keys)
+    respell(RunSettings, keys)
     try:
-        job = Job.model_validate(keys)
+        settings = RunSettings.model_validate(keys)
     except ValidationError as error:
         raise InputError(files.describe(error, keys=keys)) from None
-    if job.learn.over or job.learn.compare or job.learn.learner()._tuned():
+    if settings.learn.over or settings.learn.compare or settings.learn.learner()._tuned():
         raise InputError("over, compare and tune are not supported on a Gymnasium environment")
     if not callable(make_env):
         raise InputError('pass a function that makes the environment: lambda: gymnasium.make("…")')
     named = _named(controllers)
     with _no_exit(), closing(make_env()) as env, closing(make_env()) as live:
         trials = []
-        for number in range(job.learn.trials):
-            key = root(job.seed, Phase.LEARN, number)
+        for number in range(settings.learn.trials):
+            key = root(settings.seed, Phase.LEARN, number)
             trials += training.learn(
-                job.learn.learner(), Episodes([env, live], named, job, key), key
+                settings.learn.learner(), Episodes([env, live], named, settings, key), key
             )
-        checker = Episodes([env, live], named, job, root(job.seed, Phase.LEARN, CHOOSING))
+        checker = Episodes([env, live], named, settings, root(settings.seed, Phase.LEARN, CHOOSING))
         choice = choose(trials, checker, checker.starts(), 0)
         answer = choice.answer
         policy = ControllerMixture(named, np.asarray(answer.weights), answer.dwell)
-        judge = Episodes([env, live], named, job, root(job.seed, Phase.EVALUATE))
+        judge = Episodes([env, live], named, settings, root(settings.seed, Phase.EVALUATE))
         mixtures = {name: (row, 1) for name, row in zip(named, np.eye(len(named)), strict=True)}
         mixtures["even"] = np.full(len(named), 1 / len(named)), policy.dwell
         mixtures["learned"] = policy.weights, policy.dwell
-        judged = {name: _judge(judge, job, *mixture) for name, mixture in mixtures.items()}
+        judged = {name: _judge(judge, settings, *mixture) for name, mixture in mixtures.items()}
         several = choice.trials if len(trials) > 1 else []
-        each = [_judge(judge, job, np.asarray(a.weights), a.dwell) for a in several]
+        each = [_judge(judge, settings, np.asarray(a.weights), a.dwell) for a in several]
         title = env.spec.id if env.spec else type(env.unwrapped).__name__
-    learning = describe(job.learn.method, job.learn.learner(), trials, choice, list(named))
+    learning = describe(
+        settings.learn.method, settings.learn.learner(), trials, choice, list(named)
+    )
     histories = training.histories({"learned": trials}, list(named))
     learned = Learned(
         {"learned": learning}, notes=notes("learned", trials, choice), tables=histories
@@ -142,7 +148,7 @@ def run(
     found = compare(judged, "reward", 1, "gymnasium", learned)
     found.document["finding"] = finding(found.document, "reward")
     plugins = {k: v for name, each in named.items() for k, v in hashes(name, each).items()}
-    about = identity.provenance("run", job, plugins, {}, environment=title)
+    about = identity.provenance("run", settings, plugins, {}, environment=title)
     return (
         about,
         {"format": identity.FORMAT, **found.document},
@@ -174,8 +180,8 @@ def _named(controllers: Sequence[Controller] | Mapping[str, Controller]) -> dict
     return dict(controllers)
 
 
-def _judge(problem: Episodes, job: Job, weights: Floats, dwell: int) -> Judged:
-    length, seeds = problem.episode or 1, np.arange(job.replications)
-    mixtures = np.tile(weights, (job.replications, 1))
-    rewards = problem.rollouts(mixtures, length, seeds, job.discount or 1.0, dwell)
+def _judge(problem: Episodes, settings: RunSettings, weights: Floats, dwell: int) -> Judged:
+    length, seeds = problem.episode or 1, np.arange(settings.replications)
+    mixtures = np.tile(weights, (settings.replications, 1))
+    rewards = problem.rollouts(mixtures, length, seeds, settings.discount or 1.0, dwell)
     return Judged({"reward": estimate(rewards).record()}, rewards, [])

@@ -3,9 +3,9 @@
 from queuesim.measurement.caveats import left_out
 from queuesim.measurement.findings import Clock, listed, number, recipe
 from queuesim.measurement.statistics import Estimate
-from queuesim.measurement.verdicts import furthest
+from queuesim.measurement.verdicts import furthest, ties_with_best
 from queuesim.model.metrics import metric
-from queuesim.storage.records.run import Interval, Run, TargetRecord, estimates
+from queuesim.storage.records.run import Run, TargetRecord, estimates
 
 _CAUSES = {"unstable": "is unstable", "starved": "is left unserved"}
 
@@ -195,7 +195,7 @@ class _Words:
         return [name for name, policy in self.policies.items() if policy.get(key) == value]
 
     def _ties(self, names: list[str]) -> list[str]:
-        return [name for name in names if _holds_zero(self.policies[name]["difference"])]
+        return [name for name in names if ties_with_best(self.policies[name])]
 
     def _troubles(self) -> list[str]:
         endings = {
@@ -209,8 +209,3 @@ class _Words:
 
 def _are(names: list[str]) -> str:
     return f"{listed(names)} {'is' if len(names) == 1 else 'are'}"
-
-
-def _holds_zero(difference: Interval) -> bool:
-    mean, low, high = Estimate(**difference)
-    return mean == 0 if low is None or high is None else low <= 0 <= high

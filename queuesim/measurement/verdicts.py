@@ -41,3 +41,9 @@ def shortfall(policy: PolicyRecord) -> tuple[int, float]:
     if policy.get("targets", "met") == "met":
         return 0, 0.0
     return 1 + (policy["targets"] == "missed"), excess(furthest(policy))
+
+
+def ties_with_best(policy: PolicyRecord) -> bool:
+    """Whether its paired difference from the best policy may be 0."""
+    mean, low, high = Estimate(**policy["difference"])
+    return mean == 0 if low is None or high is None else low <= 0 <= high

@@ -4,23 +4,29 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from queuesim.errors import InputError
 from queuesim.model.scheduling.policy import Kind, Mixture, Policy, features
 from queuesim.model.streams import children
 from queuesim.model.system import System
+from queuesim.model.tabular import Tabular
 from queuesim.model.totals import Engine, Simulation
 from queuesim.model.types import Floats, Ints, Keys
 from queuesim.problems.goal import Goal
-from queuesim.problems.modelled import Modelled
 from queuesim.problems.outcome import Outcome
-from queuesim.problems.problem import Answer
+from queuesim.problems.problem import Answer, Problem
 from queuesim.problems.rollouts import EngineFactory, Rollouts
+from queuesim.problems.trajectory import Trajectory
 from queuesim.problems.tunable import Tunable
 
+if TYPE_CHECKING:  # the solver is slow to import, and most learners do without it
+    from queuesim.problems.modelled import ExactModel
 
-class QueueProblem(Modelled):
+
+class QueueProblem(Problem):
     """In continuous time, a slot is the queues' average service time ÷ the servers."""
 
     about, score = "a system of queues", ("cost", 1)
@@ -97,12 +103,32 @@ class QueueProblem(Modelled):
         if answer.gate is not None:
             return Mixture(name, self._schedulers, answer.gate, "gated", answer.dwell)
         assert answer.table is not None
-        return Mixture(name, self._schedulers, self.chain.table(answer.table), "table")
+        return Mixture(name, self._schedulers, self._exact.chain.table(answer.table), "table")
 
     def gate_shape(self) -> tuple[int, int, int]:
         system = self._system
         positions = len(system.queues) if system.switches else 1
         return positions, len(features(system.names, system.channels)), len(self.names)
+
+    def model(self) -> Tabular:
+        return self._exact.tabular
+
+    def model_discount(self) -> float | None:
+        return self._exact.discount
+
+    def trajectory(self, controllers: bool = False) -> Trajectory:
+        from queuesim.problems.modelled import check_online
+
+        check_online(self._system, self._schedulers)
+        if (hidden := self._exact.chain.hidden) and not controllers:
+            raise InputError(f"an online learner cannot see {hidden}")
+        return Trajectory(self.model(), self._key, spend=self.spend)
+
+    @cached_property
+    def _exact(self) -> "ExactModel":
+        from queuesim.problems.modelled import model_of
+
+        return model_of(self._system, self._schedulers, self.goal.discount)
 
     @cached_property
     def _live(self) -> Simulation:

@@ -75,9 +75,8 @@ def _by_log(traces: dict[str, Trace], folder: Path, continuous: bool) -> list[di
         if continuous and not trace.time:
             name = trace.file or "data"
             raise InputError(f"{name}: counts alone need slotted time; name a `time` column too")
-        logs[os.path.realpath(folder / trace.file) if trace.file else repr(trace.data)][queue] = (
-            trace
-        )
+        log = os.path.realpath(folder / trace.file) if trace.file else repr(trace.data)
+        logs[log][queue] = trace
     return list(logs.values())
 
 
@@ -182,9 +181,8 @@ def _on_one_clock(timed: dict[str, Rows], step: int | None, continuous: bool) ->
         raise _too_long(every, "250 years; check `unit`")
     times = [(each.whole - start) * SECOND + each.rest for each in every]
     earliest = min(int(each.min()) for each in times)
-    if (max(int(each.max()) for each in times) - earliest) // (
-        step or SECOND
-    ) >= limits.TRACE_SLOTS:
+    latest = max(int(each.max()) for each in times)
+    if (latest - earliest) // (step or SECOND) >= limits.TRACE_SLOTS:
         raise _too_long(every, f"{limits.TRACE_SLOTS:,} slots; set a longer `slot` or check `unit`")
     return {queue: each - earliest for queue, each in zip(timed, times, strict=True)}
 

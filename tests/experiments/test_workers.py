@@ -15,11 +15,10 @@ def test_workers_can_be_ended_at_any_moment():
 
 
 @pytest.mark.slow
-def test_results_keep_their_order_if_asked():
+def test_results_keep_their_order():
     def late(n):
         time.sleep(0.5 * (n == 0))
         return n
 
     tasks = [(n,) for n in range(12)]
-    assert list(workers.in_parallel(late, tasks, 2, ordered=True)) == list(range(12))
-    assert sorted(workers.in_parallel(late, tasks, 2)) == list(range(12))
+    assert list(workers.in_parallel(late, tasks, 2)) == list(range(12))

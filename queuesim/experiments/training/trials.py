@@ -99,7 +99,7 @@ def train(
         # the same with or without them.
         slow = (time.monotonic() - began) * len(tasks) > 12
         if len(done) > size and len(tasks) > 1 and slow and jobs != 1:
-            for more in workers.in_parallel(_trials, tasks, jobs, ordered=True):
+            for more in workers.in_parallel(_trials, tasks, jobs):
                 done += more
                 report(0)
             break

@@ -21,7 +21,6 @@ from scipy.sparse import csr_array, vstack
 from queuesim.engines.exact.solver.chains import Solution, analyse
 from queuesim.engines.exact.solver.hints import QueueTabular, grid_of
 from queuesim.engines.exact.solver.linear import Progress, Unsolved
-from queuesim.engines.exact.solver.values import checked
 from queuesim.model.tabular import Tabular
 from queuesim.model.types import Bools, Floats, Ints
 
@@ -46,18 +45,10 @@ class Optimum:
     span: float | None = None  # of the bias
 
 
-def optimum(
-    tabular: Tabular,
-    discount: float | None,
-    progress: Progress = None,
-    initial: Floats | None = None,
-) -> Optimum:
-    """The best policy from every state. `initial` is a policy to start the search from."""
+def optimum(tabular: Tabular, discount: float | None, progress: Progress = None) -> Optimum:
+    """The best policy from every state."""
     bellman = _Actions(tabular, discount)
-    if initial is None:
-        choice = bellman.preferred(bellman.foresee(np.zeros(len(tabular.start)), 0))
-    else:
-        choice = checked(tabular, initial).argmax(axis=1)
+    choice = bellman.preferred(bellman.foresee(np.zeros(len(tabular.start)), 0))
     choice, solution = improve(bellman, choice, progress)
     return bellman.result(np.eye(len(tabular.transitions))[choice], solution)
 

@@ -7,29 +7,34 @@ import numpy as np
 import pandas as pd
 
 from queuesim.errors import InputError
-from queuesim.experiments.candidates import Candidates, candidates_of
+from queuesim.experiments.candidates import (
+    Candidates,
+    MdpCandidates,
+    QueueCandidates,
+    candidates_of,
+)
 from queuesim.experiments.setup import MdpSetup, QueueSetup
+from queuesim.experiments.solving import words
 from queuesim.measurement import policy_tables
-from queuesim.measurement.findings import Findings, Progress, listed, number, recipe, silent
+from queuesim.measurement.findings import Findings, Progress, silent
 from queuesim.model.scheduling.policy import Mixture
 from queuesim.problems.problem import Answer
 from queuesim.storage.records.run import Run
 from queuesim.storage.records.solve import ExactPolicy, Solve
 
 if TYPE_CHECKING:
-    from queuesim.experiments.scoring import Scorer
+    from queuesim.experiments.solving.scorer import Scorer
 
 _COLUMNS = "cost", "backlog", "loss", "reward", "residual", "gap"
 
 
 def solve(setup: QueueSetup | MdpSetup, progress: Progress) -> Findings[Solve]:
-    from queuesim.experiments.scoring import scorer
-
     candidates = candidates_of(setup)
-    solved = scorer(candidates, progress)
-    solved.score_all()
-    policies, notes = solved.scores, [*setup.notes, *_notes(solved)]
-    document = Solve(policies=policies, states=solved.states, finding=_finding(solved), notes=notes)
+    solved = _scored(candidates, progress)
+    policies, notes = solved.scores, [*setup.notes, *words.notes(solved)]
+    document = Solve(
+        policies=policies, states=solved.states, finding=words.finding(solved), notes=notes
+    )
     found = Findings(document, {"summary": _summary(policies, candidates.score)})
     if weights := policies.get("best_mixture", ExactPolicy()).get("weights"):
         candidates.add("best_mixture", Answer(np.array([*weights.values()])))
@@ -56,21 +61,19 @@ def add_exact(candidates: Candidates, found: Findings[Run]) -> None:
     """Give a run its exact scores where they cost little, or else the reason why it has none."""
     try:
         candidates.check_cheap()
-        from queuesim.engines.exact import CHEAP_STATES
-        from queuesim.experiments.scoring import scorer
-
-        solved = scorer(candidates.copy(), silent, CHEAP_STATES)  # which the optimum joins
         with warnings.catch_warnings(action="ignore"):
-            solved.score_all()
+            solved = _scored(candidates.copy(), silent, cheaply=True)  # which the optimum joins
     except InputError as error:
-        found.document["no_exact"] = _in_a_run(error)  # not a note, which most runs would print
+        found.document["no_exact"] = words.in_a_run(
+            error
+        )  # not a note, which most runs would print
         return
     for name, policy in solved.scores.items():
         policy["gap_to_best_mixture"] = solved.gap(name, "best_mixture")
         if "reason" in policy:
-            policy["reason"] = _in_a_run(solved.refused[name])
+            policy["reason"] = words.in_a_run(solved.refused[name])
     found.document["exact"] = solved.scores
-    found.document["notes"] += _reasons(solved)
+    found.document["notes"] += words.reasons(solved)
     columns = [candidates.score, "gap", "gap_to_best_mixture"]
     rows = [(name, *map(policy.get, columns)) for name, policy in solved.scores.items()]
     table = pd.DataFrame(rows, columns=["policy", *columns])
@@ -78,11 +81,21 @@ def add_exact(candidates: Candidates, found: Findings[Run]) -> None:
     _add_visits(found.tables, solved, ["optimal"])
 
 
-def _in_a_run(error: InputError) -> str:
-    """The reason, without the advice to simulate."""
-    if getattr(error, "for_size", False):
-        return "it takes more states than a run spends on it; try `queuesim solve`"
-    return str(error).rpartition("; ")[0] if "`queuesim run`" in str(error) else str(error)
+def _scored(candidates: Candidates, progress: Progress, cheaply: bool = False) -> "Scorer":
+    from queuesim.engines.exact import CHEAP_STATES, is_one_server  # most runs never need these
+    from queuesim.experiments.solving.network import NetworkScorer
+    from queuesim.experiments.solving.tabular import MdpScorer, OneServerScorer
+
+    scorer: Scorer
+    match candidates:
+        case MdpCandidates():
+            scorer = MdpScorer(candidates, progress)
+        case QueueCandidates() if is_one_server(candidates.system):
+            scorer = OneServerScorer(candidates, progress)
+        case QueueCandidates():
+            scorer = NetworkScorer(candidates, progress, most=CHEAP_STATES if cheaply else None)
+    scorer.score_all()
+    return scorer
 
 
 def _summary(policies: dict[str, ExactPolicy], score: str) -> pd.DataFrame:
@@ -116,35 +129,6 @@ def _add_visits(tables: dict[str, pd.DataFrame], solved: "Scorer", names: list[s
         tables["visits"] = pd.concat(frames, ignore_index=True)
 
 
-def _reasons(solved: "Scorer") -> list[str]:
-    names: dict[str, list[str]] = {}
-    for name, policy in solved.scores.items():
-        if "reason" in policy:
-            names.setdefault(policy["reason"], []).append(name)
-    return [f"No exact value for {listed(some)}: {reason}." for reason, some in names.items()]
-
-
-def _notes(solved: "Scorer") -> list[str]:
-    notes = [*_reasons(solved), *solved.notes]
-    cuts = {n: found.truncation for n, found in solved.found.items() if found.truncation}
-    if cuts:
-        roughest = max(cuts, key=lambda name: cuts[name].error)
-        for name in dict.fromkeys(["optimal"] * ("optimal" in cuts) + [roughest]):
-            cut = cuts[name]
-            if name == "optimal" or not notes or cut.error > 1e-6 or "optimal" not in cuts:
-                where = listed([f"{queue} at {limit:,}" for queue, limit in cut.limits.items()])
-                notes.append(
-                    f"For {name}, the queues without buffers were cut off: {where} jobs. The last "
-                    f"step outward changed its cost by {cut.change:.1e}, and the error left "
-                    f"is estimated at {cut.error * solved.found[name].cost:.1e}."
-                )
-    if endless := [name for name, cut in cuts.items() if not cut.long_run]:
-        notes.append(
-            f"Under {listed(endless)} the discounted cost settles, but the backlog does not."
-        )
-    return notes
-
-
 def span_warnings(candidates: Candidates) -> list[str]:
     """A warning for each learner whose `span` is under that of the model that it learns on."""
     setup = candidates.setup
@@ -161,31 +145,3 @@ def span_warnings(candidates: Candidates) -> list[str]:
         for bound in sorted(bounds)
         if bound < span - 1e-9
     ]
-
-
-def _finding(solved: "Scorer") -> str:
-    candidates: Candidates = solved.candidates
-    policies = solved.scores
-    score = candidates.score
-    optimal = f"The optimal {score} is {number(policies['optimal'][score])}."
-    if "reason" in policies["optimal"]:
-        optimal = f"The optimum has no exact {score}: {policies['optimal']['reason']}."
-
-    def short(name: str) -> str:
-        behind = policies[name]["gap"]
-        if behind == 0:
-            return "which is optimal"
-        return f"with a {score} of {number(policies[name][score])}" + (
-            f", {behind:.2%} from the optimum" if behind else ""
-        )
-
-    if policies.get("best_mixture", ExactPolicy()).get(score) is None:
-        return optimal
-    mixture = f"{recipe(policies['best_mixture']['weights'])}, {short('best_mixture')}"
-    known = [name for name in candidates.parts if policies[name][score] is not None]
-    if not known:
-        return f"{optimal} The best mixture is {mixture}; no scheduler settles alone."
-    single = max(known, key=lambda name: candidates.sign * (policies[name][score] or 0))
-    if solved.gap(single, "best_mixture") == 0:
-        return f"{optimal} No mixture beats {single}, {short(single)}."
-    return f"{optimal} The best mixture is {mixture}; the best alone is {single}, {short(single)}."
