@@ -1,4 +1,4 @@
-"""The stability regions that theorems give. docs/stability.md lists them, with their sources.
+"""The stability regions that theorems give. docs/stability-test.md lists them, with sources.
 
 A region is given by its gauge, which is proportional to the rates, and under 1 inside.
 """
