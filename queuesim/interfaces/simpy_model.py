@@ -10,16 +10,18 @@ from queuesim.arguments import checked
 from queuesim.config.loading import as_scenario
 from queuesim.config.scenario import Scenario
 from queuesim.config.tables.schedulers import Entry
-from queuesim.engines.simpy import Model as BareModel
+from queuesim.engines import simpy as engine
 from queuesim.engines.simpy.parts import Job
 from queuesim.errors import InputError, suggest
 from queuesim.experiments.setup import prepare_queues
 from queuesim.experiments.setup.policies import policy_of
 from queuesim.model.scheduling.hook import Rule
+from queuesim.model.scheduling.policy import Policy
 from queuesim.model.streams import Phase, children, root
+from queuesim.model.types import Keys
 
 
-class Model(BareModel):
+class Model:
     """One replication of a scenario, started in `env`. It meets the traffic that `run` does.
 
     `policy` is the name of a scheduler or mixture, or any callable; by default, the first
@@ -47,26 +49,29 @@ class Model(BareModel):
         else:
             raise InputError(f"unknown policy '{policy}'; {suggest(policy, setup.policies)}")
         key = children(root(scenario.seed, Phase.EVALUATE), np.array([replication]))
-        self.horizon = setup.horizon
-        self._ended: list[tuple[Job, float, str]] = []
-        super().__init__(env, setup.system, chosen, key)
+        self.env, self.system, self.horizon = env, setup.system, setup.horizon
+        self._model = _Logged(self, chosen, key)
+        self.lengths, self.connected = self._model.lengths, self._model.connected
+
+    @property
+    def now(self) -> float:
+        """The time since the model was started."""
+        return self.env.now - self._model.timers.origin
+
+    @property
+    def time(self) -> float:
+        """That of the last event."""
+        return self._model.time
 
     @property
     def position(self) -> int:
         """The queue that server 0 last chose."""
-        return self.servers[0].position
+        return self._model.servers[0].position
 
     @property
     def positions(self) -> list[int]:
         """The queue that each server last chose."""
-        return [server.position for server in self.servers]
-
-    def ended(self, job: Job, outcome: str) -> None:
-        self._ended.append((job, np.nan if outcome == "dropped" else self.time, outcome))
-        if outcome == "served":
-            self.served(job.queue, job.joined, self.time)
-        elif outcome == "dropped":
-            self.dropped(job.queue, 1, self.time)
+        return [server.position for server in self._model.servers]
 
     def served(self, q: int, came: float, time: float) -> None:
         """Called for each job that a queue finishes; a subclass may record it."""
@@ -81,7 +86,7 @@ class Model(BareModel):
         waiting), start, server, size and job. In slotted time these are slots, and the initial
         jobs arrived in slot −1.
         """
-        visits = [*self._ended, *((job, np.nan, "waiting") for job in self.present())]
+        visits = [*self._model.visits, *((job, np.nan, "waiting") for job in self._model.present())]
         rows = [
             (job.queue, job.joined, left, outcome, job.started, job.server, job.size, job.id)
             for job, left, outcome in visits
@@ -94,6 +99,21 @@ class Model(BareModel):
         delays = (log["departure"] - log["arrival"]).where(log["outcome"] == "served")
         log.insert(3, "delay", delays)
         return log.assign(queue=[self.system.names[q] for q in log["queue"]])
+
+
+class _Logged(engine.Model):
+    """The engine is kept apart from `Model`, so that a user's subclass may use any other name."""
+
+    def __init__(self, owner: Model, policy: Policy, key: Keys) -> None:
+        self.owner, self.visits = owner, list[tuple[Job, float, str]]()
+        super().__init__(owner.env, owner.system, policy, key)
+
+    def ended(self, job: Job, outcome: str) -> None:
+        self.visits.append((job, np.nan if outcome == "dropped" else self.time, outcome))
+        if outcome == "served":
+            self.owner.served(job.queue, job.joined, self.time)
+        elif outcome == "dropped":
+            self.owner.dropped(job.queue, 1, self.time)
 
 
 @checked

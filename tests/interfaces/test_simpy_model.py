@@ -61,3 +61,17 @@ def test_a_scenario_that_only_tunes_has_no_first_scheduler():
         queuesim.event_log(case)
     with pytest.raises(queuesim.InputError, match="lists some"):
         QueuesEnv(case, actions="schedulers")
+
+
+def test_a_subclass_may_use_the_names_of_the_engines_workings():
+    class Counting(queuesim.Model):
+        def __init__(self, *arguments):
+            super().__init__(*arguments)
+            self.servers, self.finish = "mine", []
+
+        def served(self, q, came, time):
+            self.finish.append((q, time))
+
+    model = Counting(simpy.Environment(5), scenario((0, 0), each={"initial": (2, 1)}))
+    model.env.run(until=9)
+    assert (model.finish, model.now, model.time) == ([(0, 1), (0, 2), (1, 3)], 4, 4)

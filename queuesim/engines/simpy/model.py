@@ -45,10 +45,6 @@ class Model(Queues):
                 env.process(self.arrivals(q))
         env.process(self.instants() if system.continuous else self.slots())
 
-    @property
-    def now(self) -> float:
-        return self.env.now - self.timers.origin
-
     # Slotted time
 
     def slots(self) -> Process[None]:
