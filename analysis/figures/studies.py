@@ -27,7 +27,7 @@ from queuesim.analysis.reporting.source import (
     part_of,
     targets_of,
 )
-from queuesim.analysis.reporting.study_views import order, setting, shown
+from queuesim.analysis.reporting.study_views import along, setting, shown
 from queuesim.errors import InputError
 from queuesim.measurement.findings import number
 from queuesim.model import metrics
@@ -75,7 +75,7 @@ def slices(source: Source, keys: list[str], at: At, most: int) -> dict[str, list
     """The points by their values of `keys`: those asked for, or a few, with the answer's first."""
     chosen(list(at) if at else None, keys, "other key")
     last, found = source.study["keys"][-1], dict[str, list[StudyPoint]]()
-    for point in sorted(source.study["points"], key=lambda point: order(point["values"][last])):
+    for point in along(source, last, source.study["points"]):
         if all(point["values"][key] == value for key, value in (at or {}).items()):
             found.setdefault(setting({key: point["values"][key] for key in keys}), []).append(point)
     if at and not found:
@@ -84,9 +84,8 @@ def slices(source: Source, keys: list[str], at: At, most: int) -> dict[str, list
     if len(names) > most:
         kept = [names[round(i)] for i in np.linspace(0, len(names) - 1, most)]
         answer = source.study.get("answer")
-        if answer and (own := setting({key: answer[key] for key in keys})) in set(names) - set(
-            kept
-        ):
+        own = setting({key: answer[key] for key in keys}) if answer else ""
+        if own in names and own not in kept:
             kept[most // 2] = own
         names = [name for name in names if name in kept]
     return {name: found[name] for name in names}

@@ -23,7 +23,7 @@ from queuesim.analysis.reporting.source import (
     Source,
     chosen,
 )
-from queuesim.analysis.reporting.study_views import order, shown
+from queuesim.analysis.reporting.study_views import along, shown
 from queuesim.storage.records.study import StudyPoint
 
 VERDICTS = {"met": (GOOD, "o"), "unclear": (UNSURE, "d"), "missed": (BAD, "x")}
@@ -48,7 +48,7 @@ def targets(source: Source, policy: Names = None, at: At = None) -> Iterator[Pan
             yield Panel(draw, height=1 + 0.32 * len(names))
             continue
         across, down = map(source.units.of_key, (last, others[-1]))
-        points = sorted(points, key=lambda p: order(p["values"][others[-1]]), reverse=True)
+        points = along(source, others[-1], points, falling=True)
         for name in foremost(names):
             cells = {
                 (shown(p["values"][last]), shown(p["values"][others[-1]])): verdict(p, name)

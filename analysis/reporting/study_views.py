@@ -1,12 +1,12 @@
 """The tables of a study."""
 
-import json
 from typing import Any
 
 from queuesim.analysis.reporting.cells import Column, View, metric_column, plain, view
 from queuesim.analysis.reporting.run_views import scores
 from queuesim.analysis.reporting.source import Policies, Source, measured, ranked
 from queuesim.analysis.reporting.targets import target_name, target_views
+from queuesim.analysis.studies.values import ascending, written
 from queuesim.measurement.findings import listed
 from queuesim.measurement.verdicts import furthest, shortfall
 from queuesim.storage.records.run import PolicyRecord
@@ -33,14 +33,15 @@ def setting(values: Values) -> str:
 
 
 def shown(value: Any) -> str:
-    if isinstance(value, float):
-        return f"{value:.10g}"
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return f"{value:.10g}" if isinstance(value, float) else written(value)
 
 
-def order(value: Any) -> float:
-    """Numbers rise along an axis, and other values stay as they were listed."""
-    return float(value) if isinstance(value, int | float) else 0
+def along(
+    source: Source, key: str, points: list[StudyPoint], falling: bool = False
+) -> list[StudyPoint]:
+    """The points in order of this key."""
+    size = ascending((point["values"][key] for point in points), source.scenario.get("slot"))
+    return sorted(points, key=lambda point: size(point["values"][key]), reverse=falling)
 
 
 def _ranked(point: StudyPoint) -> Policies:
@@ -51,7 +52,7 @@ def _limits(source: Source) -> View:
     study = source.study
     *others, last = study["keys"]
     lines: dict[tuple[str, ...], list[PolicyRecord]] = {}  # by the other keys and the policy
-    for point in sorted(study["points"], key=lambda point: order(point["values"][last])):
+    for point in along(source, last, study["points"]):
         for name, policy in point["policies"].items():
             labels = (*(shown(point["values"][key]) for key in others), name)
             lines.setdefault(labels, []).append(policy)

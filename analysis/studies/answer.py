@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from queuesim.analysis.studies import ranking, shortfalls
 from queuesim.analysis.studies.lines import Line
-from queuesim.analysis.studies.planning import place, written
+from queuesim.analysis.studies.values import place, written
 from queuesim.config.changes import steps_of
 from queuesim.measurement.findings import listed
 from queuesim.storage.records.run import PolicyRecord

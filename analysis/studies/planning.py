@@ -1,19 +1,18 @@
 """The points of a study, each validated before the first is run."""
 
 import itertools
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from queuesim import limits
+from queuesim.analysis.studies.values import ascending, place
 from queuesim.config.changes import steps_of
 from queuesim.config.scenario import Scenario
 from queuesim.config.tables.study import Study
 from queuesim.errors import InputError, at
 from queuesim.experiments.setup import MdpSetup, QueueSetup, prepare
 from queuesim.experiments.setup.logs import reading_once
-from queuesim.model.units import Clock, in_units, on_clock
 from queuesim.storage.identity import provenance
 from queuesim.storage.records.study import Values
 
@@ -33,12 +32,8 @@ class Plan:
     def ascending(self) -> list[int]:
         """The positions of the last key's values: by size if they have one, or else as listed."""
         *_, values = self.axes.values()
-        try:
-            with on_clock(Clock(continuous=True, slot=self.scenario.slot)):
-                sizes = [float(in_units(value)) for value in values]
-        except (TypeError, ValueError):
-            return list(range(len(values)))
-        return sorted(range(len(values)), key=sizes.__getitem__)
+        size = ascending(values, self.scenario.slot)
+        return sorted(range(len(values)), key=lambda at: size(values[at]))
 
 
 def varying(scenario: Scenario, vary: Mapping[str, Any]) -> Scenario:
@@ -79,17 +74,6 @@ def plan(scenario: Scenario, engine: str) -> Plan:
                 "a value is repeated, or one key overwrites another"
             )
     return planned
-
-
-def place(values: Values) -> str:
-    """A point, as `--set` would give it."""
-    return ", ".join(f"{key} = {written(value):.80}" for key, value in values.items())
-
-
-def written(value: Any) -> str:
-    if value is None:
-        return "none"
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def _check_size(scenario: Scenario, points: int) -> None:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from queuesim.analysis.studies.planning import place
+from queuesim.analysis.studies.values import place
 from queuesim.measurement.findings import listed, number
 from queuesim.measurement.verdicts import ties_with_best
 from queuesim.storage.records.run import estimates

@@ -2,7 +2,7 @@
 
 from math import inf
 
-from queuesim.analysis.studies.planning import place
+from queuesim.analysis.studies.values import place
 from queuesim.measurement.findings import Clock, listed
 from queuesim.measurement.verdicts import excess, shortfall
 from queuesim.model.metrics import metric

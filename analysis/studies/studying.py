@@ -6,7 +6,8 @@ from typing import cast
 
 from queuesim.analysis.studies import answer, tables
 from queuesim.analysis.studies.lines import lines_of
-from queuesim.analysis.studies.planning import Plan, place
+from queuesim.analysis.studies.planning import Plan
+from queuesim.analysis.studies.values import place
 from queuesim.experiments import running, sharing
 from queuesim.experiments.setup import MdpSetup, QueueSetup
 from queuesim.measurement.findings import Findings, Progress, silent

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from queuesim.analysis.studies.planning import written
+from queuesim.analysis.studies.values import written
 from queuesim.storage.records.run import Measured, PolicyRecord, estimates
 from queuesim.storage.records.study import StudyRecord, Values
 

@@ -47,7 +47,7 @@ def summarise(
     targets: Sequence[Target] = (),
 ) -> Judged:
     found, scores = diagnose(system, sample), sample.costs
-    cost = _honest(estimate(scores), COST, found, -1)
+    cost = _reported(estimate(scores), COST, found, -1)
     if discounted is not None:  # a total from the start, which needs no steady state
         scores, cost = discounted, estimate(discounted).within()
 
@@ -59,7 +59,7 @@ def summarise(
         # A resampled log's replications can share their worst moment, and so all fall in one bin.
         if metric.rank and logged and (system.continuous or (measured.mean or 0) > 256):
             measured = measured.widened(BIN_ERROR)
-        return _honest(measured, metric, found, row).record()
+        return _reported(measured, metric, found, row).record()
 
     def intervals(row: int) -> dict[str, Interval]:
         return {metric.name: interval(metric, row) for metric in sample.metrics}
@@ -70,12 +70,12 @@ def summarise(
             measured = cost
         elif metric.rank:
             each = sample.targeted[metric.name][row]
-            measured = _honest(estimate(each), metric, found, row)
+            measured = _reported(estimate(each), metric, found, row)
             # Whole slots are far from normal: a mix of 5s and 6s says nothing of passing 6.
             if not system.continuous and len(each) >= 10 and np.isfinite(each).all():
                 measured = measured.within(each.min(), each.max())
         else:
-            measured = _honest(values[metric.name][row], metric, found, row)
+            measured = _reported(values[metric.name][row], metric, found, row)
         record = TargetRecord(
             queue=None if target.queue is None else system.names[row],
             metric=metric.name,
@@ -124,7 +124,7 @@ def _values(sample: Sample, metric: Metric) -> list[Estimate]:
     return means(np.minimum(tops / bottoms, 1 if metric.unit == "share" else np.inf))
 
 
-def _honest(measured: Estimate, metric: Metric, found: Diagnosis, row: int) -> Estimate:
+def _reported(measured: Estimate, metric: Metric, found: Diagnosis, row: int) -> Estimate:
     """Without an interval where there is no steady state for one to be about."""
     if found.has_no_steady(metric, row):
         return Estimate(measured.mean)
@@ -135,6 +135,8 @@ def _pools(system: System, sample: Sample, found: Diagnosis) -> list[PoolRecord]
     shares = np.minimum(sample.sums["pools"] / (sample.span * system.counts[:, None]), 1)
     metric = METRICS["utilisation"]
     return [
-        PoolRecord(name=pool.name, utilisation=_honest(estimate(busy), metric, found, -1).record())
+        PoolRecord(
+            name=pool.name, utilisation=_reported(estimate(busy), metric, found, -1).record()
+        )
         for pool, busy in zip(system.pools, shares, strict=True)
     ]

@@ -227,8 +227,8 @@ class System:
     @cached_property
     def rounding(self) -> float:
         """`ROUNDING`, or 0 where no two events can be meant to coincide."""
-        chancy = self.plain and all(isinstance(source, Poisson) for source in self.sources)
-        return ROUNDING if self.continuous and not chancy else 0.0
+        all_poisson = self.plain and all(isinstance(source, Poisson) for source in self.sources)
+        return ROUNDING if self.continuous and not all_poisson else 0.0
 
     @cached_property
     def tick(self) -> float:

@@ -37,8 +37,8 @@ def check_size(system: System, policies: list[Policy], horizon: float, replicati
 def _pace(system: System, policies: list[Policy]) -> float:
     """Servers that never waste a service or move are only as busy as the traffic makes them."""
     records = [record_of(each) for policy in policies for each in schedulers_in(policy)]
-    thrifty = all(record and not record.wastes for record in records) and not system.switches
-    return system.job_pace if thrifty else system.pace
+    never_wastes = all(record and not record.wastes for record in records) and not system.switches
+    return system.job_pace if never_wastes else system.pace
 
 
 def _least_backlog(system: System, horizon: float, most: float) -> float:

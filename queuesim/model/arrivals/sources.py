@@ -86,7 +86,7 @@ class Source:
         return self
 
     def time_scale(self) -> float:
-        """About how long the process takes to show all its moods."""
+        """About how long the process takes to pass through all its rates."""
         return 1.0
 
     def law(self) -> Law:
