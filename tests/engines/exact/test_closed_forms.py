@@ -154,6 +154,12 @@ def test_the_optimum_is_the_best_of_all_tables():
     )
 
 
+@pytest.mark.slow
+def test_the_medium_criss_cross():
+    found = queuesim.solve(queuesim.load("criss_cross", {"schedulers": ["optimal"]}))
+    assert found.document["policies"]["optimal"]["cost"] == pytest.approx(2.084, abs=5e-4)
+
+
 def test_the_light_criss_cross():
     light = {"queues[0].arrivals": 0.3, "queues[2].arrivals": 0.3}
     priority = {"kind": "priority", "order": ["q1", "q3", "q2"]}

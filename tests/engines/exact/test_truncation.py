@@ -52,3 +52,14 @@ def test_a_stored_optimum_drains_a_backlog_far_past_its_cut(server, tmp_path):
     for engine in "compiled", "simpy":
         (found,) = queuesim.run(loaded, engine=engine).document["policies"].values()
         assert sum(queue["remaining"] for queue in found["queues"]) < 30
+
+
+def test_many_long_queues_are_refused_before_any_is_built(monkeypatch):
+    monkeypatch.setattr("queuesim.engines.exact.network.chain.close", pytest.fail)
+    with pytest.raises(queuesim.InputError, match=r"about 10\^8 states before its 6 queues"):
+        queuesim.solve("reentrant_6")
+
+
+def test_many_short_queues_are_solved():
+    found = solved((0.002,) * 5, ["c_mu"], time="continuous", server={"preemptive": True})
+    assert found["optimal"]["cost"] == pytest.approx(0.01 / 0.99, rel=1e-6)

@@ -26,6 +26,7 @@ from queuesim.model.types import Bools, Floats, Ints
 FINE, COARSE, ACCEPTED = 2e-8, 2e-5, 1e-3
 _LARGE: Final = 400_000  # backlogs, from which the aim is coarse
 _TELLING: Final = 15_000  # states, from which a tail that does not shrink never will
+_MANY: Final = 5  # queues without buffers
 _ROUNDS: Final = 40
 # From the limits, and the backlogs that were usual at the last ones.
 Solve = Callable[[Ints, Floats | None], Evaluation]
@@ -96,6 +97,8 @@ def settle(
         if cause := capacity.stranded(system):
             raise Unsettled(f"no policy is stable, as {cause}")
         raise Unsettled(f"no policy is stable at a load of {capacity.load(system):.1%}")
+    if discount is None:
+        _check_reach(system, growing, most)
     last, before = _Attempt(system, discount, limits, solve(limits, None)), None
     for _ in range(_ROUNDS):
         tails, aim = last.tails(endless), COARSE if rough else aim_at(last.limits)
@@ -185,9 +188,29 @@ class _Attempt:
 
 def _overloaded(system: System, growing: Bools) -> bool:
     """Whether more work must be done than can be. Where jobs may be lost, the chain must tell."""
-    keeps = (growing | (system.flows == 0)).all() and not laws_of(system).leaving.any()
     # At a load of just 1, only traffic that never varies can be carried.
-    return bool(keeps and capacity.load(system) > 1 + 1e-9)
+    return _loses_none(system, growing) and capacity.load(system) > 1 + 1e-9
+
+
+def _loses_none(system: System, growing: Bools) -> bool:
+    return bool((growing | (system.flows == 0)).all() and not laws_of(system).leaving.any())
+
+
+def _check_reach(system: System, growing: Bools, most: int) -> None:
+    """Refuse many long queues at once, as even their first cuts take minutes to solve.
+
+    The guess is that each queue's tail is geometric, as it is when servers are shared evenly.
+    """
+    if growing.sum() < _MANY or not _loses_none(system, growing):
+        return
+    shares = system.flows[growing] / (system.counts @ system.pool_rates)[growing]
+    serves = system.speeds[:, growing] > 0
+    spare = np.maximum(1 - np.minimum((serves.T @ serves) @ shares, capacity.load(system)), 1e-3)
+    # Fixed services and Bernoulli arrivals about halve the tails.
+    lengths = -math.log(ACCEPTED) / np.log1p(spare / shares) / (1 if system.continuous else 2)
+    if (states := _size(lengths)) > 20 * most:
+        digits = round(math.log10(states))
+        raise TooLarge(f"about 10^{digits} states before its {len(shares)} queues settle")
 
 
 def _needed(limits: Ints, tails: _Tails, aim: float) -> Floats:
