@@ -110,3 +110,11 @@ def test_online_learners_take_small_networks_in_slots():
     for change, cause in ({"time": "continuous"}, "slots"), ({"server.switchover": 1}, "positions"):
         with pytest.raises(queuesim.InputError, match=cause):
             queuesim.run(case.replace(change))
+
+
+@pytest.mark.parametrize("buffer", [None, 5])
+def test_a_policy_without_an_exact_value_gets_a_note_only_with_buffers(buffer):
+    keys = {"each": {"buffer": buffer}, "server": {"count": 2}}
+    result = queuesim.run(scenario((0.3,), ["oldest_first"], 100, 2, **keys))
+    assert "ages" in result.document["exact"]["oldest_first"]["reason"]
+    assert any("ages" in note for note in result.notes) == bool(buffer)

@@ -64,16 +64,17 @@ def add_exact(candidates: Candidates, found: Findings[Run]) -> None:
         with warnings.catch_warnings(action="ignore"):
             solved = _scored(candidates.copy(), silent, cheaply=True)  # which the optimum joins
     except InputError as error:
-        found.document["no_exact"] = words.in_a_run(
-            error
-        )  # not a note, which most runs would print
+        # Not a note, which most runs would print.
+        found.document["no_exact"] = words.in_a_run(error)
         return
     for name, policy in solved.scores.items():
         policy["gap_to_best_mixture"] = solved.gap(name, "best_mixture")
         if "reason" in policy:
             policy["reason"] = words.in_a_run(solved.refused[name])
     found.document["exact"] = solved.scores
-    found.document["notes"] += words.reasons(solved)
+    # Without buffers few users look for exact values, and each policy still has its `reason`.
+    if not (isinstance(candidates, QueueCandidates) and candidates.system.unbuffered.any()):
+        found.document["notes"] += words.reasons(solved)
     columns = [candidates.score, "gap", "gap_to_best_mixture"]
     rows = [(name, *map(policy.get, columns)) for name, policy in solved.scores.items()]
     table = pd.DataFrame(rows, columns=["policy", *columns])
