@@ -32,6 +32,8 @@ def show(result: "Result", json: bool) -> None:
         for view in views(Source(result), brief=True):
             for piece in fitted(view, width):
                 terminal.table(textwrap.fill(piece.title, width), piece.columns, piece.rows)
+        if not sys.stdout.isatty():  # programs take the last line
+            terminal.say(answer)
     for note in result.notes:
         terminal.say(note, "yellow", error=True)
     if result.folder:

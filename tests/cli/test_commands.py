@@ -30,7 +30,8 @@ def test_the_json_of_solve(command):
 
 
 def test_the_headline(command):
-    finding = command("run", "two_queues").out.splitlines()[2]
+    _, _, finding, *_, last = command("run", "two_queues").out.splitlines()
+    assert last == finding
     assert finding.startswith("The learned mixture (")
     assert "is stable" in finding
     assert finding.endswith("serve_q1 and serve_q2 are unstable.")

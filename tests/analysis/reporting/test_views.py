@@ -77,7 +77,7 @@ def test_the_terminal_leads_with_the_answer_and_fits_80_columns(name, capsys, mo
 
     monkeypatch.setenv("COLUMNS", "80")
     show(drawn.result(name), False)
-    _, _, answer, *rest = capsys.readouterr().out.splitlines()
+    _, _, answer, *rest, _ = capsys.readouterr().out.splitlines()
     assert answer == drawn.result(name).finding
     assert 40 < max(map(len, rest)) <= 80
 
