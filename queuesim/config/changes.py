@@ -86,6 +86,8 @@ def _assign(
         inner = holder.get(step) if isinstance(holder, dict) else holder[step]
         if path[:-1] == ["schedulers"] and (isinstance(inner, str) or callable(inner)):
             inner = {"kind": inner}
+        elif inner is None and path[0] == "queues" and step == "service":
+            inner = {"kind": "exponential"}  # which it is by default
         holder[step] = {} if inner is None else _opened(inner)
         _assign(schema, holder[step], path, steps[1:], value)
     elif not _unsets(schema, path, value):

@@ -116,3 +116,9 @@ def test_pools_targets_units_and_frames():
     assert (before.patience, before.targets) == (0.25, {"loss": 0.1})
     assert (after.patience, after.targets) == (250, {"delay_p99.9": 2000})
     assert after.arrivals.data.rows is log["data"]
+
+
+def test_the_default_service_can_be_given_a_mean():
+    before = queuesim.Scenario(time="continuous", queues=[{"arrivals": 1}], schedulers=["lqf"])
+    service = before.replace({"queues.q1.service.mean": 0.5}).queues[0].service
+    assert (service.kind, service.mean) == ("exponential", 0.5)
