@@ -224,7 +224,8 @@ def check(
     for note in setup.notes:
         terminal.say(note, "yellow", error=True)
     if json:
-        terminal.dump({"format": 1, "scenario": scenario.document(), "notes": setup.notes})
+        checked = {"scenario": scenario.document(), **setup.loads(), "notes": setup.notes}
+        terminal.dump({"format": 1, **checked})
     else:
         terminal.say(f"{file} is valid: {scenario.name}, with {setup.outline()}.")
 

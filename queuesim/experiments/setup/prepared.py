@@ -60,6 +60,10 @@ class Setup:
     def outline(self) -> str:
         raise NotImplementedError
 
+    def loads(self) -> dict[str, object]:
+        """What the outline says of the load, for `check --json`."""
+        return {}
+
     def check_learners(self) -> None:
         """Refuse now a learner that needs more than this system offers."""
         needs = {learner.needs for learner in self.learners.values()}
@@ -121,6 +125,16 @@ class QueueSetup(Setup):
         return (
             f"{outline}. The bottleneck is {capacity.bottleneck(system)}. Each pool's load: {each}"
         )
+
+    def loads(self) -> dict[str, object]:
+        if capacity.stranded(system := self.whole):
+            return {"load": None, "bottleneck": None, "servers": []}
+        loads = zip(system.pools, capacity.pool_loads(system).tolist(), strict=True)
+        return {
+            "load": capacity.load(system),
+            "bottleneck": capacity.bottleneck(system),
+            "servers": [{"name": pool.name, "load": load} for pool, load in loads],
+        }
 
     def at_rates(self, rates: Sequence[float]) -> Self:
         systems = self.system, self.training, self.whole

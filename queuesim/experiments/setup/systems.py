@@ -5,7 +5,6 @@ from typing import NamedTuple
 from queuesim.config.scenario import Scenario, pools_of
 from queuesim.errors import InputError, at
 from queuesim.experiments.setup.logs import Logs, keeping_congestion
-from queuesim.measurement.sampling.schedule import periods
 from queuesim.model.arrivals.processes import Bernoulli, Poisson
 from queuesim.model.arrivals.recording import Trace
 from queuesim.model.arrivals.sources import Source
@@ -71,4 +70,4 @@ def _processes(scenario: Scenario) -> dict[str, Source]:
 
 
 def _default_horizon(system: System) -> float:
-    return max([HORIZON * system.tick, *(2 * period for period in periods(system))])
+    return max([HORIZON * system.tick, *(2 * (s.cycle() or 0) for s in system.sources)])

@@ -55,6 +55,9 @@ def test_check_names_the_bottleneck_and_each_pools_load(command):
     assert (
         "60.0% of capacity. The bottleneck is pool s1. Each pool's load: s1 60.0%, s2 40.0%" in said
     )
+    found = command("check", "criss_cross", "--json").json
+    assert (found["load"], found["bottleneck"]) == (pytest.approx(0.6), "pool s1")
+    assert found["servers"][1] == {"name": "s2", "load": pytest.approx(0.4)}
 
 
 def test_a_users_scheduler_keeps_a_name_that_became_built_in(tmp_path):
