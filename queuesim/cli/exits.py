@@ -8,10 +8,12 @@ import socket
 import sys
 import threading
 import time
+import traceback
 import warnings
 from collections.abc import Iterator
 from concurrent.futures import BrokenExecutor, CancelledError
 from contextlib import contextmanager
+from types import FrameType
 from typing import Any, NoReturn
 
 from queuesim import terminal
@@ -41,6 +43,16 @@ def guarded() -> Iterator[None]:
         _fail("a worker was lost, perhaps for want of memory. A stored sweep or study resumes", 1)
     except OSError as error:
         _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error), 1)
+    except SystemExit as error:
+        *_, (frame, line) = traceback.walk_tb(error.__traceback__)
+        if _package(frame) in ("queuesim", "typer", "click", "rich"):
+            raise
+        # Or a plug-in could end a command with a status of 0 and no result.
+        _fail(f"{frame.f_code.co_filename}, line {line}: it called sys.exit({error})", 2)
+
+
+def _package(frame: FrameType | None) -> str:
+    return str(frame and frame.f_globals.get("__name__")).partition(".")[0]
 
 
 def _show_warning(message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:
@@ -51,7 +63,7 @@ def _show_warning(message: Warning | str, category: type[Warning], *_: Any, **__
     frame = inspect.currentframe()
     while frame and frame.f_globals.get("__name__") in (__name__, "warnings", "_py_warnings"):
         frame = frame.f_back
-    package = str(frame and frame.f_globals.get("__name__")).partition(".")[0]
+    package = _package(frame)
     ours = package == "queuesim" and issubclass(category, UserWarning)
     if ours or package == "queuesim_plugin" or sys.warnoptions:
         terminal.say(f"warning: {message}", "yellow", error=True)

@@ -63,3 +63,20 @@ def test_only_a_librarys_warnings_are_hidden(command):
     Path("mine.py").write_text(WARNS)
     outcome = command("check", "two_queues", "--plugin", "mine.py")
     assert outcome.err == "warning: the user's own\n"
+
+
+QUITS = """import sys, queuesim
+@queuesim.learner
+class Quits(queuesim.Learner):
+    def model_post_init(self, context):
+        sys.exit(0)
+    def learn(self, problem, rng):
+        yield
+"""
+
+
+def test_a_plug_in_that_exits_is_an_error(command):
+    Path("mine.py").write_text(QUITS)
+    outcome = command("run", "two_queues", "--plugin", "mine.py", "--set", "learn.method=quits")
+    assert outcome.status == 2
+    assert outcome.err.endswith("mine.py, line 5: it called sys.exit(0)\n")
