@@ -90,6 +90,8 @@ def _assign(
             inner = {"kind": "exponential"}  # which it is by default
         holder[step] = {} if inner is None else _opened(inner)
         _assign(schema, holder[step], path, steps[1:], value)
+    elif _is_none(value) and _is_empty_by_default(schema, path):
+        holder.pop(step, None)
     elif not _unsets(schema, path, value):
         holder[step] = copied(value)
     elif isinstance(holder, dict) and step in holder and _is_entry(schema, path):
@@ -150,12 +152,21 @@ def _opened(value: Any) -> Any:
 
 def _unsets(schema: type[BaseModel], path: list[Step], value: Any) -> bool:
     """TOML cannot say None, so the word stands for it wherever it could not be meant as text."""
-    if not (isinstance(value, str) and value.lower() == "none"):
+    if not _is_none(value):
         return value is None
     if path[-1] == "name" or "where" in path[:-1]:
         return False
     fields = fields_at(schema, path)
     return not fields or any(map(may_be_none, fields))
+
+
+def _is_none(value: Any) -> bool:
+    return isinstance(value, str) and value.lower() == "none"
+
+
+def _is_empty_by_default(schema: type[BaseModel], path: list[Step]) -> bool:
+    """Whether it is a table or list that is removed by leaving it out, as `mixtures` is."""
+    return any(f.default_factory or f.default in ({}, ()) for f in fields_at(schema, path))
 
 
 def _is_entry(schema: type[BaseModel], path: list[Step]) -> bool:

@@ -122,3 +122,10 @@ def test_the_default_service_can_be_given_a_mean():
     before = queuesim.Scenario(time="continuous", queues=[{"arrivals": 1}], schedulers=["lqf"])
     service = before.replace({"queues.q1.service.mean": 0.5}).queues[0].service
     assert (service.kind, service.mean) == ("exponential", 0.5)
+
+
+def test_none_removes_a_table_that_is_empty_by_default():
+    full = keys() | {"server": {"count": 2}, "learn": {"compare": [{"method": "spge"}]}}
+    removed = dict.fromkeys(["mixtures", "server", "learn.compare"], "none")
+    left = queuesim.Scenario(**full).replace(removed)
+    assert (left.mixtures, left.server.count, left.learn.compare) == ({}, 1, ())
