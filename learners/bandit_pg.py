@@ -32,18 +32,21 @@ class BanditPg(Learner):
     step: Annotated[Positive, Field(lt=1)] = 0.1  # α
 
     def learn(self, problem: Problem, rng: np.random.Generator) -> Iterator[Record]:
+        self._check(problem)
         run = problem.trajectory(controllers=True)
-        if run.states > 1:
-            raise InputError(
-                f"bandit_pg judges a controller by its next reward alone, so it needs an [mdp] "
-                f'with one state, not {run.states:,}: choose method = "spsa" or "psrl"'
-            )
         rounds = min(filter(None, (self.rounds, self.budget)), default=100_000)
         weights = np.full(run.actions, 1 / run.actions)
         for mark in checkpoints(rounds):
             run.drive(_rounds, mark - run.steps, weights, self.step, cost=1 + run.actions // 16)
             yield Record(
                 weights=weights.copy(), regret=run.regret, gap_regret=run.gap_regret, round=mark
+            )
+
+    def _check(self, problem: Problem) -> None:
+        if (states := problem.trajectory(controllers=True).states) > 1:
+            raise InputError(
+                f"bandit_pg judges a controller by its next reward alone, so it needs an [mdp] "
+                f'with one state, not {states:,}: choose method = "spsa" or "psrl"'
             )
 
     def _rounds(self) -> int | None:

@@ -50,6 +50,11 @@ class ExactPg(Learner):
             regret += max(best - before, 0)
             yield Record(weights=softmax(theta), value=measure(theta)[1] * scale, regret=regret)
 
+    def _check(self, problem: Problem) -> None:
+        states = len(problem.model().start)
+        if self.step == "theory":
+            safe_step(states, problem.model_discount())
+
     def _rounds(self) -> int | None:
         return self.rounds
 

@@ -38,7 +38,7 @@ class Episodic(Learner):
         return self.budget
 
     def learn(self, problem: Problem, rng: np.random.Generator) -> Iterator[Record]:
-        refuse_discount(problem, self.title)
+        self._check(problem)
         run = problem.trajectory()
         support = np.ones(run.moves.shape, np.bool_)
         if self.support == "known":
@@ -65,6 +65,10 @@ class Episodic(Learner):
             f"{episodes:,} episodes, which followed its last policy"
         )
         yield _record(run, answer(run, support), note if unfinished else None)
+
+    def _check(self, problem: Problem) -> None:
+        refuse_discount(problem, self.title)
+        super()._check(problem)
 
 
 def answer(run: Trajectory, support: Bools | None = None) -> Floats:

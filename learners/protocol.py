@@ -48,6 +48,13 @@ class Learner(Settings):
 
     # What the rest of queuesim asks a learner. The names leave all others free for users' keys.
 
+    def _check(self, problem: Problem) -> None:
+        """Refuse now what `learn` would. A user's may yield another form than it declares."""
+        if type(self).__module__.startswith("queuesim.") and not self._tuned():
+            if not problem.names and self._form() != "table":
+                problem.model()  # which says that there is nothing to mix
+            problem.shape_of(self._form())
+
     def _form(self) -> Form:
         """What its answer holds, as far as can be said beforehand."""
         return "table" if self.needs == "trajectory" else "weights"

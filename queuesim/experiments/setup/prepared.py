@@ -66,11 +66,13 @@ class Setup:
 
     def check_learners(self) -> None:
         """Refuse now a learner that needs more than this system offers."""
-        needs = {learner.needs for learner in self.learners.values()}
-        if "trajectory" in needs and self.scenario.queues:
-            self.problem(root(0)).trajectory()
-        if "model" in needs:
-            self.problem(root(0)).model()
+        for name, learner in self.learners.items():
+            problem = self.problem(root(0), name)
+            learner._check(problem)
+            if learner.needs == "trajectory" and self.scenario.queues:
+                problem.trajectory()
+            if learner.needs == "model":
+                problem.model()
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -28,6 +28,8 @@ def learn_all(candidates: Candidates, jobs: int | None, progress: Progress) -> L
     setup, found = candidates.setup, Learned()
     if (learn := setup.scenario.learn) is None:
         return found
+    for name, learner in setup.learners.items():  # or a rival's refusal would come late
+        learner._check(_problem(setup, name, jobs))
     trained, curves = {name: train(setup, name, jobs, progress) for name in setup.learners}, []
     for name, trials in trained.items():
         progress("choosing", None)
