@@ -6,6 +6,7 @@ from cases import scenario
 
 import queuesim
 from queuesim.experiments.setup import prepare, prepare_queues
+from queuesim.gym import QueuesEnv
 
 INSTANT = {"kind": "deterministic", "mean": 1e-12}
 ENGINES = ["simpy", "compiled"]
@@ -93,3 +94,39 @@ def test_a_key_that_has_no_effect_is_named(name, key, value, others):
     assert not prepare(case).notes
     (note,) = prepare(case.replace({key: value})).notes
     assert note.startswith(f"{key} has no effect")
+
+
+BARE = {"mdp.controllers": {}, "mixtures": {}}
+
+
+@pytest.mark.parametrize(
+    ("changes", "keys", "cause"),
+    [
+        ({}, {"method": "bandit_pg"}, "with one state, not 2"),
+        ({}, {"mixture": "gated"}, "needs queues"),
+        ({}, {"method": "exact_pg", "step": "theory"}, "needs a discount"),
+        ({"discount": 0.9}, {"method": "psrl"}, "cannot use discount"),
+        (BARE, {"method": "spsa"}, "has none"),
+        (BARE, {"method": "spge"}, "has none"),
+    ],
+)
+def test_a_learner_is_refused_before_any_learns(changes, keys, cause):
+    class Eager(queuesim.Learner):
+        def learn(self, problem, rng):
+            pytest.fail("it began to learn")
+
+    mdp = {"transitions": [[[0, 1]], [[1, 0]]], "rewards": [[0], [1]]}
+    case = queuesim.Scenario(
+        mdp=mdp | {"controllers": {"only": [[1], [1]]}},
+        learn={"method": Eager, "compare": [keys]},
+    ).replace(changes)
+    for use in queuesim.run, lambda case: prepare(case).check_learners():
+        with pytest.raises(queuesim.InputError, match=cause):
+            use(case)
+
+
+def test_an_episode_pays_for_jobs_lost_before_its_first_step():
+    at_once = logged(1) | {"data": pd.DataFrame({"t": [0, 0, 0, 9], "size": 1})}
+    env = QueuesEnv(continuous([at_once], ["lqf"], 5, 1, {"buffer": 1, "cost": 0, "drop_cost": 3}))
+    env.reset(seed=0)
+    assert env.step(0)[1] == -6

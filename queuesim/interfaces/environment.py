@@ -115,7 +115,9 @@ class QueuesEnv(gymnasium.Env[Observation, Any]):
     def _start(self) -> tuple[Observation, dict[str, Any]]:
         key = children(root((self._seed or 0) % 2**64, Phase.EVALUATE), np.array([self._episode]))
         self._model, self._taken, self._paid = Stepped(self._system, self._options, key), [], 0.0
-        return self._advance(self._model)[:2]
+        observation, info, _ = self._advance(self._model)
+        self._paid = 0.0  # so the first step pays for any jobs that were lost before it
+        return observation, info
 
     def _advance(self, model: Stepped) -> tuple[Observation, dict[str, Any], float]:
         """Run up to the next asking or the horizon, and give the cost since the last."""
