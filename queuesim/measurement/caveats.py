@@ -74,6 +74,11 @@ def of_policy(
         names = [system.names[q] for q in troubled[NAMED:] if found.status(q) == status]
         state = "starved" if status == "stable" else status
         notes.append(f"Under {name}, {listed(names)} {'are' if names[1:] else 'is'} also {state}.")
+    if not notes and (names := [system.names[q] for q in np.flatnonzero(found.suspect)]):
+        notes.append(
+            f"Under {name}, the backlog of {listed(names)} may still be rising, which would make "
+            "its figures too low. A longer horizon will show if it is stable."
+        )
     if "unfinished" in policy:
         replications = sample.whole["remaining"].shape[1]
         said = left_out(policy["unfinished"], replications)

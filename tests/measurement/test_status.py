@@ -166,3 +166,18 @@ def test_a_replay_says_what_it_leaves_to_chance(replay):
     note, *_ = replay(stamps, each={"service": {"kind": "exponential"}}, simulate=simulate).notes
     assert "random services, so its figures are one draw" in note
     assert "simulate.replications" in note
+
+
+@pytest.mark.parametrize(("gap", "status"), [(1.98, "unstable"), (1.99, "unstable"), (2, "stable")])
+def test_a_replay_that_falls_behind_slowly_is_unstable(replay, gap, status):
+    """Each job takes a move and a service, so 1 in all, though the load is a half."""
+    stamps = np.arange(4000) * gap
+    keys = {"service": 0.5, "schedulers": ["oldest_first"], "server": {"switchover": 0.5}}
+    assert only(replay(stamps, stamps + 1, **keys))["status"] == status
+
+
+@pytest.mark.parametrize(("rate", "warned"), [(0.303, True), (0.27, False)])
+def test_a_rise_that_is_too_slow_to_prove_is_still_told(rate, warned):
+    shares = {"kind": "random", "shares": [0.3, 0.7]}
+    notes = queuesim.run(scenario((rate, 0.4), [shares], 1e4)).notes
+    assert any("q1 may still be rising" in note for note in notes) == warned

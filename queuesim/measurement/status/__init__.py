@@ -14,6 +14,8 @@ from queuesim.storage.records.run import Cause, Status
 
 __all__ = ["END", "LAST", "Diagnosis", "diagnose"]
 
+_SUSPICION = 0.05  # the doubt at which a rise gets a note
+
 
 class Diagnosis(NamedTuple):
     """One entry a queue."""
@@ -25,6 +27,7 @@ class Diagnosis(NamedTuple):
     unserved: Bools  # it had jobs, and none was served
     starved: Bools  # next to none was, and not just because they came late
     overloaded: bool  # no policy could keep up
+    suspect: Bools  # it seems to be rising, on too little evidence to change its status
 
     def status(self, row: int) -> Status:
         """Of one queue, or with -1 the worst of any."""
@@ -72,8 +75,10 @@ def diagnose(system: System, sample: Sample) -> Diagnosis:
     lost = (sample.after["dropped"] + sample.after["abandoned"]).sum(axis=1)
     unserved = (served == 0) & (arrived + waiting > 0)
     starved = (unserved & (waiting + lost >= 3)) | (unstable & (served <= 0.01 * arrived))
+    suspect = settling.rising(run, _SUSPICION) & run.unlimited & (not sample.schedule.one_off)
+    draining &= ~unstable
     return Diagnosis(
-        unstable, filling, draining & ~unstable, _saturated(run), unserved, starved, overloaded
+        unstable, filling, draining, _saturated(run), unserved, starved, overloaded, suspect
     )
 
 

@@ -70,7 +70,11 @@ def _throughout(run: Course) -> Bools:
     backlogs = with_total(timeline.backlog) - below[:, None]
     arrived = with_total(timeline.arrivals * timeline.widths).cumsum(axis=1)
     found = np.append(run.never_served(), False)
-    for row in np.flatnonzero(backlogs[:, -1] > 0.01 * arrived[:, -1] + PLAINLY):
+    finals, totals = backlogs[:, -1:], arrived[:, -1:]
+    # Growth that is under a hundredth of the arrivals counts only if it keeps in step with them.
+    steady = abs(backlogs * totals - finals * arrived) <= 0.2 * finals * totals
+    large = finals[:, 0] > 0.01 * totals[:, 0] * ~steady.all(axis=1) + PLAINLY
+    for row in np.flatnonzero(large):
         backlog, final = backlogs[row], backlogs[row, -1]
         quarters = arrived[row].searchsorted(arrived[row, -1] * np.array([0.25, 0.5, 0.75]))
         if np.diff(quarters).all() and quarters[0] < 0.75 * len(backlog):

@@ -15,14 +15,14 @@ from queuesim.measurement.status.course import (
 from queuesim.model.types import Bools, Floats
 
 
-def rising(run: Course) -> Bools:
+def rising(run: Course, doubt: float = DOUBT) -> Bools:
     """Which queues had not levelled off by the end of the warm-up."""
     # A resampled log starts empty as the log did, and is as long: that is no transient.
     if run.schedule.marks.early == 0 or run.system.recordings:
         return np.zeros(len(run.servers), np.bool_)
     early, late = run.backlog(EARLY, EARLY_END)[:-1], run.backlog(LATE, END)[:-1]
     last, measured, usual = run.backlog(LAST, END)[:-1], run.measured, early.mean(axis=1)
-    found = run.surely(late - 1.25 * early - 0.5)
+    found = run.surely(late - 1.25 * early - 0.5, doubt)
     found |= (late.mean(axis=1) > 3 * usual + 100) & (_lowest(run) > usual)
     # Unless it rose only in the warm-up.
     found &= ~run.surely(1.05 * measured + 0.1 - last)
