@@ -71,6 +71,8 @@ def test_an_infinite_load_is_put_in_words(key):
     case, words = scenario([0.1, 0.1], each={key: (1, 0)}), "queue q2 gets jobs but can never be"
     assert words in prepare_queues(case).outline()
     assert words in queuesim.solve(case).finding
+    others_lose = case.replace({"queues.q1.buffer": 3})  # which is no reason to search on
+    assert words in queuesim.solve(others_lose).finding
     case = scenario([logged(0) | {"size": None}], horizon=None, each={key: 0}, learn={})
     assert "inf" not in str(prepare_queues(case).notes)
 

@@ -69,9 +69,9 @@ def balanced(scenario, policies):
         for keys, queue in zip(scenario.queues, policy.get("queues", ()), strict=True):
             gone = sum(queue.get(n, 0) for n in ("served", "dropped", "abandoned", "remaining"))
             assert keys.initial * scenario.simulate.replications + queue["arrived"] == gone
-        # Loss is over arrivals, so it may pass 1 where the initial jobs are lost too.
-        shares = {"late", "waited", "utilisation"}
-        shares |= set() if any(queue.initial for queue in scenario.queues) else {"loss"}
+        # Loss is over arrivals, so it may pass 1 where jobs that came earlier are lost too.
+        earlier = policy["warmup"] or any(queue.initial for queue in scenario.queues)
+        shares = {"late", "waited", "utilisation", *["loss"] * (not earlier)}
         for part in policy, *policy.get("queues", ()), *policy.get("servers", ()):
             for share in shares & part.keys():
                 assert -1e-9 <= (part[share]["mean"] or 0) <= 1 + 1e-9, share

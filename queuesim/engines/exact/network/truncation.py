@@ -188,6 +188,9 @@ class _Attempt:
 
 def _overloaded(system: System, growing: Bools) -> bool:
     """Whether more work must be done than can be. Where jobs may be lost, the chain must tell."""
+    unserved = [not (queue.success and queue.connected) for queue in system.queues]
+    if (growing & unserved & (system.rates > 0)).any():  # in slots, so no job abandons
+        return True
     # At a load of just 1, only traffic that never varies can be carried.
     return _loses_none(system, growing) and capacity.load(system) > 1 + 1e-9
 
