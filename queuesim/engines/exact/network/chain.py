@@ -227,9 +227,21 @@ def _seeds(layout: Layout, most: int) -> Ints:
     if system.routed and not system.rates.any():  # most backlogs hold the wrong number of jobs
         return keys
     check_states(len(keys) * math.prod(digit.size for digit in layout.backlog), most)
+    if not system.continuous:
+        check_transitions(_least_transitions(layout))
     for digit in layout.backlog[::-1]:
         keys = (np.arange(digit.size)[:, None] * digit.stride + digit.set(keys)).ravel()
     return keys
+
+
+def _least_transitions(layout: Layout) -> int:
+    """Over all backlogs, in a slot: each queue with room may or may not get a job from outside."""
+    count, fed = 1, layout.system.routing.any(axis=0)
+    for q, law in enumerate(layout.laws.arrivals):
+        none = law.chances[:, law.sizes == 0].sum(axis=1)
+        uncertain = not fed[q] and bool(((none > 0) & (none < 1 - 1e-9)).all())
+        count *= int(layout.limits[q]) * (1 + uncertain) + 1
+    return count
 
 
 def _chunks(keys: Ints) -> Iterator[Ints]:
