@@ -21,19 +21,33 @@ def stuck(state):
 """
 
 
-@pytest.mark.parametrize("engine", ["simpy", "compiled"])
+TUNING = "--set schedulers=[{kind='stuck',params=[1]}] --set learn.tune=stuck --jobs 2"
+PLACES = {
+    "simpy": "run two_queues --engine simpy",
+    "one server": "run two_queues --engine compiled",
+    "servers in slots": "run two_queues --engine compiled --set server.count=2",
+    "a network": "run criss_cross --engine compiled",
+    "the threads that tune": f"run criss_cross --engine compiled {TUNING}",
+    "building a network's chain": "solve criss_cross",
+}
+
+
+@pytest.mark.parametrize("place", PLACES)
 @pytest.mark.slow
-def test_ctrl_c_ends_a_scheduler_that_never_returns(tmp_path, engine):
-    (tmp_path / "mine.py").write_text(STUCK)
-    flags = ["--plugin", "mine.py", "--set", "schedulers=['stuck']", "--engine", engine, "--json"]
-    command = [sys.executable, "-u", "-m", "queuesim", "run", "two_queues", *flags]
+def test_ctrl_c_ends_a_scheduler_that_never_returns(tmp_path, place):
+    verb, name, *more = PLACES[place].split()
+    # The solver refuses a scheduler that has a memory.
+    stuck = STUCK.replace("state.memory[0] += 1", "pass") if verb == "solve" else STUCK
+    (tmp_path / "mine.py").write_text(stuck)
+    flags = ["--plugin", "mine.py", "--set", "schedulers=['stuck']", *more, "--json"]
+    command = [sys.executable, "-u", "-m", "queuesim", verb, name, *flags]
     process = subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True)
     try:
-        assert "inside\n" in process.stderr
+        assert any("inside" in line for line in process.stderr)
         time.sleep(0.1)
         process.send_signal(signal.SIGINT)
         assert process.wait(60) == 130
-        assert process.stderr.read().strip() == "interrupted"
+        assert process.stderr.read().replace("inside", "").strip() == "interrupted"
     finally:
         process.kill()
 
