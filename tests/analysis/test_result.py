@@ -1,4 +1,5 @@
 import html
+import json
 import re
 import shutil
 from pathlib import Path
@@ -9,19 +10,40 @@ import pytest
 from cases import TOML
 
 import queuesim
+from queuesim.storage.tables import to_csv
 
 STORED = Path(__file__).parents[1] / "stored"
 NASTY = "<script>$x^$ [bold] =1+1 ../a"
 
 
-@pytest.mark.parametrize("folder", sorted(STORED.glob("format*/*/")), ids=lambda path: path.name)
-def test_released_results_open_whole(folder, command):
+FOLDERS = sorted(STORED.glob("format*/*/"))
+FIRST = {"run", "run_gated", "solve", "sweep"}  # as 975c057 stored them
+
+
+@pytest.mark.parametrize("folder", FOLDERS, ids=lambda path: path.name)
+def test_stored_results_open_whole(folder):
+    result, about = queuesim.load_results(folder), json.loads((folder / "result.json").read_text())
+    assert (result.kind, result.document) == (folder.name.partition("_")[0], about["document"])
+    written = {f"{name}.csv": to_csv(table) for name, table in result.tables.items()}
+    assert written == {path.name: path.read_bytes() for path in folder.glob("*.csv")}
+    assert html.escape(result.finding, quote=False)[:30] in result._repr_html_()
+    scenario = queuesim.Scenario(**result.provenance["scenario"])
+    assert scenario.name == result.name
+    for file in set(folder.glob("*.json")) - {folder / "result.json"}:
+        if folder.name in FIRST:
+            assert queuesim.load_policy(file)([1, 2]) in (0, 1)
+        alone = {"schedulers": [{"kind": "policy", "file": str(file)}], "mixtures": {}}
+        short = {"learn": None, "simulate": {"horizon": 50, "replications": 2}}
+        assert queuesim.run(scenario.replace(alone | short), engine="simpy").counts.served.any()
+
+
+@pytest.mark.parametrize(
+    "folder",
+    [pytest.param(each, marks=[pytest.mark.slow] * (each.name not in FIRST)) for each in FOLDERS],
+    ids=lambda path: path.name,
+)
+def test_stored_results_are_reported_again(folder, command):
     result = queuesim.load_results(folder)
-    assert result.kind == folder.name.partition("_")[0]
-    assert set(result.tables) == {path.stem for path in folder.glob("*.csv")}
-    assert queuesim.Scenario(**result.provenance["scenario"]).name == result.name
-    for policy in set(folder.glob("*.json")) - {folder / "result.json"}:
-        assert queuesim.load_policy(policy)([1, 2]) in (0, 1)
     shutil.copytree(folder, "copy")
     assert command("report", "copy").status == 0
     assert html.escape(result.finding, quote=False)[:30] in Path("copy/report.html").read_text()
