@@ -49,8 +49,12 @@ class Steering:
 
     def settled(self, point: Floats, slots: int) -> Floats:
         """The cheapest point on a line that is inside the targets, or else the nearest to that."""
-        nearer = self._search(point, _RUNGS, 0.25 * slots)
-        return self._search(nearer, _RUNGS[1:-2] / 3, 0.75 * slots)
+        left = 1.0
+        for share in 0.25, 0.15, 0.1:  # far rungs are wide apart, so a long move is looked at again
+            before, point, left = point, self._search(point, _RUNGS, share * slots), left - share
+            if np.sqrt(((point - before) ** 2).sum()) <= 2 * self._reach:
+                break
+        return self._search(point, _RUNGS[1:-2] / 3, left * slots)
 
     def _search(self, point: Floats, rungs: Floats, slots: float) -> Floats:
         """One long run gives the levels at `point`. Short ones, on common numbers, give changes."""

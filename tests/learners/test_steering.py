@@ -66,6 +66,14 @@ def test_it_meets_a_target_more_cheaply_than_the_order_that_does(target, keys):
     assert policies["learned"]["cost"]["high"] < 0.95 * policies["cheap"]["cost"]["low"]
 
 
+def test_it_comes_back_from_far_outside_a_loss_target():
+    """The loss levels off as `dear` gains weight, so the ascent runs on to that order alone."""
+    each = {"cost": (5, 1), "buffer": 6, "targets": (None, {"loss": 0.01})}
+    found = queuesim.run(scenario((0.45, 0.45), ORDERS, each=each, learn={})).document["policies"]
+    assert found["learned"]["targets"] == "met"
+    assert found["learned"]["cost"]["mean"] < 7.3  # exactly, 6.5 at the limit; `cheap` has 10.2
+
+
 def test_a_target_that_does_not_bind_changes_nothing():
     assert run({"delay": 5})["learning"]["weights"]["dear"] > 0.99
 
