@@ -12,6 +12,7 @@ from queuesim.model.scheduling.policy import Policy
 from queuesim.storage.records.run import Interval, PolicyRecord, estimates
 
 DRAWS = 8  # replays, where more than the log is left to chance
+LONGEST = 100  # horizons; the replay of a longer log could cost any multiple of the run itself
 
 
 class _Miss(NamedTuple):
@@ -29,6 +30,8 @@ def notes(
 ) -> list[str]:
     """A note if any interval for a mean or 99th percentile does not hold the replay's figure."""
     if setup.replay or not setup.system.recordings:
+        return []
+    if next(iter(setup.system.recordings.values())).length > LONGEST * setup.horizon:
         return []
     misses: list[_Miss] = []
     for name, resampled in judged.items():
