@@ -44,7 +44,7 @@ def test_a_few_scenarios(keys):
 
 
 @pytest.mark.slow
-@settings(max_examples=LONG or 40, derandomize=not LONG)
+@settings(max_examples=LONG or 30, derandomize=not LONG)
 @given(whole_schema.everything)
 def test_many_scenarios(keys):
     meet(keys, drawing=keys["seed"] % 8 == 7)

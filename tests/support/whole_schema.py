@@ -165,7 +165,9 @@ class Writer:
         keys |= self.some(4, traffic=[0.5, 1.1, 3 if self.continuous or self.logged else 0.1])
         keys |= self.servers() | self.policies() | self.some(4, targets=[self.targets(True)])
         keys["simulate"] |= self.some(3, self.logged, block=[5, 1000])
-        if self.logged and self.one_in(2):
+        # With no slot, a log's stamps are the unit of time, and in nanoseconds it is very long.
+        short = "slot" in keys or "'unit'" not in str(keys["queues"])
+        if self.logged and short and self.one_in(2):
             del keys["simulate"]["horizon"]
         return keys | {"sweep": self.sweep(keys["queues"]), "study": self.study(keys)}
 
