@@ -236,7 +236,7 @@ def _seeds(layout: Layout, most: int) -> Ints:
 
 def _least_transitions(layout: Layout) -> int:
     """Over all backlogs, in a slot: each queue with room may or may not get a job from outside."""
-    count, fed = 1, layout.system.routing.any(axis=0)
+    count, fed = 1, layout.system.routing.sum(axis=0)
     for q, law in enumerate(layout.laws.arrivals):
         none = law.chances[:, law.sizes == 0].sum(axis=1)
         uncertain = not fed[q] and bool(((none > 0) & (none < 1 - 1e-9)).all())
