@@ -16,10 +16,11 @@ INDEX = {"learn": {"tune": "index"}}
 LINES = {6: (14.13, 13.6), 9: (23.27, 21.3), 12: (32.17, 29.4)}
 LINES |= {15: (39.30, 36.2), 18: (51.47, 42.9), 21: (55.12, 52.8)}
 # Each arrival rate, the second server's rate, the optimum, and a horizon for an interval under 1%.
+# The heavy optimum is the solver's, which is under the published 15.228.
 CRISS_CROSS = {
     "light": (0.3, 1.5, 0.671, 3e5),
     "medium": (0.6, 1.5, 2.084, 3e5),
-    "heavy": (0.9, 1.0, 15.228, 2e6),
+    "heavy": (0.9, 1.0, 15.094, 2e6),
 }
 BUILT_IN = ["c_mu", "max_pressure", "max_weight", "lqf", "oldest_first"]
 

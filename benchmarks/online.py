@@ -1,7 +1,7 @@
 """The speed, memory and regret of the online learners.
 
 python benchmarks/online.py            # speed and memory, in seconds
-python benchmarks/online.py --regret   # the table in docs/online-learning.md, in minutes
+python benchmarks/online.py --regret   # the table in docs/benchmarks.md, in minutes
 """
 
 import random

@@ -47,4 +47,9 @@ report("area of LQF", found["policies"]["lqf"]["area"]["mean"], 0.49, 0.51)
 lost = queuesim.sweep("discounted_sweep").sweep.query("policy == 'learned' and load < 1")
 report("points of 171 that discounting leaves unstable", (lost["verdict"] == "unstable").sum())
 report("and undecided", (lost["verdict"] == "undecided").sum())
+
+found = queuesim.sweep("rybko_stolyar").document["policies"]  # its own rates are 1
+for rule, edge in {"priority": 1 / 1.2, "max_pressure": 1 / 0.7}.items():
+    rate = found[rule]["scale"]["mean"]
+    report(f"Rybko-Stolyar: the highest stable rate of {rule}", rate, edge - 0.02, edge + 0.02)
 finish()

@@ -45,9 +45,9 @@ def uniform(key: Any, position: Any) -> Any:
 
 def root(seed: int, *path: int) -> Keys:
     """The key, as an array of one, at a path from a scenario's seed."""
-    key = children(np.array([seed], np.uint64), np.zeros(1, np.int64))
-    for step in path:
-        key = children(key, np.array([step], np.int64))
+    key = np.array([seed], np.uint64)
+    for step in 0, *path:  # in plain NumPy, so that checking a scenario does not load Numba
+        key = word(key, np.array([step], np.int64))
     return key
 
 

@@ -13,7 +13,6 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from queuesim.errors import InputError
-from queuesim.storage import identity
 from queuesim.storage.manifest import MANIFEST, checksum, read_manifest, to_json
 
 ROOM = 20 * 2**20  # bytes that must be free before work starts
@@ -59,12 +58,13 @@ def claim(folder: Path, about: dict[str, Any], force: bool = False) -> Iterator[
                     for path in made:
                         path.rmdir()
         for path in set(folder.glob(".points-*")) - {journal(folder, about)}:
-            path.unlink()  # of the run that was replaced, or of an earlier release
+            path.unlink()  # of the run that was replaced
 
 
 def journal(folder: Path, about: dict[str, Any]) -> Path:
     """Where a sweep or study keeps its finished points. The name keeps any other's apart."""
-    return folder / f".points-{about['id']}-{identity.installed()}.jsonl"
+    stem = f".points-{about['id']}"
+    return min(folder.glob(f"{stem}*"), default=folder / f"{stem}.jsonl")  # 0.1.0 added a version
 
 
 def write(

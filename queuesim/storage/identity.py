@@ -85,7 +85,7 @@ def versions() -> dict[str, str]:
 
 
 @cache
-def installed(package: str = _PACKAGES[0]) -> str:
+def installed(package: str) -> str:
     try:
         return version(package)
     except PackageNotFoundError:
