@@ -45,39 +45,45 @@ def choose(trials: list[Trial], problem: Problem, starts: dict[str, Answer], spa
     """`span` is the length of the longest rollouts, which only a close call needs."""
     checks = Checks(problem, max(trial.slots for trial in trials), span)
     answers = [trial.answer for trial in trials]
-    reached, notes = mean_answer(trials), list[str]()
+    reached = chosen = mean_answer(trials)
+    notes = list[str]()
     if len(trials) > 1:
-        reached, notes = _among_trials(checks, reached, answers)
-    kept = checks.better_start(reached, starts)
+        reached, chosen, notes = _among_trials(checks, reached, answers)
+    kept = checks.better_start(chosen, starts)
     if kept:
         notes.append(
             f"{kept} did better than what was learned, on fresh numbers, and is kept in its place "
-            f"({checks.contrast(starts[kept], reached)})"
+            f"({checks.contrast(starts[kept], chosen)})"
         )
-    final = starts[kept] if kept else reached
+    final = starts[kept] if kept else chosen
     alone = [starts.get(checks.better_start(each, starts) or "", each) for each in answers]
     return Choice(reached, final, kept, alone, problem.slots, notes)
 
 
 def _among_trials(
     checks: "Checks", default: Answer, answers: Sequence[Answer]
-) -> tuple[Answer, list[str]]:
+) -> tuple[Answer, Answer, list[str]]:
+    """What the learner reached, the answer, and why."""
     length = checks.usual
     ranked = sorted(answers, key=lambda each: checks.rank(each, length))
     best, typical, worst = ranked[0], ranked[(len(ranked) - 1) // 2], ranked[-1]
     averaged = all(default is not each for each in answers)
     if averaged and checks.lead(typical, default, length) > SURE:
-        return best, [
+        # Trials that merely scatter are still described by their mean, as a paper would give it.
+        apart = checks.lead(typical, default, length, _APART) > SURE
+        note = (
             "the trials disagree, and the mean of their weights is worse than the typical trial "
             f"({checks.contrast(default, typical)}), so the best on fresh numbers is kept"
-        ]
+        )
+        return best if apart else default, best, [note]
     if not averaged and (best.params is not None or checks.lead(best, default, length) > SURE):
         default = best
     if checks.lead(best, worst, length, _APART) <= SURE:
-        return default, []
+        return default, default, []
     which = "the mean of their weights" if averaged else "one that no other was shown to beat"
     contrast = checks.contrast(best, worst)
-    return default, [f"the trials disagree, from best to worst ({contrast}); the answer is {which}"]
+    note = f"the trials disagree, from best to worst ({contrast}); the answer is {which}"
+    return default, default, [note]
 
 
 class Checks:
