@@ -6,7 +6,7 @@ import sys
 import tempfile
 import tracemalloc
 
-from targets import fastest, finish, report
+from targets import finish, report, slower
 
 import queuesim
 
@@ -32,15 +32,13 @@ def python(*arguments):
     return lambda: subprocess.check_output([sys.executable, *arguments], text=True)
 
 
-base, _ = fastest(work())
 for key, size in {"horizon": 1e6, "replications": 200, "queues": 40}.items():
-    report(f"10 times the {key}: time", fastest(work(**{key: size}))[0] / base, most=12)
+    report(f"10 times the {key}: time", slower(work(**{key: size}), work()), most=12)
 report("10 times the horizon: memory", peak(work(1e7)) / peak(work(1e6)), most=1.25)
 
-pandas, _ = fastest(python("-c", "import pandas"), 7)
 for command in ["--help"], ["check", "two_queues"]:
-    seconds, _ = fastest(python("-m", "queuesim", *command), 7)
-    report(f"{command[0]} ÷ importing pandas", seconds / pandas, most=1.5)
+    ratio = slower(python("-m", "queuesim", *command), python("-c", "import pandas"), 7)
+    report(f"{command[0]} ÷ importing pandas", ratio, most=1.5)
 COUNT = """
 import queuesim, numba.core.event
 with numba.core.event.install_recorder("numba:compile") as seen:

@@ -2,7 +2,7 @@
 
 import network_peers as peers
 import numpy as np
-from targets import agree, fastest, finish, report
+from targets import agree, finish, race, report
 
 import queuesim
 
@@ -27,9 +27,8 @@ def peer(function, horizon, *arguments):
 
 def times(title, truth, events, **contenders):
     """Each one's time for a unit of the horizon, in which there are this many events."""
-    found = {}
-    for name, (horizon, work) in contenders.items():
-        seconds, answer = fastest(work)
+    found, raced = {}, race([work for _, work in contenders.values()])
+    for (name, (horizon, _)), (seconds, answer) in zip(contenders.items(), raced, strict=True):
         if truth:
             agree(f"{title}, {name}", answer, truth, 0.01 + 60 / (horizon * events) ** 0.5)
         found[name] = seconds / horizon

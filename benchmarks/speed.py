@@ -2,7 +2,7 @@
 
 import numpy as np
 import peers
-from targets import agree, fastest, finish, report
+from targets import agree, finish, race, report
 
 import queuesim
 from queuesim.experiments.setup import prepare_queues
@@ -62,9 +62,8 @@ def backlog(scenario, engine="compiled"):
 
 def rates(contenders, unit, truth, spread):
     """`spread` is the standard deviation of the answer's relative error, times √size."""
-    found = {}
-    for name, (size, work) in contenders.items():
-        seconds, answer = fastest(work)
+    found, raced = {}, race([work for _, work in contenders.values()])
+    for (name, (size, _)), (seconds, answer) in zip(contenders.items(), raced, strict=True):
         agree(name, answer, truth, 4 * spread / size**0.5 + 0.002)
         found[name] = size / seconds
         print(f"  {name}: {found[name] / 1e6:.3g} million {unit} a second, backlog {answer:.3f}")

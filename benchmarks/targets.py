@@ -7,14 +7,24 @@ import time
 missed = []
 
 
-def fastest(work, repeats=3):
-    """The least of several times, after one call to compile; and the answer."""
-    answer, best = work(), math.inf
-    for _ in range(repeats):
-        began = time.perf_counter()
-        work()
-        best = min(best, time.perf_counter() - began)
-    return best, answer
+def race(works, rounds=5):
+    """Each one's least time and its answer, after one call to compile.
+
+    They take turns, so that a slow spell of the machine does not fall on one of them alone.
+    """
+    answers, best = [work() for work in works], [math.inf] * len(works)
+    for _ in range(rounds):
+        for number, work in enumerate(works):
+            began = time.perf_counter()
+            work()
+            best[number] = min(best[number], time.perf_counter() - began)
+    return list(zip(best, answers, strict=True))
+
+
+def slower(work, base, rounds=5):
+    """How many times as long `work` takes as `base`."""
+    (seconds, _), (baseline, _) = race([work, base], rounds)
+    return seconds / baseline
 
 
 def report(what, figure, least=-math.inf, most=math.inf):

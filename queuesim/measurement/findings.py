@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Generic
+from typing import TYPE_CHECKING, Any, Generic
 
-import pandas as pd
 from typing_extensions import TypeVar
 
 from queuesim.model.metrics import Unit
+
+if TYPE_CHECKING:  # checking a scenario needs no pandas
+    import pandas as pd
 
 # Called with a task's label and the share of it that is done, or None where that is unknown.
 Progress = Callable[[str, float | None], None]
@@ -24,7 +26,7 @@ def silent(label: str, done: float | None) -> None:
 @dataclass
 class Findings(Generic[Document]):
     document: Document  # what `--json` prints
-    tables: dict[str, pd.DataFrame] = field(default_factory=dict)
+    tables: dict[str, "pd.DataFrame"] = field(default_factory=dict)
     policies: dict[str, dict[str, Any]] = field(default_factory=dict)  # by the stem of their file
 
 

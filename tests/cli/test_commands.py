@@ -89,7 +89,7 @@ def test_start_up_loads_nothing_heavy():
 import sys, queuesim.cli
 assert not {"numpy", "pandas"} & set(sys.modules)
 queuesim.cli.app(["check", "two_queues"], standalone_mode=False)
-assert not {"numba", "seaborn", "scipy", "matplotlib"} & set(sys.modules)
+assert not {"numba", "pandas", "seaborn", "scipy", "matplotlib"} & set(sys.modules)
 """
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 

@@ -15,6 +15,5 @@ class After(simpy.Event):
     """A timeout with a place among simultaneous events."""
 
     def __init__(self, env: simpy.Environment, delay: float, priority: EventPriority) -> None:
-        super().__init__(env)
-        self._value, self._ok = None, True
+        self.env, self.callbacks, self._value, self._ok = env, [], None, True
         env.schedule(self, priority, delay)

@@ -63,21 +63,24 @@ class Model(Queues):
 
     def end_slot(self, slot: int) -> list[Job]:
         """Free the servers, and give the jobs that they finished."""
-        serving = [server for server in self.servers if server.activity == SERVING]
-        succeeding = [server for server in serving if self.succeeds(server, slot)]
-        if len(succeeding) < len(serving):  # whichever servers succeed, the oldest jobs leave
-            for server in serving:
+        succeeding, failing = [], []
+        for server in self.servers:
+            if server.activity != SERVING:
+                server.activity = server.activity - 1 if server.activity > MOVING else FREE
+            elif self.succeeds(server, slot):
+                succeeding.append(server)
+            else:
+                failing.append(server)
+        if failing:  # whichever servers succeed, the oldest jobs leave
+            for server in succeeding + failing:
                 self.put_back(server)
             for server in succeeding:
                 self.take(server)
-        finished = [self.finish(server) for server in succeeding]
-        for server in self.servers:
-            server.activity = server.activity - 1 if server.activity > MOVING else FREE
-        return finished
+        return list(map(self.finish, succeeding))
 
     def succeeds(self, server: Server, slot: int) -> bool:
-        chance = self.system.pool_rates[server.pool, server.position]
-        return bool(chance >= 1 or self.draws.coin(server.number, server.position, slot) < chance)
+        chance = self.chances[server.pool][server.position]
+        return chance >= 1 or self.draws.coin(server.number, server.position, slot) < chance
 
     # Continuous time
 
@@ -131,11 +134,14 @@ class Model(Queues):
 
     def assign(self, draw: bool = True) -> Process[None]:
         """Ask each free server in turn, until one of its pool idles."""
+        free = []
         for server in self.servers:
             if server.job and self.system.pools[server.pool].preemptive:
                 server.paused = server.job, server.due
                 self.put_back(server)
-        if not (free := [server for server in self.servers if server.activity == FREE]):
+            if server.activity == FREE:
+                free.append(server)
+        if not free:
             return
         if draw:
             self.asker = self.chooser.draw(
@@ -153,12 +159,12 @@ class Model(Queues):
         """The hook. It is a process so that a subclass can wait for its answer."""
         yield from ()
         state = self.states.of(server, self.asker, self.rounds)
-        return self.asker.scheduler.ask(state, len(self.lines))
+        return self.asker.scheduler.ask(state, len(self.lines), self.asker.built_in)
 
     def begin(self, server: Server, q: int) -> bool:
         """Act on a server's choice, and tell whether it now does anything."""
         system, p = self.system, server.pool
-        if q == IDLE or not (speed := float(system.speeds[p, q])):
+        if q == IDLE or not (speed := self.speeds[p][q]):
             return False
         origin, server.position = server.position, q
         if q != origin and (move := system.moves[p]):

@@ -51,7 +51,8 @@ class Line:
         self.since: float = 0  # `area` and `busy` are summed up to here
 
     def put(self, job: Job) -> None:
-        rank = {"fifo": 0, "lifo": -job.number, "shortest": job.left}[self.discipline]
+        order = self.discipline
+        rank = 0 if order == "fifo" else -job.number if order == "lifo" else job.left
         heapq.heappush(self.heap, (rank, job.number, job))
         self.waiting += 1
 

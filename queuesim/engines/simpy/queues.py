@@ -18,6 +18,10 @@ class Queues:
         self.log_discount = math.log(discount)
         self.time: float = 0.0 if system.continuous else 0
         self.jobs_seen = 0
+        # Python reads lists several times faster than arrays.
+        self.buffers, self.deadlines = system.buffers.tolist(), system.deadlines.tolist()
+        self.speeds: list[list[float]] = system.speeds.tolist()
+        self.chances: list[list[float]] = system.pool_rates.tolist()
         self.lines = [Line(queue.discipline) for queue in system.queues]
         self.lengths = 0 * system.initial  # the backlogs
         pools = [p for p, pool in enumerate(system.pools) for _ in range(pool.count)]
@@ -44,7 +48,7 @@ class Queues:
     def join(self, job: Job) -> None:
         q, line = job.queue, self.lines[job.queue]
         line.arrived += 1
-        if line.waiting + line.serving >= self.system.buffers[q]:
+        if line.waiting + line.serving >= self.buffers[q]:
             line.dropped += self.weight()
             self.ended(job, "dropped")
             return
@@ -57,7 +61,7 @@ class Queues:
             self.timers.set(job, self.time + self.draws.patiences[q][job.number])
         self.settle(line, self.time)
         line.put(job)
-        self.lengths[q] += 1
+        self.lengths[q] = line.waiting + line.serving
 
     def take(self, server: Server) -> Job:
         line = self.lines[server.position]
@@ -80,7 +84,7 @@ class Queues:
         return job, line
 
     def put_back(self, server: Server) -> None:
-        left = (server.due - self.time) * float(self.system.speeds[server.pool, server.position])
+        left = (server.due - self.time) * self.speeds[server.pool][server.position]
         job, line = self.release(server)
         job.left = left if self.system.continuous else 1.0
         line.work -= job.left
@@ -88,13 +92,13 @@ class Queues:
 
     def finish(self, server: Server) -> Job:
         (job, line), system = self.release(server), self.system
-        self.lengths[job.queue] -= 1
+        self.lengths[job.queue] = line.waiting + line.serving
         job.wait *= system.continuous  # slots have no waits, only delays
         line.served += 1
         line.delay += (delay := self.time - job.joined)
         line.wait += job.wait
         line.waited += job.wait > 0
-        line.late += is_late(delay, system.deadlines[job.queue], self.time, system.rounding)
+        line.late += is_late(delay, self.deadlines[job.queue], self.time, system.rounding)
         self.ended(job, "served")
         return job
 

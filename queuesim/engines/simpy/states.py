@@ -7,7 +7,7 @@ import numpy as np
 from queuesim.engines.simpy.parts import Server
 from queuesim.engines.simpy.queues import Queues
 from queuesim.model.scheduling.chooser import Asker
-from queuesim.model.scheduling.hook import ATTRIBUTES, FREE, State, frozen
+from queuesim.model.scheduling.hook import FREE, State, frozen
 from queuesim.model.types import Bools
 
 
@@ -15,31 +15,28 @@ class States:
     def __init__(self, queues: Queues, connected: Bools) -> None:
         self.queues, self.connected = queues, frozen(connected)
         self.backlog, self.rates = frozen(queues.lengths), frozen(queues.system.pool_rates)
-        self.serves: list[list[bool]] = (queues.system.speeds > 0).tolist()
         self.zeros = frozen(np.zeros(len(connected)))
 
     def lengths(self, server: Server) -> list[int]:
-        return [
-            serves and self.queues.available(q) for q, serves in enumerate(self.serves[server.pool])
-        ]
+        available, speeds = self.queues.available, self.queues.speeds[server.pool]
+        return [available(q) if speed else 0 for q, speed in enumerate(speeds)]
 
     def of(self, server: Server, asker: Asker, step: int) -> State:
         """Of the fields that take time to work out, a built-in scheduler gets those it reads."""
         time, lengths, reads = self.queues.time, self.lengths(server), asker.reads
         eight = (
-            _array(lengths, np.int64),
+            lengths if asker.built_in else _array(lengths, np.int64),
             self.connected,
             server.position,
             time,
-            asker.random(server.number, step),
+            asker.random(server.number, step) if "random" in reads else 0.0,
             asker.params,
             asker.memory,
             self.field("ages", server, lengths) if "ages" in reads else self.zeros,
         )
         state = tuple.__new__(State, eight)
-        vars(state).update(
-            {name: self.field(name, server, lengths) for name in reads if name in ATTRIBUTES}
-        )
+        for name in asker.attributes:
+            vars(state)[name] = self.field(name, server, lengths)
         return state
 
     def field(self, name: str, server: Server, lengths: list[int]) -> Any:

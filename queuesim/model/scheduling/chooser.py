@@ -6,7 +6,7 @@ from itertools import accumulate
 import numpy as np
 
 from queuesim.model.scheduling.built_in import record_of
-from queuesim.model.scheduling.hook import PUBLIC_ATTRIBUTES, Scheduler, frozen
+from queuesim.model.scheduling.hook import ATTRIBUTES, PUBLIC_ATTRIBUTES, Scheduler, frozen
 from queuesim.model.scheduling.policy import Mixture, Policy
 from queuesim.model.streams import MIXTURE, SCHEDULER, Lookahead
 from queuesim.model.types import Bools, Floats, Ints, Keys
@@ -19,7 +19,9 @@ class Asker:
         self.scheduler, self.key = scheduler, key
         self.params = frozen(np.array(scheduler.params, np.float64))
         self.memory, record = np.zeros(scheduler.memory), record_of(scheduler)
-        self.reads = record.reads if record else ("ages", *PUBLIC_ATTRIBUTES)
+        self.built_in = record is not None
+        self.reads = record.reads if record else ("random", "ages", *PUBLIC_ATTRIBUTES)
+        self.attributes = [name for name in self.reads if name in ATTRIBUTES]
         self.streams: dict[int, Lookahead] = {}
 
     def draw(self, step: int, backlog: Ints, connected: Bools, position: int) -> "Asker":

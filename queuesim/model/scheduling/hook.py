@@ -103,11 +103,14 @@ class Scheduler:
     params: tuple[float, ...] = ()
     memory: int = 16
 
-    def ask(self, state: State, queues: int) -> int:
+    def ask(self, state: State, queues: int, built_in: bool = False) -> int:
         """Call the rule in Python, and check its answer."""
         try:
-            with np.errstate(divide="log", invalid="log", call=_DIVISION):
+            if built_in:  # none divides by zero, and the guard takes longer than the rule
                 choice = self.rule(state)
+            else:
+                with np.errstate(divide="log", invalid="log", call=_DIVISION):
+                    choice = self.rule(state)
         except (Exception, SystemExit) as error:
             raise self.failure(error, state.time) from error
         if type(choice) is int and IDLE <= choice < queues:
