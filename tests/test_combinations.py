@@ -127,6 +127,7 @@ def test_the_table_has_every_row_and_column():
     assert (HEAD[1:], [row[0] for row in ROWS]) == (list(USES), list(FEATURES))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("row", ROWS, ids=lambda row: row[0])
 def test_the_table_is_true(row):
     changes = given if isinstance(given := FEATURES[row[0]], tuple) else (given, given)

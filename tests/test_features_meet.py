@@ -36,6 +36,7 @@ def meet(keys, drawing):
         event(step.__name__, WORKS if steps.outcomes[step.__name__] == WORKS else "refused")
 
 
+@pytest.mark.slow
 @seed(1)
 @settings(max_examples=10)
 @given(whole_schema.everything)

@@ -147,6 +147,7 @@ def test_every_limit_is_tried():
     assert {name.split()[0] for name in PAST} | SWITCHES == set(filter(str.isupper, vars(most)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", PAST)
 def test_past_a_limit_is_refused(name):
     with pytest.raises(queuesim.InputError) as refusal:

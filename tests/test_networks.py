@@ -99,6 +99,7 @@ def test_a_pool_in_slots_is_as_its_recursion():
     assert (log["departure"].fillna(299) - log["arrival"]).sum() == area
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "changes", "backlogs"),
     [

@@ -51,6 +51,7 @@ ORDERED = ["lqf", {"kind": "priority", "order": ["q1", "q3", "q2"]}]
 CHANNELS = {"buffer": 10, "connected": (0.6, 0.7)}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("case", "costs"),
     [

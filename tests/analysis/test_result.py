@@ -37,6 +37,7 @@ def test_stored_results_open_whole(folder):
         assert queuesim.run(scenario.replace(alone | short), engine="simpy").counts.served.any()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "folder",
     [pytest.param(each, marks=[pytest.mark.slow] * (each.name not in FIRST)) for each in FOLDERS],
@@ -78,6 +79,7 @@ def test_damage_is_named(command, file, old, new, message):
     assert message in outcome.err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["run", "solve", "sweep"])
 def test_users_text_stays_text(command, kind, tmp_path):
     policy, queue = "=_$y_$ [/red]", "@<b>$"

@@ -22,6 +22,7 @@ def init(command):
     return lambda *flags: command("init", "mine", "--from", "log.csv.gz", *flags)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("flags", "queues"),
     [

@@ -71,6 +71,7 @@ def test_networks(continuous, data, discount, mixed):
     agree(setup, setup.policies["mix"] if mixed else setup.schedulers[0], discount, SHORT)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("generated", [scenarios, networks])
 @pytest.mark.parametrize("continuous", [False, True])
 @settings(max_examples=8)
@@ -98,6 +99,7 @@ def test_mixtures(continuous, data, discount):
     agree(setup, setup.policies["mix"], discount)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("continuous", [False, True])
 @settings(max_examples=16)
 @given(data=st.data())
@@ -119,6 +121,7 @@ def test_traces(time, replications):
     agree(setup, setup.policies["oldest_first"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("time", ["slotted", "continuous"])
 def test_a_users_scheduler_that_reads_every_field(time):
     def busybody(state):
@@ -155,6 +158,7 @@ def test_bundled_networks(name):
         agree(setup, policy, stops=[30, 300])
 
 
+@pytest.mark.slow
 def test_whole_runs_are_identical():
     changes = {"simulate.horizon": 1500, "simulate.replications": 3, "learn.budget": 5000}
     scenario = queuesim.load("dwell", changes | {"learn.dwell": 2})
@@ -163,6 +167,7 @@ def test_whole_runs_are_identical():
     assert slow == fast
 
 
+@pytest.mark.slow
 @settings(max_examples=25)
 @given(scenarios(solvable=True), st.sampled_from([None, 0.9]))
 def test_simulation_agrees_with_the_solver(keys, discount):

@@ -95,6 +95,7 @@ def test_a_run_says_why_it_has_no_exact_values(case, cause):
         result.exact  # noqa: B018
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("discount", [None, 0.9])
 def test_exact_pg_finds_the_best_mixture_in_continuous_time(discount):
     keys = {"server": {"count": 2}, "time": "continuous", "discount": discount}

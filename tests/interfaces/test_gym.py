@@ -111,6 +111,7 @@ def to_centre(observation):
     return int(observation[0] < 0)
 
 
+@pytest.mark.slow
 def test_cartpole(tmp_path):
     controllers = [by_angle, by_spin, to_centre]
     result = queuesim.gym.learn(

@@ -10,6 +10,7 @@ from queuesim.model.tabular import Mdp
 from queuesim.problems.mdp import MdpProblem
 
 
+@pytest.mark.slow
 def test_each_tenfold_of_rounds_adds_the_same_regret(monkeypatch):
     monkeypatch.setattr(bandit_pg, "checkpoints", lambda _: [10**4, 10**5, 10**6])
     trials = [records(BanditPg(rounds=1e6, step=0.25), bundled("bandit"), s) for s in range(30)]

@@ -31,6 +31,7 @@ def queues(cost=1):
     return chain.tabular.over(np.array([chain.actions(Q1), chain.actions(Q2)]))
 
 
+@pytest.mark.slow
 @settings(FEW, max_examples=6)
 @given(st.lists(st.floats(0, 1), min_size=2, max_size=3), st.sampled_from([0.1, 0.9]))
 def test_the_bound_for_one_state_holds_at_every_round(means, discount):

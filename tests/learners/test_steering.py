@@ -23,6 +23,7 @@ def run(second, first=None, schedulers=ORDERS, learn=None, **keys):
     return queuesim.run(scenario(RATES, schedulers, each=each, learn=learn, **keys)).document
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("delay", "keys"),
     [
@@ -47,6 +48,7 @@ def test_a_delay_target_holds_near_the_least_cost(delay, keys):
     assert found["learning"]["slots"] <= 3e6
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("target", "keys"),
     [
@@ -66,6 +68,7 @@ def test_it_meets_a_target_more_cheaply_than_the_order_that_does(target, keys):
     assert policies["learned"]["cost"]["high"] < 0.95 * policies["cheap"]["cost"]["low"]
 
 
+@pytest.mark.slow
 def test_it_comes_back_from_far_outside_a_loss_target():
     """The loss levels off as `dear` gains weight, so the ascent runs on to that order alone."""
     each = {"cost": (5, 1), "buffer": 6, "targets": (None, {"loss": 0.01})}
@@ -86,6 +89,7 @@ def test_where_none_meets_them_it_gives_the_nearest():
     assert "nearest" in found["finding"]
 
 
+@pytest.mark.slow
 def test_the_nearest_is_by_the_percentiles_and_not_by_the_share_of_jobs_over_them():
     """Both limits are far off, and the answer misses them by the same factor."""
     each = {"targets": ({"wait_p95": 0.5}, {"wait_p95": 2})}

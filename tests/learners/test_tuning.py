@@ -117,6 +117,7 @@ def test_learning_sees_only_the_first_part_of_a_log():
     assert found[0] == found[1] < 1
 
 
+@pytest.mark.slow
 def test_threads_change_nothing():
     case = queuesim.load("reentrant_6", {"learn": {"tune": "index", "budget": 2e6}})
     assert np.array_equal(params_of(case, jobs=1), params_of(case, jobs=3))

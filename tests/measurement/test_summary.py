@@ -12,6 +12,7 @@ import queuesim
 CONTINUOUS = {"time": "continuous"}
 
 
+@pytest.mark.slow
 def test_waits_are_erlangs():
     result = queuesim.run(scenario((48,), horizon=4000, server={"count": 50}, **CONTINUOUS))
     found = result.document["policies"]["lqf"]
@@ -85,6 +86,7 @@ def test_the_timeline_follows_a_timetable(time):
     assert 0.88 < ((quiet["low"] <= truth) & (truth <= quiet["high"])).mean() < 0.995
 
 
+@pytest.mark.slow
 @settings(max_examples=15, deadline=None, derandomize=True)
 @given(scenarios() | scenarios(continuous=True))
 def test_the_timeline_adds_up_to_the_totals(keys):

@@ -25,6 +25,7 @@ def stored(tmp_path_factory):
     return folder, {name: queuesim.run(case, out=folder / name) for name, case in cases.items()}
 
 
+@pytest.mark.slow
 def test_a_new_process_reproduces_the_evaluation(stored):
     folder, results = stored
     entries = [{"kind": "policy", "name": name, "file": f"{name}/policy.json"} for name in results]

@@ -270,6 +270,7 @@ PIECES = [*'019,;.:-+/"\n\r\t\0 %TZe²٣', "", "nan", "e99", "9" * 20, " PM", "M
 SAMPLES = [NUMERIC, DATED, COUNTS, 't\n"Jan 31, 2024 1:00:00 PM +01:00"\n13/01/24 10:00Z\n']
 
 
+@pytest.mark.slow
 @seed(6)
 @settings(max_examples=500, deadline=None, database=None, suppress_health_check=list(HealthCheck))
 @given(

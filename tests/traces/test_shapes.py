@@ -172,6 +172,7 @@ def test_a_likely_misreading_gets_a_note(prepare, log, keys, note):
     assert note in prepare(log, **keys).notes[0]
 
 
+@pytest.mark.slow
 def test_a_dataframe_goes_to_workers_and_into_stored_results(prepare, tmp_path):
     def scenario(last):
         frame = pd.DataFrame({"t": [*np.arange(50.0), last]})

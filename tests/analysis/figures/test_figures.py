@@ -48,6 +48,7 @@ def test_every_figure_has_a_function_and_an_example():
     assert names == set(queuesim.plot.__all__) == {n for each in EXAMPLES.values() for n in each}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("example", "name"), [(e, n) for e, ns in EXAMPLES.items() for n in ns])
 def test_a_function_draws_on_the_given_axes_and_labels_them(example, name):
     ax = plot(name, example)

@@ -16,6 +16,7 @@ def holds(estimate, truth, width):
     return estimate["low"] <= truth <= estimate["high"] + 1e-9 < estimate["low"] + width
 
 
+@pytest.mark.slow
 def test_two_rectangles_and_the_triangle_that_learning_adds():
     rays = [[1, 0], [9, 1], [1, 1], [1, 9], [0, 1]]  # through every corner
     changes = {"sweep": QUICK | {"rays": rays}, "learn.budget": 1e6, "simulate.horizon": 1e3}
@@ -29,6 +30,7 @@ def test_two_rectangles_and_the_triangle_that_learning_adds():
     assert {"regions", "headroom", "delay"} <= set(result.figures())
 
 
+@pytest.mark.slow
 def test_a_grid_recovers_the_region_of_lcq():
     keys = QUICK | {"rates": {"from": 0.02, "to": 0.82, "step": 0.1}}
     case = scenario((0.1, 0.1), ["lcq"], 100, each={"connected": (0.6, 0.7)}, sweep=keys)

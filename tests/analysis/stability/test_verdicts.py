@@ -12,6 +12,7 @@ def verdicts(schedulers, points, **keys):
     return queuesim.sweep(case, jobs=1).sweep
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("schedulers", "inside", "outside"),
     [

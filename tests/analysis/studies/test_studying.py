@@ -188,6 +188,7 @@ def mean_wait(rate, servers):
     return servers * blocked / (spare + rate * blocked) / spare if spare > 0 else float("inf")
 
 
+@pytest.mark.slow
 def test_the_fewest_servers_are_those_of_erlang_c():
     rates, counts, limit = [1.2, 3, 4, 5.7, 6.6], range(10, 1, -1), 0.25
     case = scenario([1], horizon=1500, time="continuous", targets={"wait": limit})

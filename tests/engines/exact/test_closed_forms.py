@@ -79,6 +79,7 @@ def test_cobhams_formula():
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("discount", [None, 0.9])
 def test_c_mu_is_optimal_for_one_preemptive_server(discount):
     queues = [
@@ -111,6 +112,7 @@ def test_a_mixture_holds_its_draw_until_the_next_event():
     assert found["half"]["cost"] == pytest.approx(held / (held + 1 / 0.5))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("preemptive", [False, True])
 def test_a_pool_on_two_queues_is_one_queue_to_its_total(preemptive):
     count, buffer = (50, 60) if preemptive else (6, 25)

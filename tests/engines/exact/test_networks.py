@@ -113,6 +113,7 @@ def examples(count):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("continuous", [False, True])
 @examples(8)
 @given(st.data())

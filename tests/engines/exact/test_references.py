@@ -229,6 +229,7 @@ def test_gates_and_nesting():
     assert chain.actions(nested) == approx(chain.actions(same))
 
 
+@pytest.mark.slow
 def test_like_queues_in_overload():
     """Either may be starved. Policy iteration alone would take hundreds of rounds to choose."""
     chain, solves = QueueChain(system((0.8, 0.8), 100), []), []

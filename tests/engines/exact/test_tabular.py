@@ -62,6 +62,7 @@ def test_the_gradient_of_where_the_chain_ends():
     assert [value, *slope] == approx([0.25, 3 / 16, -3 / 16])
 
 
+@pytest.mark.slow
 @examples(20)
 @given(mdps(ragged=False), DISCOUNTS)
 def test_no_mixture_on_a_grid_beats_the_best(model, discount):

@@ -19,6 +19,7 @@ def test_unstable_schedulers_get_no_number_and_their_mixture_does():
     assert found["optimal"]["cost"] == pytest.approx(0.4 + 0.2 * 0.2 / 0.6, abs=1e-7)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rate", [1, 1.2])
 def test_nothing_is_stable_at_or_over_capacity(rate):
     found = solved((rate,), time="continuous")

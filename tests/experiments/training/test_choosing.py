@@ -67,6 +67,7 @@ def test_a_better_scheduler_is_kept():
     assert any("lqf did better" in note for note in result.notes)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("keys", [{}, {"mixture": "gated"}, {"tune": "index"}])
 def test_spsa_on_a_tiny_budget_is_no_step_back(keys):
     case = queuesim.load("path_graph", {"learn": {"budget": 100} | keys, "simulate.horizon": 5000})

@@ -71,6 +71,7 @@ def test_sizes_and_deadlines_set_the_order():
     assert first_served("earliest_deadline", (1, 1, 1), each, **keys) == ["q3", "q2", "q1"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("server", [{}, {"count": 5}, {"count": 2, "preemptive": True}])
 def test_fair_holds_its_shares_in_overload(server):
     means = 0.05, 1, 20

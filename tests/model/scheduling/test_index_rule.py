@@ -38,6 +38,7 @@ def test_the_stored_policy_follows_its_table_of_coefficients(shared, backlog):
     assert policy([0, 0], backlog=backlog, server=1) == queuesim.IDLE
 
 
+@pytest.mark.slow
 def test_both_engines_run_its_params_alike(shared):
     entry = {"kind": "index", "params": shared[0].document["learning"]["params"]}
     case = queuesim.load("n_model", SMALL | {"schedulers": [entry]})
@@ -76,6 +77,7 @@ def test_a_user_s_own_index_keeps_its_name():
     assert queuesim.run(case).document["learning"]["params"][0] <= 1
 
 
+@pytest.mark.slow
 def test_with_set_up_times_it_nears_the_optimum():
     keys = {"learn": {"tune": "index", "budget": 4e6}, "simulate.horizon": 1000}
     result = queuesim.run(queuesim.load("setup_times", keys))
@@ -91,6 +93,7 @@ def test_on_the_criss_cross_it_is_optimal():
     assert policies["q1_first"]["difference"]["low"] > 0.05  # it has 2.167
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("keys", [{}, {"mixture": "gated"}, {"dwell": "auto"}, {"tune": "index"}])
 def test_a_closed_network_keeps_its_jobs_while_learning(keys):
     """The server should keep jobs at the cheap queue, by serving the dear one first."""
