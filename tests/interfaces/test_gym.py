@@ -36,6 +36,7 @@ def test_vector_wrappers(mode):
     assert (list(rewards), terminated.any(), truncated.all()) == ([-1, -2], False, True)
 
 
+@pytest.mark.slow
 @settings(max_examples=40)
 @given(scenarios() | scenarios(continuous=True) | networks(False) | networks(True))
 def test_it_follows_the_engines(keys):

@@ -20,6 +20,7 @@ def only(result):
     return policy
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("replications", [1, 20])
 @pytest.mark.parametrize(
     ("arrivals", "status"),
@@ -80,6 +81,7 @@ def test_a_loaded_start_hides_no_instability():
     assert statuses((0.3, 0.2), SERVE[:1], 5000, each={"initial": 1000}) == ["unstable"]
 
 
+@pytest.mark.slow
 def test_a_closed_network_warms_up_though_its_total_never_moves():
     each = {"initial": (500, 0), "next": ("q2", "q1")}
     servers = [{"serves": {"q1": 2}}, {"serves": ["q2"]}]
@@ -90,6 +92,7 @@ def test_a_closed_network_warms_up_though_its_total_never_moves():
     assert covers(found["queues"][0]["backlog"], 1)  # M/M/1 at a load of 1/2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "case",
     [
