@@ -62,6 +62,8 @@ def pool(workers: int) -> Iterator[Callable[..., Future[Any]]]:
     """
     from joblib.externals.loky import ProcessPoolExecutor
 
+    # loky replaces a worker that has grown by 300 MB, and warns although no work is lost.
+    warnings.filterwarnings("ignore", "A worker stopped while some jobs", module="joblib")
     with _quiet_trackers():
         executor = ProcessPoolExecutor(
             workers, initializer=_follow, initargs=(os.getpid(),), env=_ONE_THREAD

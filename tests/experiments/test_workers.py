@@ -1,3 +1,4 @@
+import os
 import time
 
 import pytest
@@ -22,3 +23,16 @@ def test_results_keep_their_order():
 
     tasks = [(n,) for n in range(12)]
     assert list(workers.in_parallel(late, tasks, 2)) == list(range(12))
+
+
+@pytest.mark.slow
+def test_a_worker_that_grows_is_replaced_without_a_warning(recwarn):
+    def grow(n):
+        os.kept = b"x" * 350_000_000
+        time.sleep(1.1)  # a worker's memory is checked once a second
+        return n, os.getpid()
+
+    numbers, processes = zip(*workers.in_parallel(grow, [(n,) for n in range(6)], 2), strict=True)
+    assert numbers == tuple(range(6))
+    assert len(set(processes)) > 2
+    assert not recwarn.list
