@@ -6,7 +6,7 @@ import numpy as np
 from targets import finish, report
 
 import queuesim
-from queuesim.analysis import paper
+from queuesim.experiments import paper
 
 SERVE = ["serve_q1", "serve_q2"]
 

@@ -14,16 +14,16 @@ from importlib.resources import files
 
 import numpy as np
 
-from queuesim.engines.exact import QueueChain
+from queuesim.exact import QueueChain
+from queuesim.learners.problems.problem import Problem
+from queuesim.learners.problems.trajectory import Trajectory
 from queuesim.learners.psrl import Psrl
 from queuesim.learners.scal import Scal, Ucrl2
 from queuesim.model.arrivals.processes import Bernoulli
-from queuesim.model.scheduling.policy import actions
 from queuesim.model.streams import root
 from queuesim.model.system import Queue, System
 from queuesim.model.tabular import Mdp
-from queuesim.problems.problem import Problem
-from queuesim.problems.trajectory import Trajectory
+from queuesim.policies.policy import actions
 
 TARGET = 2e6  # steps a second
 SEEDS = 20

@@ -9,10 +9,10 @@ from scipy.sparse import eye_array
 from scipy.sparse.linalg import spsolve
 
 import queuesim
-from queuesim.engines.exact import QueueChain
+from queuesim.exact import QueueChain
 from queuesim.model.arrivals.processes import Bernoulli
-from queuesim.model.scheduling.policy import Mixture, actions
 from queuesim.model.system import Queue, System
+from queuesim.policies.policy import Mixture, actions
 
 BUFFER, DISCOUNT = 500, 0.9
 RATIO, GIGABYTES = 1.5, 2

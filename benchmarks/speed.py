@@ -5,9 +5,9 @@ import peers
 from targets import agree, finish, race, report
 
 import queuesim
-from queuesim.experiments.setup import prepare_queues
 from queuesim.interfaces.policies import StoredPolicy
 from queuesim.model.streams import root
+from queuesim.setup import prepare_queues
 
 
 def longest(state):

@@ -16,7 +16,7 @@ from targets import finish, report
 
 import queuesim
 from queuesim.errors import InputError
-from queuesim.experiments.setup import prepare_queues
+from queuesim.setup import prepare_queues
 
 SMALL, LARGE, STEP = 10**6, 10**7, 10**5
 

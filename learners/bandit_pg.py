@@ -18,10 +18,10 @@ from pydantic import Field
 from queuesim.errors import InputError
 from queuesim.jit import lean_kernel
 from queuesim.learners.online import checkpoints
+from queuesim.learners.problems.problem import Problem
+from queuesim.learners.problems.trajectory import World, draw, take
 from queuesim.learners.protocol import Budget, Learner, Record
 from queuesim.model.types import Floats, Positive
-from queuesim.problems.problem import Problem
-from queuesim.problems.trajectory import World, draw, take
 
 
 class BanditPg(Learner):

@@ -15,9 +15,9 @@ from pydantic import Field
 
 from queuesim.errors import InputError
 from queuesim.learners.ascent import Step, ascend, softmax
+from queuesim.learners.problems.problem import Problem
 from queuesim.learners.protocol import Learner, Record
 from queuesim.model.types import Count, Floats, Positive
-from queuesim.problems.problem import Problem
 
 Measure = Callable[[Floats], tuple[Floats, float]]  # from logits to the gradient and the value
 
@@ -30,7 +30,7 @@ class ExactPg(Learner):
     step: Positive | Literal["theory", "search"] = "search"
 
     def learn(self, problem: Problem, rng: np.random.Generator) -> Iterator[Record]:
-        from queuesim.engines.exact import best_mixture, gradient
+        from queuesim.exact import best_mixture, gradient
 
         model, discount = problem.model(), problem.model_discount()
         scale = model.reward_range

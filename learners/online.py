@@ -11,10 +11,10 @@ import numpy as np
 
 from queuesim.errors import InputError
 from queuesim.learners import scopt
+from queuesim.learners.problems.problem import Problem
+from queuesim.learners.problems.trajectory import Trajectory
 from queuesim.learners.protocol import Budget, Learner, Record
 from queuesim.model.types import Bools, Floats
-from queuesim.problems.problem import Problem
-from queuesim.problems.trajectory import Trajectory
 
 _FAMILIAR = 30  # visits to a state, after which its best action is trusted
 

@@ -8,8 +8,8 @@ import numpy as np
 from pydantic import Field
 
 from queuesim import limits
+from queuesim.learners.problems.problem import Answer, Problem
 from queuesim.model.types import Count, Settings
-from queuesim.problems.problem import Answer, Problem
 
 Budget = Annotated[Count, Field(ge=1, le=limits.BUDGET)]
 Form = Literal["weights", "gate", "table", "params"]

@@ -15,8 +15,8 @@ import numpy as np
 
 from queuesim.learners import scopt
 from queuesim.learners.online import Episodic
+from queuesim.learners.problems.trajectory import Trajectory
 from queuesim.model.types import Bools, Floats
-from queuesim.problems.trajectory import Trajectory
 
 
 class Psrl(Episodic):

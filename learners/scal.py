@@ -22,8 +22,8 @@ from pydantic import Field
 
 from queuesim.learners import scopt
 from queuesim.learners.online import Episodic
+from queuesim.learners.problems.trajectory import Trajectory
 from queuesim.model.types import Bools, Floats, Positive
-from queuesim.problems.trajectory import Trajectory
 
 
 class Ucrl2(Episodic):

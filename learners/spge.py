@@ -14,9 +14,9 @@ import numpy as np
 from pydantic import Field
 
 from queuesim.learners.ascent import ascend, softmax
+from queuesim.learners.problems.problem import Problem
 from queuesim.learners.protocol import Budget, Learner, Record
 from queuesim.model.types import Count, Floats, Positive
-from queuesim.problems.problem import Problem
 
 DISCOUNT = 0.9  # the paper's, for a scenario that gives none
 NOTE = (

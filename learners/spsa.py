@@ -20,11 +20,11 @@ import numpy as np
 from pydantic import Discriminator, Field, Tag, model_validator
 
 from queuesim.learners.ascent import RecentSize, averaged, softmax, two_sided
+from queuesim.learners.problems.problem import Problem
 from queuesim.learners.protocol import Budget, Form, Learner, Record
 from queuesim.learners.steering import Steering
 from queuesim.learners.tuning import tune
 from queuesim.model.types import Dwell, Floats, Ints, Name
-from queuesim.problems.problem import Problem
 
 DWELLS = (1, 2, 4, 8, 16, 32, 64)
 

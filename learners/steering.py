@@ -12,9 +12,9 @@ from collections.abc import Callable
 
 import numpy as np
 
+from queuesim.learners.problems.outcome import Outcome
+from queuesim.learners.problems.rollouts import WARM_UP, Rollouts
 from queuesim.model.types import Floats
-from queuesim.problems.outcome import Outcome
-from queuesim.problems.rollouts import WARM_UP, Rollouts
 
 _RHO, _ETA = 4.0, 0.4
 _LEVEL = 0.66  # of the slots of a search; the rest compare points on the line

@@ -11,11 +11,11 @@ from typing import NamedTuple
 import numpy as np
 
 from queuesim.learners.ascent import RecentSize, averaged, two_sided
+from queuesim.learners.problems.problem import Problem
+from queuesim.learners.problems.tunable import Tunable
 from queuesim.learners.protocol import Record
 from queuesim.learners.steering import Steering
 from queuesim.model.types import Floats
-from queuesim.problems.problem import Problem
-from queuesim.problems.tunable import Tunable
 
 PAIRS = 16
 

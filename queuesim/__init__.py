@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from queuesim.interfaces.policies import load_policy
     from queuesim.interfaces.simpy_model import Model, event_log
     from queuesim.learners.protocol import Learner, Record
-    from queuesim.model.scheduling.hook import IDLE, State
+    from queuesim.policies.hook import IDLE, State
 
 __all__ = [
     "IDLE",

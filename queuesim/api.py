@@ -7,17 +7,16 @@ from typing import Any, Literal, Protocol, runtime_checkable
 
 from queuesim import terminal
 from queuesim.analysis.result import Result, write
-from queuesim.analysis.stability import sweeping
-from queuesim.analysis.studies import planning, studying
+from queuesim.analysis.studies import planning
 from queuesim.arguments import checked
 from queuesim.config.loading import as_scenario
 from queuesim.config.scenario import Scenario
 from queuesim.errors import at
-from queuesim.experiments import running, solving, workers
-from queuesim.experiments.setup import Setup, prepare
-from queuesim.experiments.setup.logs import reading_once
+from queuesim.experiments import running, solving, studying, sweeping, workers
 from queuesim.experiments.sharing import Resources
-from queuesim.measurement.findings import Findings, Progress, silent
+from queuesim.findings import Findings, Progress, silent
+from queuesim.setup import Setup, prepare
+from queuesim.setup.logs import reading_once
 from queuesim.storage import folders, identity
 
 # A folder, True for one under results/ that is named after the scenario, or None to store nothing.

@@ -9,8 +9,8 @@ from cases import MARKOVIAN, scenario
 from whole_schema import log
 
 import queuesim
-from queuesim.experiments.setup import prepare
 from queuesim.gym import QueuesEnv
+from queuesim.setup import prepare
 
 PAGE = Path(__file__).parents[1] / "docs" / "combinations.md"
 HEAD, _, *ROWS = (

@@ -6,8 +6,8 @@ from cases import scenario
 
 import queuesim
 from queuesim.experiments import replaying
-from queuesim.experiments.setup import prepare, prepare_queues
 from queuesim.gym import QueuesEnv
+from queuesim.setup import prepare, prepare_queues
 
 INSTANT = {"kind": "deterministic", "mean": 1e-12}
 ENGINES = ["simpy", "compiled"]

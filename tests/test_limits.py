@@ -10,7 +10,7 @@ from cases import scenario
 
 import queuesim
 from queuesim import limits as most
-from queuesim.experiments.setup import prepare
+from queuesim.setup import prepare
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the caps are Linux's")
 MEMORY, SECONDS = 2**30, 60

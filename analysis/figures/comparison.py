@@ -21,7 +21,7 @@ from queuesim.analysis.reporting.source import (
     targets_of,
 )
 from queuesim.analysis.reporting.units import Scale, rounded
-from queuesim.measurement.findings import number
+from queuesim.findings import number
 from queuesim.model import metrics
 from queuesim.storage.records.run import Interval, estimates
 

@@ -29,7 +29,7 @@ from queuesim.analysis.reporting.source import (
 )
 from queuesim.analysis.reporting.study_views import along, setting, shown
 from queuesim.errors import InputError
-from queuesim.measurement.findings import number
+from queuesim.findings import number
 from queuesim.model import metrics
 from queuesim.model.types import Bools, Floats
 from queuesim.storage.records.run import estimates

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from queuesim.analysis.reporting.source import measured
 from queuesim.analysis.reporting.units import Units
-from queuesim.measurement.findings import number
+from queuesim.findings import number
 from queuesim.storage.records.run import Interval
 
 Part = Mapping[str, Any]

@@ -17,7 +17,7 @@ from queuesim.analysis.reporting.cells import (
 from queuesim.analysis.reporting.source import Policies, Source, measured, ranked
 from queuesim.analysis.reporting.targets import target_views
 from queuesim.analysis.reporting.units import Units
-from queuesim.measurement.findings import listed, number, recipe
+from queuesim.findings import listed, number, recipe
 from queuesim.model import metrics
 from queuesim.storage.records.run import Run, estimates
 

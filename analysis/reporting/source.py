@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, cast
 
+from queuesim.analysis.measurement.verdicts import shortfall
 from queuesim.analysis.reporting.units import Units
 from queuesim.errors import InputError, suggest
-from queuesim.measurement.verdicts import shortfall
 from queuesim.model import metrics
 from queuesim.storage.records.run import Interval, PolicyRecord, Run, TargetRecord
 from queuesim.storage.records.solve import Solve

@@ -2,13 +2,13 @@
 
 from typing import Any
 
+from queuesim.analysis.measurement.verdicts import furthest, shortfall
 from queuesim.analysis.reporting.cells import Column, View, metric_column, plain, view
 from queuesim.analysis.reporting.run_views import scores
 from queuesim.analysis.reporting.source import Policies, Source, measured, ranked
 from queuesim.analysis.reporting.targets import target_name, target_views
 from queuesim.analysis.studies.values import ascending, written
-from queuesim.measurement.findings import listed
-from queuesim.measurement.verdicts import furthest, shortfall
+from queuesim.findings import listed
 from queuesim.storage.records.run import PolicyRecord
 from queuesim.storage.records.study import StudyPoint, Values
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from queuesim.measurement.findings import SECONDS, number, time_unit
+from queuesim.findings import SECONDS, number, time_unit
 from queuesim.model import metrics
 
 

@@ -7,7 +7,7 @@ from queuesim.analysis.reporting.run_views import run_views
 from queuesim.analysis.reporting.source import Source
 from queuesim.analysis.reporting.study_views import study_views
 from queuesim.analysis.reporting.units import rounded
-from queuesim.measurement.findings import number
+from queuesim.findings import number
 from queuesim.storage.records.sweep import Bracket
 
 

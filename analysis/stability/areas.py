@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from queuesim.measurement.statistics import Estimate
+from queuesim.analysis.measurement.statistics import Estimate
 from queuesim.model.types import Floats
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import pandas as pd
 
-from queuesim.measurement.findings import listed
+from queuesim.findings import listed
 from queuesim.storage.records.sweep import Bracket, Region, SweepFailure, SweepRecord
 
 

@@ -4,16 +4,16 @@ import math
 
 import numpy as np
 
+from queuesim.analysis.measurement.sampling import Sample, measure
+from queuesim.analysis.measurement.statistics import Estimate, estimate, ratio, surely_positive
+from queuesim.analysis.measurement.status import END, LAST
+from queuesim.analysis.measurement.summary import value
 from queuesim.analysis.stability.inflow import always_stable
-from queuesim.experiments.setup import QueueSetup
-from queuesim.measurement.sampling import Sample, measure
-from queuesim.measurement.statistics import Estimate, estimate, ratio, surely_positive
-from queuesim.measurement.status import END, LAST
-from queuesim.measurement.summary import value
 from queuesim.model.metrics import METRICS
-from queuesim.model.scheduling.policy import Policy
 from queuesim.model.system import System
 from queuesim.model.types import Keys
+from queuesim.policies.policy import Policy
+from queuesim.setup import QueueSetup
 from queuesim.storage.journal import Row
 
 MEANS = ("backlog", "loss", "delay", "cost")

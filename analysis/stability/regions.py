@@ -5,15 +5,15 @@ from functools import cache
 import numpy as np
 import pandas as pd
 
+from queuesim.analysis.measurement.statistics import Estimate
 from queuesim.analysis.stability import areas, theory
 from queuesim.analysis.stability.conclusions import finding, notes
 from queuesim.analysis.stability.inflow import Inflow
 from queuesim.analysis.stability.means import ENDS
 from queuesim.analysis.stability.verdicts import VERDICTS
-from queuesim.experiments.setup import QueueSetup
-from queuesim.measurement.findings import Findings
-from queuesim.measurement.statistics import Estimate
+from queuesim.findings import Findings
 from queuesim.model.types import Floats
+from queuesim.setup import QueueSetup
 from queuesim.storage.records.sweep import Bracket, Region, SweepFailure, SweepRecord
 
 Tables = dict[str, pd.DataFrame]

@@ -8,11 +8,11 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from queuesim.analysis.stability.inflow import Inflow, always_stable
-from queuesim.model.scheduling.built_in import built_ins, record_of
-from queuesim.model.scheduling.hook import Scheduler
-from queuesim.model.scheduling.policy import Policy, schedulers_in
 from queuesim.model.system import System
 from queuesim.model.types import Floats
+from queuesim.policies.built_in import built_ins, record_of
+from queuesim.policies.hook import Scheduler
+from queuesim.policies.policy import Policy, schedulers_in
 
 Gauge = Callable[[Floats], float]
 

@@ -16,15 +16,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from queuesim.analysis.measurement.sampling.schedule import common_period
+from queuesim.analysis.measurement.statistics import surely_positive
 from queuesim.analysis.stability.inflow import always_stable
 from queuesim.errors import InputError
-from queuesim.measurement.sampling.schedule import common_period
-from queuesim.measurement.statistics import surely_positive
 from queuesim.model.durations import Pareto
 from queuesim.model.streams import children
 from queuesim.model.system import System
-from queuesim.model.totals import Engine
 from queuesim.model.types import Bools, Floats, Keys
+from queuesim.simulation.totals import Engine
 
 VERDICTS = ("stable", "undecided", "unstable")
 REPLICATIONS = 32

@@ -6,7 +6,7 @@ from queuesim.analysis.studies import ranking, shortfalls
 from queuesim.analysis.studies.lines import Line
 from queuesim.analysis.studies.values import place, written
 from queuesim.config.changes import steps_of
-from queuesim.measurement.findings import listed
+from queuesim.findings import listed
 from queuesim.storage.records.run import PolicyRecord
 from queuesim.storage.records.study import StudyPoint, Values
 

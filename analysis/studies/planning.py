@@ -11,8 +11,8 @@ from queuesim.config.changes import steps_of
 from queuesim.config.scenario import Scenario
 from queuesim.config.tables.study import Study
 from queuesim.errors import InputError, at
-from queuesim.experiments.setup import MdpSetup, QueueSetup, prepare
-from queuesim.experiments.setup.logs import reading_once
+from queuesim.setup import MdpSetup, QueueSetup, prepare
+from queuesim.setup.logs import reading_once
 from queuesim.storage.identity import provenance
 from queuesim.storage.records.study import Values
 

@@ -2,9 +2,9 @@
 
 from collections import Counter
 
+from queuesim.analysis.measurement.verdicts import ties_with_best
 from queuesim.analysis.studies.values import place
-from queuesim.measurement.findings import listed, number
-from queuesim.measurement.verdicts import ties_with_best
+from queuesim.findings import listed, number
 from queuesim.storage.records.run import estimates
 from queuesim.storage.records.study import StudyPoint
 

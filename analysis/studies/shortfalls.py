@@ -2,9 +2,9 @@
 
 from math import inf
 
+from queuesim.analysis.measurement.verdicts import excess, shortfall
 from queuesim.analysis.studies.values import place
-from queuesim.measurement.findings import Clock, listed
-from queuesim.measurement.verdicts import excess, shortfall
+from queuesim.findings import Clock, listed
 from queuesim.model.metrics import metric
 from queuesim.storage.records.run import TargetRecord
 from queuesim.storage.records.study import StudyPoint, Values

@@ -143,7 +143,7 @@ def figure3(
     force: Force = False,
 ) -> None:
     """Redraw Figure 3 of the improper-learning paper, over 25 trials."""
-    from queuesim.analysis import paper
+    from queuesim.experiments import paper
 
     scenarios = {panel: load_scenario(f"figure3{panel}", seed, changes, None) for panel in "abcd"}
     with terminal.bars() as bar:
@@ -208,7 +208,7 @@ def check(
 ) -> None:
     """Validate a scenario and the files that it names, without running it."""
     from queuesim.errors import at
-    from queuesim.experiments.setup import prepare
+    from queuesim.setup import prepare
 
     with redirect_stdout(sys.stderr):
         scenario, engine = load_scenario(file, seed, changes, plugins), engine.lower()

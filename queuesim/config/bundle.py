@@ -9,7 +9,7 @@ import queuesim.scenarios
 from queuesim.config import plugins
 from queuesim.config.tables.schedulers import KINDS
 from queuesim.errors import InputError, suggest
-from queuesim.model.scheduling.rules import serve
+from queuesim.policies.rules import serve
 
 
 def bundled() -> dict[str, Path]:

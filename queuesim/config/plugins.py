@@ -16,8 +16,8 @@ from queuesim.config.schema import spelled
 from queuesim.errors import InputError, suggest
 from queuesim.fingerprint import fingerprint
 from queuesim.learners.protocol import Learner
-from queuesim.model.scheduling.built_in import RESERVED_RULES
-from queuesim.model.scheduling.hook import Rule
+from queuesim.policies.built_in import RESERVED_RULES
+from queuesim.policies.hook import Rule
 
 R = TypeVar("R", bound=Rule)
 L = TypeVar("L", bound=type[Learner])

@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from queuesim import limits
+from queuesim.config.logs.csv_table import CsvTable
+from queuesim.config.logs.reading import read_traces
 from queuesim.config.scenario import Scenario
 from queuesim.errors import CONTROL, InputError, at
 from queuesim.model.arrivals.recording import Trace
-from queuesim.traces.csv_table import CsvTable
-from queuesim.traces.reading import read_traces
 
 LOAD = 0.8
 MOST_LOAD = 0.95

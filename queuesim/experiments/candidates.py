@@ -7,21 +7,21 @@ from typing import Any, ClassVar, Literal, Self
 import numpy as np
 import pandas as pd
 
+from queuesim.analysis.measurement import caveats, network, policy_tables, sampling
+from queuesim.analysis.measurement.statistics import estimate
+from queuesim.analysis.measurement.summary import Judged
 from queuesim.errors import InputError
 from queuesim.experiments import replaying
 from queuesim.experiments.judging import judge
-from queuesim.experiments.setup import MdpSetup, QueueSetup, Setup
-from queuesim.experiments.setup.policies import weights_of
-from queuesim.measurement import caveats, network, policy_tables, sampling
-from queuesim.measurement.findings import Clock, Progress, silent
-from queuesim.measurement.statistics import estimate
-from queuesim.measurement.summary import Judged
+from queuesim.findings import Clock, Progress, silent
+from queuesim.learners.problems.problem import Answer
 from queuesim.model import capacity
-from queuesim.model.scheduling.policy import Policy
 from queuesim.model.streams import Phase, children, root
 from queuesim.model.tabular import Tabular
 from queuesim.model.types import Floats
-from queuesim.problems.problem import Answer
+from queuesim.policies.policy import Policy
+from queuesim.setup import MdpSetup, QueueSetup, Setup
+from queuesim.setup.policies import weights_of
 from queuesim.storage.policies import ControllerMixture, QueuePolicy
 from queuesim.storage.records.run import Run
 
@@ -145,7 +145,7 @@ class QueueCandidates(Candidates):
             raise InputError(
                 f"queue {first} has no buffer, and only `queuesim solve` tries a truncation"
             )
-        from queuesim.engines.exact import is_cheap
+        from queuesim.exact import is_cheap
 
         if not is_cheap(system, list(self.policies.values())):
             raise InputError(_SLOW)
@@ -177,7 +177,7 @@ class MdpCandidates(Candidates):
             self.policies[name] = ControllerMixture(self.controllers, answer.weights, answer.dwell)
 
     def judge(self, name: str, progress: Progress) -> Judged:
-        from queuesim.engines.tabular import Walker
+        from queuesim.compiled.tabular import Walker
 
         scenario, policy = self.setup.scenario, self.policies[name]
         length, count = self.setup.horizon, scenario.simulate.replications

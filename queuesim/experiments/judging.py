@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 
-from queuesim.experiments.setup import QueueSetup
-from queuesim.measurement import sampling
-from queuesim.measurement.summary import Judged, summarise
-from queuesim.model.scheduling.policy import Policy
+from queuesim.analysis.measurement import sampling
+from queuesim.analysis.measurement.summary import Judged, summarise
 from queuesim.model.streams import Phase, root
+from queuesim.policies.policy import Policy
+from queuesim.setup import QueueSetup
 
 
 def judge(

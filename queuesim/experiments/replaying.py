@@ -4,11 +4,11 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
+from queuesim.analysis.measurement import caveats
 from queuesim.experiments.judging import judge
-from queuesim.experiments.setup import QueueSetup
-from queuesim.measurement import caveats
-from queuesim.measurement.findings import Clock
-from queuesim.model.scheduling.policy import Policy
+from queuesim.findings import Clock
+from queuesim.policies.policy import Policy
+from queuesim.setup import QueueSetup
 from queuesim.storage.records.run import Interval, PolicyRecord, estimates
 
 DRAWS = 8  # replays, where more than the log is left to chance

@@ -1,12 +1,12 @@
 """`run`: learn, and then compare every policy on random numbers that no learner saw."""
 
+from queuesim.analysis.measurement.answer import finding
+from queuesim.analysis.measurement.comparison import compare
 from queuesim.errors import InputError
 from queuesim.experiments import solving, training
 from queuesim.experiments.candidates import candidates_of
-from queuesim.experiments.setup import MdpSetup, QueueSetup
-from queuesim.measurement.answer import finding
-from queuesim.measurement.comparison import compare
-from queuesim.measurement.findings import Clock, Findings, Progress
+from queuesim.findings import Clock, Findings, Progress
+from queuesim.setup import MdpSetup, QueueSetup
 from queuesim.storage.records.run import Run
 
 

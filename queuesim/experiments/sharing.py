@@ -209,5 +209,5 @@ def _unpickled(pickled: bytes) -> Any:
 
 
 def _warm_up() -> None:
-    for module in "queuesim.experiments.running", "queuesim.engines.compiled":
+    for module in "queuesim.experiments.running", "queuesim.compiled":
         import_module(module)

@@ -6,15 +6,15 @@ import numpy as np
 
 from queuesim import limits
 from queuesim.arguments import checked
+from queuesim.compiled import CompiledEngine
 from queuesim.config.scenario import Scenario
 from queuesim.config.tables.schedulers import Entry
-from queuesim.engines.compiled import CompiledEngine
-from queuesim.engines.simpy import SimpyEngine
 from queuesim.errors import InputError, SchedulerError
-from queuesim.experiments.setup import prepare_queues
-from queuesim.experiments.setup.policies import policy_of
-from queuesim.model.scheduling.hook import Rule
 from queuesim.model.streams import children, root
+from queuesim.policies.hook import Rule
+from queuesim.setup import prepare_queues
+from queuesim.setup.policies import policy_of
+from queuesim.simulation import SimpyEngine
 
 SLOTS = 1000
 

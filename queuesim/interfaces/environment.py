@@ -11,17 +11,17 @@ from gymnasium import spaces
 from queuesim.arguments import checked
 from queuesim.config.loading import as_scenario
 from queuesim.config.scenario import Scenario
-from queuesim.engines.simpy.model import Model
-from queuesim.engines.simpy.parts import Server
-from queuesim.engines.simpy.timers import Process
 from queuesim.errors import InputError, suggest
-from queuesim.experiments.setup import prepare_queues
 from queuesim.model import objective
-from queuesim.model.scheduling import policy
-from queuesim.model.scheduling.chooser import chooser
 from queuesim.model.streams import Phase, children, root
 from queuesim.model.system import System
 from queuesim.model.types import Keys
+from queuesim.policies import policy
+from queuesim.policies.chooser import chooser
+from queuesim.setup import prepare_queues
+from queuesim.simulation.model import Model
+from queuesim.simulation.parts import Server
+from queuesim.simulation.timers import Process
 
 Observation = dict[str, Any]
 

@@ -9,6 +9,10 @@ import numpy as np
 from pydantic import Field, ValidationError
 
 from queuesim import limits
+from queuesim.analysis.measurement.answer import finding
+from queuesim.analysis.measurement.comparison import Learned, compare
+from queuesim.analysis.measurement.statistics import estimate
+from queuesim.analysis.measurement.summary import Judged
 from queuesim.config import files
 from queuesim.config.plugins import hashes
 from queuesim.config.spelling import respell
@@ -17,13 +21,9 @@ from queuesim.errors import InputError
 from queuesim.experiments import training
 from queuesim.experiments.training.choosing import choose
 from queuesim.experiments.training.learning import CHOOSING, describe, notes
-from queuesim.measurement.answer import finding
-from queuesim.measurement.comparison import Learned, compare
-from queuesim.measurement.statistics import estimate
-from queuesim.measurement.summary import Judged
+from queuesim.learners.problems.problem import Problem
 from queuesim.model.streams import Phase, children, root
 from queuesim.model.types import Count, Floats, Ints, Keys, Positive, Settings
-from queuesim.problems.problem import Problem
 from queuesim.storage import identity
 from queuesim.storage.policies import ControllerMixture
 

@@ -7,9 +7,9 @@ import numpy as np
 
 from queuesim.errors import InputError
 from queuesim.fingerprint import mentions
-from queuesim.model.scheduling.built_in import record_of
-from queuesim.model.scheduling.hook import ATTRIBUTES, frozen
-from queuesim.model.scheduling.policy import Mixture, Policy
+from queuesim.policies.built_in import record_of
+from queuesim.policies.hook import ATTRIBUTES, frozen
+from queuesim.policies.policy import Mixture, Policy
 
 INPUTS = ("lengths", "connected", "position", "time", "ages", *ATTRIBUTES)
 _LISTS = {"lengths": int, "backlog": int, "connected": bool, "ages": float, "sizes": float}

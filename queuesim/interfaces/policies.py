@@ -16,11 +16,11 @@ from queuesim.interfaces.inputs import (
     made_for_channels,
     plainly_read,
 )
-from queuesim.model.scheduling.chooser import Asker, Mixer, chooser
-from queuesim.model.scheduling.hook import IDLE, State, frozen
-from queuesim.model.scheduling.policy import Policy
 from queuesim.model.streams import root
 from queuesim.model.types import Floats
+from queuesim.policies.chooser import Asker, Mixer, chooser
+from queuesim.policies.hook import IDLE, State, frozen
+from queuesim.policies.policy import Policy
 from queuesim.storage.policies import ControllerMixture, QueuePolicy, Setting, read_policy
 
 

@@ -6,19 +6,19 @@ import numpy as np
 import pandas as pd
 import simpy
 
+from queuesim import simulation as engine
 from queuesim.arguments import checked
 from queuesim.config.loading import as_scenario
 from queuesim.config.scenario import Scenario
 from queuesim.config.tables.schedulers import Entry
-from queuesim.engines import simpy as engine
-from queuesim.engines.simpy.parts import Job
 from queuesim.errors import InputError, suggest
-from queuesim.experiments.setup import prepare_queues
-from queuesim.experiments.setup.policies import policy_of
-from queuesim.model.scheduling.hook import Rule
-from queuesim.model.scheduling.policy import Policy
 from queuesim.model.streams import Phase, children, root
 from queuesim.model.types import Keys
+from queuesim.policies.hook import Rule
+from queuesim.policies.policy import Policy
+from queuesim.setup import prepare_queues
+from queuesim.setup.policies import policy_of
+from queuesim.simulation.parts import Job
 
 
 class Model:

@@ -13,11 +13,11 @@ from queuesim import limits
 from queuesim.config.files import describe, read_text
 from queuesim.config.plugins import own_schedulers
 from queuesim.errors import InputError
-from queuesim.model.scheduling.built_in import RESERVED_RULES, built_ins, record_of
-from queuesim.model.scheduling.hook import Scheduler
-from queuesim.model.scheduling.policy import Kind, Mixture, Policy
 from queuesim.model.system import System
 from queuesim.model.types import Count, Dwell, Floats, Name, Number, Settings, Shares
+from queuesim.policies.built_in import RESERVED_RULES, built_ins, record_of
+from queuesim.policies.hook import Scheduler
+from queuesim.policies.policy import Kind, Mixture, Policy
 from queuesim.storage.manifest import MANIFEST, read_file, read_manifest
 
 FORMAT = 1

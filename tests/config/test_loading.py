@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import queuesim
 from queuesim.config.bundle import bundled
-from queuesim.experiments.setup import prepare
+from queuesim.setup import prepare
 
 
 @pytest.mark.parametrize("name", bundled())

@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 import queuesim
-from queuesim.experiments.setup import prepare_queues
 from queuesim.model import capacity
+from queuesim.setup import prepare_queues
 
 CLASSES = ["web", 'say "hi"\\', "two\nlines", "", "λ"]
 

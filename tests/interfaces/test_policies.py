@@ -6,7 +6,7 @@ import pytest
 from cases import scenario
 
 import queuesim
-from queuesim.experiments.setup import prepare_queues
+from queuesim.setup import prepare_queues
 from queuesim.storage.policies import QueuePolicy
 
 

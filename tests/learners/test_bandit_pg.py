@@ -5,9 +5,9 @@ from online_domains import bundled, records
 from queuesim.errors import InputError
 from queuesim.learners import bandit_pg
 from queuesim.learners.bandit_pg import BanditPg
+from queuesim.learners.problems.mdp import MdpProblem
 from queuesim.model.streams import root
 from queuesim.model.tabular import Mdp
-from queuesim.problems.mdp import MdpProblem
 
 
 @pytest.mark.slow

@@ -8,10 +8,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytest import approx  # noqa: PT013
 
-from queuesim.engines.exact import QueueChain, best_mixture, evaluate
 from queuesim.errors import InputError
+from queuesim.exact import QueueChain, best_mixture, evaluate
 from queuesim.learners.exact_pg import ExactPg, safe_step
-from queuesim.problems.problem import Problem
+from queuesim.learners.problems.problem import Problem
 
 FEW = settings(max_examples=10, derandomize=True, deadline=None, database=None)
 

@@ -7,11 +7,11 @@ from pydantic import ValidationError
 
 from queuesim.errors import InputError
 from queuesim.learners import online, scopt
+from queuesim.learners.problems.mdp import MdpProblem
 from queuesim.learners.psrl import Psrl
 from queuesim.learners.scal import Scal, Ucrl2
 from queuesim.model.streams import root
 from queuesim.model.tabular import Mdp
-from queuesim.problems.mdp import MdpProblem
 
 EACH = pytest.mark.parametrize(
     "make", [Ucrl2, partial(Ucrl2, intervals="hoeffding"), partial(Scal, span=2), Psrl]

@@ -3,14 +3,14 @@ import pytest
 from cases import SERVE, scenario, setup_case
 
 import queuesim
-from queuesim.engines.exact import gradient
+from queuesim.exact import gradient
 from queuesim.experiments import training
-from queuesim.experiments.setup import prepare_queues
+from queuesim.findings import silent
 from queuesim.learners.ascent import softmax
 from queuesim.learners.spge import one_sided
 from queuesim.learners.spsa import draw_directions, two_sided
-from queuesim.measurement.findings import silent
 from queuesim.model.streams import root
+from queuesim.setup import prepare_queues
 
 
 def learned(case):

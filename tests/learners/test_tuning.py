@@ -5,8 +5,8 @@ from cases import scenario
 
 import queuesim
 from queuesim.experiments import training
-from queuesim.experiments.setup import prepare_queues
-from queuesim.measurement.findings import silent
+from queuesim.findings import silent
+from queuesim.setup import prepare_queues
 
 POISSON = {"kind": "poisson", "rate": 0.5}
 

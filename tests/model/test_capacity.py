@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import queuesim
-from queuesim.experiments.setup import prepare_queues
 from queuesim.model import capacity
+from queuesim.setup import prepare_queues
 
 some = st.sampled_from([0.05, 0.3, 0.6, 0.9, 1])
 

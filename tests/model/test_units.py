@@ -4,7 +4,7 @@ import pytest
 from cases import MARKOVIAN, TIMETABLE, scenario
 
 from queuesim.errors import InputError
-from queuesim.experiments.setup import prepare_queues
+from queuesim.setup import prepare_queues
 
 
 def written(time, clock, **top):

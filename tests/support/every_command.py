@@ -13,8 +13,8 @@ from whole_schema import built
 
 import queuesim
 from queuesim.cli.answers import show
-from queuesim.experiments.setup import prepare
 from queuesim.gym import QueuesEnv
+from queuesim.setup import prepare
 from queuesim.storage.tables import to_csv
 
 WORKS = "works"

@@ -5,11 +5,11 @@ from hypothesis import strategies as st
 
 from queuesim.model.arrivals.processes import Bernoulli
 from queuesim.model.queues import Pool, Queue
-from queuesim.model.scheduling.built_in import built_ins
-from queuesim.model.scheduling.hook import Scheduler
-from queuesim.model.scheduling.policy import Mixture, actions
 from queuesim.model.system import System
 from queuesim.model.tabular import Mdp
+from queuesim.policies.built_in import built_ins
+from queuesim.policies.hook import Scheduler
+from queuesim.policies.policy import Mixture, actions
 
 Q1, Q2, REST = actions(["q1", "q2"])
 

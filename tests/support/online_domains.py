@@ -6,9 +6,9 @@ from importlib.resources import files
 
 import numpy as np
 
+from queuesim.learners.problems.mdp import MdpProblem
 from queuesim.model.streams import root
 from queuesim.model.tabular import Mdp
-from queuesim.problems.mdp import MdpProblem
 
 
 def bundled(name):

@@ -8,9 +8,9 @@ from pydantic import Field, ValidationInfo, field_validator, model_validator
 from queuesim import limits
 from queuesim.config.plugins import own_schedulers
 from queuesim.errors import InputError, suggest
-from queuesim.model.scheduling.built_in import RESERVED_RULES, built_ins
-from queuesim.model.scheduling.hook import Rule
 from queuesim.model.types import Count, File, Name, NonNegative, Number, Settings, normalised
+from queuesim.policies.built_in import RESERVED_RULES, built_ins
+from queuesim.policies.hook import Rule
 
 _NOT_RULES = {
     "optimal": "The exact solver's policy.",

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from queuesim.analysis.measurement import policy_tables
 from queuesim.errors import InputError
 from queuesim.experiments.candidates import (
     Candidates,
@@ -13,12 +14,11 @@ from queuesim.experiments.candidates import (
     QueueCandidates,
     candidates_of,
 )
-from queuesim.experiments.setup import MdpSetup, QueueSetup
 from queuesim.experiments.solving import words
-from queuesim.measurement import policy_tables
-from queuesim.measurement.findings import Findings, Progress, silent
-from queuesim.model.scheduling.policy import Mixture
-from queuesim.problems.problem import Answer
+from queuesim.findings import Findings, Progress, silent
+from queuesim.learners.problems.problem import Answer
+from queuesim.policies.policy import Mixture
+from queuesim.setup import MdpSetup, QueueSetup
 from queuesim.storage.records.run import Run
 from queuesim.storage.records.solve import ExactPolicy, Solve
 
@@ -83,7 +83,7 @@ def add_exact(candidates: Candidates, found: Findings[Run]) -> None:
 
 
 def _scored(candidates: Candidates, progress: Progress, cheaply: bool = False) -> "Scorer":
-    from queuesim.engines.exact import CHEAP_STATES, is_one_server  # most runs never need these
+    from queuesim.exact import CHEAP_STATES, is_one_server  # most runs never need these
     from queuesim.experiments.solving.network import NetworkScorer
     from queuesim.experiments.solving.tabular import MdpScorer, OneServerScorer
 
@@ -136,7 +136,7 @@ def span_warnings(candidates: Candidates) -> list[str]:
     bounds = {s for learner in setup.learners.values() if (s := learner._span())}
     if not bounds or setup.scenario.discount:
         return []
-    from queuesim.engines.exact import optimum
+    from queuesim.exact import optimum
 
     model = candidates.model()
     span = (optimum(model, None).span or 0) / model.reward_range

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from queuesim.engines import exact
-from queuesim.engines.exact import Evaluation, Network, Unsettled, Unsolvable
+from queuesim import exact
+from queuesim.exact import Evaluation, Network, Unsettled, Unsolvable
 from queuesim.experiments.candidates import QueueCandidates
 from queuesim.experiments.solving.scorer import BLIND, Scorer
-from queuesim.measurement.findings import listed, number
-from queuesim.model.scheduling.hook import Scheduler
-from queuesim.model.scheduling.policy import Mixture, Policy
+from queuesim.findings import listed, number
 from queuesim.model.types import Floats
+from queuesim.policies.hook import Scheduler
+from queuesim.policies.policy import Mixture, Policy
 from queuesim.storage.records.solve import ExactPolicy
 
 

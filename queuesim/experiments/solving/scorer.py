@@ -8,10 +8,10 @@ from typing import Any, Generic
 
 from typing_extensions import TypeVar
 
-from queuesim.engines.exact import Evaluation, Unsettled, Unsolvable
 from queuesim.errors import InputError, SchedulerError
+from queuesim.exact import Evaluation, Unsettled, Unsolvable
 from queuesim.experiments.candidates import Candidates
-from queuesim.measurement.findings import Progress, listed
+from queuesim.findings import Progress, listed
 from queuesim.model.system import System
 from queuesim.model.types import Floats
 from queuesim.storage.records.solve import Diagnostics, ExactPolicy, ExactQueue

@@ -5,13 +5,13 @@ from functools import cached_property
 
 import numpy as np
 
-from queuesim.engines import exact
-from queuesim.engines.exact import QueueChain
+from queuesim import exact
+from queuesim.exact import QueueChain
 from queuesim.experiments.candidates import MdpCandidates, QueueCandidates
 from queuesim.experiments.solving.scorer import BLIND, C, Scorer
+from queuesim.learners.problems.problem import Answer
 from queuesim.model.tabular import Tabular
 from queuesim.model.types import Floats
-from queuesim.problems.problem import Answer
 from queuesim.storage.records.solve import Diagnostics, ExactPolicy
 
 

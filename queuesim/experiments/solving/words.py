@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from queuesim.errors import InputError
 from queuesim.experiments.candidates import Candidates
-from queuesim.measurement.findings import listed, number, recipe
+from queuesim.findings import listed, number, recipe
 from queuesim.storage.records.solve import ExactPolicy
 
 if TYPE_CHECKING:

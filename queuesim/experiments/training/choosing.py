@@ -12,9 +12,9 @@ from statistics import mode
 import numpy as np
 
 from queuesim.experiments.training.trials import Trial
-from queuesim.measurement.findings import number
-from queuesim.problems.outcome import Outcome
-from queuesim.problems.problem import Answer, Problem
+from queuesim.findings import number
+from queuesim.learners.problems.outcome import Outcome
+from queuesim.learners.problems.problem import Answer, Problem
 
 LANES = 16
 SURE = 3.0  # standard errors

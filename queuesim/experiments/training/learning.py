@@ -5,18 +5,18 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from queuesim.analysis.measurement.comparison import Learned
 from queuesim.experiments import workers
 from queuesim.experiments.candidates import Candidates
-from queuesim.experiments.setup import QueueSetup, Setup
 from queuesim.experiments.training.choosing import Choice, choose
 from queuesim.experiments.training.tables import curve, histories
 from queuesim.experiments.training.trials import Trial, train
+from queuesim.findings import Progress, silent
+from queuesim.learners.problems.problem import Problem
 from queuesim.learners.protocol import Learner
-from queuesim.measurement.comparison import Learned
-from queuesim.measurement.findings import Progress, silent
-from queuesim.model.scheduling.policy import Policy
 from queuesim.model.streams import Phase, root
-from queuesim.problems.problem import Problem
+from queuesim.policies.policy import Policy
+from queuesim.setup import QueueSetup, Setup
 from queuesim.storage.records.run import Learning
 
 # Their places among the trials' random numbers, which count from 0.

@@ -5,7 +5,7 @@ import pandas as pd
 
 from queuesim.experiments.training.choosing import Choice
 from queuesim.experiments.training.trials import MEASURES, Trial
-from queuesim.problems.problem import Problem
+from queuesim.learners.problems.problem import Problem
 
 CURVES = 25  # trials; more would not change their band
 

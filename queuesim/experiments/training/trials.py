@@ -10,12 +10,12 @@ import numpy as np
 
 from queuesim.errors import InputError
 from queuesim.experiments import workers
-from queuesim.experiments.setup import Setup
+from queuesim.findings import Progress
+from queuesim.learners.problems.problem import Answer, BudgetSpent, Problem
 from queuesim.learners.protocol import Form, Learner, Record
-from queuesim.measurement.findings import Progress
 from queuesim.model.streams import Phase, root
 from queuesim.model.types import Floats, Keys
-from queuesim.problems.problem import Answer, BudgetSpent, Problem
+from queuesim.setup import Setup
 
 HISTORY = 400  # records; a longer trial keeps between this many and twice as many
 MEASURES = ("value", "regret", "gap_regret")

@@ -14,7 +14,7 @@ import queuesim
 from queuesim.analysis.figures import CHARTS
 from queuesim.analysis.figures.canvas import render
 from queuesim.analysis.figures.style import COLOURS, OWN_COLOURS
-from queuesim.measurement import policy_tables
+from queuesim.analysis.measurement import policy_tables
 
 # What each figure is drawn from.
 EXAMPLES = {

@@ -7,7 +7,7 @@ from cases import scenario
 import queuesim
 from queuesim.analysis.stability import theory
 from queuesim.analysis.stability.inflow import Inflow
-from queuesim.experiments.setup import prepare_queues
+from queuesim.setup import prepare_queues
 
 PRIORITY = {"kind": "priority", "order": ["q2", "q4", "q1", "q3"]}
 

@@ -7,7 +7,7 @@ from cases import SERVE, scenario
 import queuesim
 from queuesim.analysis.stability import theory
 from queuesim.analysis.stability.inflow import Inflow
-from queuesim.experiments.setup import prepare_queues
+from queuesim.setup import prepare_queues
 
 QUICK = {"longest": 2**16, "tolerance": 0.01}
 

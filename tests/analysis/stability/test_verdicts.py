@@ -2,7 +2,7 @@ import pytest
 from cases import SERVE, scenario
 
 import queuesim
-from queuesim.analysis.stability.probes import bisect
+from queuesim.experiments.probes import bisect
 
 SHARES = [{"kind": "random", "shares": [0.1, 0.9]}]
 

@@ -1,7 +1,7 @@
 import pytest
 
 import queuesim
-from queuesim.experiments.setup import prepare
+from queuesim.setup import prepare
 
 ONE, CONTINUOUS = {"arrivals": 0.1}, {"time": "continuous"}
 PAIRS = [[f"q{2 * k + 1}", f"q{2 * k + 2}"] for k in range(40)]

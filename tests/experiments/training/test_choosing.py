@@ -10,8 +10,8 @@ from released import pinned
 import queuesim
 from queuesim.experiments import training
 from queuesim.experiments.candidates import QueueCandidates
-from queuesim.experiments.setup import prepare_queues
-from queuesim.measurement.findings import silent
+from queuesim.findings import silent
+from queuesim.setup import prepare_queues
 
 
 class Given(queuesim.Learner):

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from cases import MARKOVIAN, TIMETABLE, scenario
 
-from queuesim.experiments.setup import prepare_queues
 from queuesim.model.arrivals.traffic import Traffic
 from queuesim.model.streams import children, root
+from queuesim.setup import prepare_queues
 
 
 def arrivals(keys, rate=None, slots=4000):

@@ -7,8 +7,8 @@ from cases import covers, policies, scenario
 from scipy import stats
 
 from queuesim.errors import InputError
-from queuesim.experiments.setup import prepare_queues
 from queuesim.model.streams import children, root
+from queuesim.setup import prepare_queues
 
 TIMETABLE = {"kind": "timetable", "rates": [2, 0, 12.5], "starts": [0, 1.5, 4], "period": 4.4}
 MARKOV = {"kind": "markov", "rates": [1, 7], "transitions": [[0, 0.5], [1.5, 0]]}

@@ -1,0 +1,50 @@
+"""The tidy tables of a run."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from queuesim.analysis.measurement.sampling import COUNTS
+from queuesim.analysis.measurement.statistics import Estimate
+from queuesim.analysis.measurement.summary import Judged
+from queuesim.storage.records.run import Measured, estimates
+
+TARGETS = ["policy", "queue", "metric", "limit", "mean", "low", "high", "verdict"]
+
+
+def of_run(judged: Mapping[str, Judged], score: str) -> dict[str, pd.DataFrame]:
+    policies = {name: policy.document for name, policy in judged.items()}
+    tables = {"summary": _table([r for n, p in policies.items() for r in _rows(p, policy=n)])}
+    if queues := [(name, q) for name, p in policies.items() for q in p.get("queues", ())]:
+        tables["queues"] = _table(
+            [r for n, q in queues for r in _rows(q, policy=n, queue=q["name"])]
+        )
+        counts = [(name, queue["name"], *map(queue.get, COUNTS)) for name, queue in queues]
+        tables["counts"] = pd.DataFrame(counts, columns=["policy", "queue", *COUNTS])
+    replications = [
+        pd.DataFrame({"policy": name, "replication": range(len(p.scores)), score: p.scores})
+        for name, p in judged.items()
+    ]
+    tables["replications"] = pd.concat(replications, ignore_index=True)
+    if targets := [{"policy": n, **t} for n, p in policies.items() for t in p.get("verdicts", ())]:
+        tables["targets"] = _table(
+            [row | {"queue": row["queue"] or ""} for row in targets], TARGETS
+        )
+    timelines = [
+        policy.timeline.table(name, [queue["name"] for queue in policy.document["queues"]])
+        for name, policy in judged.items()
+        if policy.timeline
+    ]
+    return tables | ({"timeline": pd.concat(timelines, ignore_index=True)} if timelines else {})
+
+
+def _rows(part: Measured, **where: str) -> list[dict[str, Any]]:
+    state = {"status": part["status"]} if "status" in part else {}
+    return [{**where, **state, "metric": k, **v} for k, v in estimates(part).items()]
+
+
+def _table(rows: list[dict[str, Any]], names: Sequence[str] = ()) -> pd.DataFrame:
+    columns: dict[str, Any] = {name: [row[name] for row in rows] for name in names or rows[0]}
+    return pd.DataFrame(columns | {end: np.array(columns[end], float) for end in Estimate._fields})

@@ -1,6 +1,0 @@
-"""A scenario made ready to run: its files read, its systems built and its names resolved."""
-
-from queuesim.experiments.setup.prepared import MdpSetup, QueueSetup, Setup
-from queuesim.experiments.setup.preparing import prepare, prepare_queues
-
-__all__ = ["MdpSetup", "QueueSetup", "Setup", "prepare", "prepare_queues"]

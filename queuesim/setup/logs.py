@@ -1,0 +1,143 @@
+"""A scenario's traces: read, split for learning and judging, and made ready to resample."""
+
+import hashlib
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from queuesim.config.logs.patterns import block_of, congested, reach_of
+from queuesim.config.scenario import Scenario
+from queuesim.errors import InputError, at
+from queuesim.findings import Clock
+from queuesim.model import capacity
+from queuesim.model.arrivals.recording import Trace
+from queuesim.model.arrivals.sources import Source
+from queuesim.model.system import System
+
+if TYPE_CHECKING:
+    from queuesim.config.logs.reading import Reading
+
+
+@dataclass
+class Logs:
+    """Sources by the name of their queue."""
+
+    judged: dict[str, Source] = field(default_factory=dict)
+    trained: dict[str, Source] = field(default_factory=dict)
+    whole: dict[str, Source] = field(default_factory=dict)
+    digests: dict[str, str] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    unit: float | None = None  # seconds
+    length: float = 0  # of the part that is judged
+
+
+_Read = tuple["Reading", dict[str, str]]  # with a digest for each queue
+_memories: list[dict[str, _Read]] = []  # not a context variable, as other threads share it
+
+
+@contextmanager
+def reading_once() -> Iterator[None]:
+    """Inside, scenarios that read the same logs in the same way share one reading."""
+    _memories.append({})
+    try:
+        yield
+    finally:
+        _memories.pop()
+
+
+def read_logs(scenario: Scenario) -> Logs:
+    simulate = scenario.simulate
+    traces = {q.name: q.arrivals for q in scenario.queues if isinstance(q.arrivals, Trace)}
+    if not traces:
+        return Logs(unit=scenario.unit)
+    (whole, notes, unit), digests = _read(scenario, traces)
+    logs = Logs(digests=digests, notes=list(notes), unit=scenario.unit or unit)
+    length, reach = next((recording.length, recording.reach) for recording in whole.values())
+    cut = math.floor(length * (1 - scenario.learn.holdout)) if scenario.learn else 0
+    logs.length = length - cut
+    if scenario.learn:
+        if not 0 < cut < length:
+            raise InputError("learn.holdout: the trace is too short to split")
+        logs.notes.append(
+            f"Learning saw the trace up to time {cut:,}. Every policy is judged on the rest, "
+            f"up to {length:,.0f}."
+        )
+    if scenario.traffic > 1:
+        most = Clock(logs.unit, scenario.time == "continuous").time(reach)
+        shifted = f"by up to {most}, to keep its rise and fall" if reach else "at random"
+        logs.notes.append(f"The extra traffic is copies of the log, shifted in time {shifted}.")
+    with at("traffic"):
+        whole = {name: recording.scaled(scenario.traffic) for name, recording in whole.items()}
+
+    def part(start: float, stop: float, replay: bool) -> dict[str, Source]:
+        parts = {name: recording.part(start, stop) for name, recording in whole.items()}
+        block = min(simulate.block or block_of(list(parts.values())), stop - start)
+        return {name: replace(each, block=block, replay=replay) for name, each in parts.items()}
+
+    logs.judged = part(cut, length, simulate.replications == 1)
+    logs.whole = part(0, length, simulate.replications == 1) if cut else logs.judged
+    logs.trained = part(0, cut or length, False)
+    return logs
+
+
+def keeping_congestion(system: System, scenario: Scenario) -> System:
+    """The system with its logs' worst blocks left in place, where the blocks are ours to choose."""
+    logs, simulate = system.recordings, scenario.simulate
+    if not logs or simulate.block or simulate.replications == 1:
+        return system
+    if (simulate.horizon or math.inf) < next(iter(logs.values())).length:
+        return system  # it would only ever see the start of the log
+    others = np.where([q in logs for q in range(len(system.queues))], 0, system.rates)
+    loads = capacity.load(system), capacity.load(system, others)
+    kept = congested(list(logs.values()), system.mean_sizes[list(logs)].tolist(), *loads)
+    if not kept.any():
+        return system
+    sources = (
+        replace(logs[q], kept=kept) if q in logs else s for q, s in enumerate(system.sources)
+    )
+    return replace(system, sources=tuple(sources))
+
+
+def notes_on_parts(judged: System, whole: System) -> list[str]:
+    """How the part of the logs that judges policies differs from the whole, and how it is used."""
+    if not (queues := list(judged.recordings)):
+        return []
+    part, log, notes = judged.recordings[queues[0]], whole.recordings[queues[0]], []
+    if part.length < log.length and not capacity.stranded(whole):
+        notes.append(
+            f"The held-out part has a load of {capacity.load(judged):.1%}, and the whole log "
+            f"{capacity.load(whole):.1%}."
+        )
+    if part.kept.any() and not (part.interval and part.kept.all()):
+        notes.append(
+            f"Every replication keeps the most congested {part.kept.mean():.0%} of the log as "
+            "recorded, so the intervals describe this log, and not how much another may differ."
+        )
+    return notes
+
+
+def _read(scenario: Scenario, traces: dict[str, Trace]) -> _Read:
+    from queuesim.config.logs.reading import read_traces  # and with it pandas
+
+    # With no slot, numeric stamps are themselves the unit of time, unless that must be a second.
+    in_seconds = scenario.unit or any(trace.size for trace in traces.values())
+    converted = any(trace.unit != "s" for trace in traces.values()) and in_seconds
+    slot = scenario.slot or ("1s" if converted else None)
+    how = traces, scenario.folder, slot, scenario.time != "slotted"
+    memory = next(iter(_memories), {})
+    if (key := repr(how)) not in memory:
+        recordings, _, unit = reading = read_traces(*how)
+        reach, digests = reach_of(recordings.values(), unit), {}
+        for name, trace in traces.items():
+            recording = recordings[name] = replace(recordings[name], reach=reach)
+            digest = hashlib.sha256(recording.stamps.tobytes() + recording.batches.tobytes())
+            digest.update(recording.sizes.tobytes())
+            if trace.time and trace.counts:  # rows of 0 at the end lengthen it
+                digest.update(np.float64(recording.length).tobytes())
+            digests[name] = digest.hexdigest()
+        memory[key] = reading, digests
+    return memory[key]

@@ -1,0 +1,188 @@
+"""A scenario that is ready to run, as a frozen value. Workers receive this."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+
+from queuesim.config.scenario import Scenario
+from queuesim.config.tables.schedulers import Entry
+from queuesim.learners.problems.goal import Goal
+from queuesim.learners.problems.problem import Answer, Problem
+from queuesim.learners.problems.queues import QueueProblem
+from queuesim.learners.problems.tunable import Indices, Ranged, Tunable
+from queuesim.learners.protocol import Learner
+from queuesim.model import capacity
+from queuesim.model.streams import root
+from queuesim.model.system import System
+from queuesim.model.tabular import Mdp
+from queuesim.model.targets import Target
+from queuesim.model.types import Keys
+from queuesim.policies.built_in import record_of
+from queuesim.policies.hook import Rule, Scheduler
+from queuesim.policies.policy import Policy, schedulers_in
+from queuesim.setup.policies import policy_of
+from queuesim.simulation.totals import Engine
+
+if TYPE_CHECKING:
+    from queuesim.exact import Best
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Setup:
+    """What queues and MDPs have in common."""
+
+    scenario: Scenario
+    engine: str  # as it was asked for
+    horizon: float
+    warmup: float | None  # None where the data are to choose it
+    unit: float | None  # the seconds in a unit of time, if the scenario or a log says
+    learners: Mapping[str, Learner]  # by the name of the policy that each gives
+    plugins: Mapping[str, str]  # digests of users' code, for the result's id
+    inputs: Mapping[str, str]  # and of logs and stored policies
+    notes: tuple[str, ...] = ()
+    uncompiled: tuple[Rule, ...] = ()  # users' schedulers that only SimPy can run
+
+    @property
+    def engine_used(self) -> str:
+        return "simpy" if self.engine == "simpy" or self.uncompiled else "compiled"
+
+    def problem(self, key: Keys, name: str = "", judged: bool = False) -> Problem:
+        """For the learner of that name. `judged` is the system that policies are judged on."""
+        raise NotImplementedError
+
+    def compiled(self) -> Self:
+        """With users' schedulers compiled, which settles what `auto` means."""
+        return self
+
+    def outline(self) -> str:
+        raise NotImplementedError
+
+    def loads(self) -> dict[str, object]:
+        """What the outline says of the load, for `check --json`."""
+        return {}
+
+    def check_learners(self) -> None:
+        """Refuse now a learner that needs more than this system offers."""
+        for name, learner in self.learners.items():
+            problem = self.problem(root(0), name)
+            learner._check(problem)
+            if learner.needs == "trajectory" and self.scenario.queues:
+                problem.trajectory()
+            if learner.needs == "model":
+                problem.model()
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class MdpSetup(Setup):
+    mdp: Mdp
+
+    def problem(self, key: Keys, name: str = "", judged: bool = False) -> Problem:
+        from queuesim.learners.problems.mdp import MdpProblem
+
+        return MdpProblem(self.mdp, self.scenario.discount, key, self.horizon)
+
+    def outline(self) -> str:
+        return f"{len(self.mdp.rewards)} states and {len(self.mdp.controllers)} controllers"
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class QueueSetup(Setup):
+    system: System  # on which policies are judged
+    training: System  # which learners see
+    whole: System  # with all of each log, where those two have a part; the load refers to it
+    replay: bool  # whether the logs are played as they were recorded
+    targets: Sequence[Target]
+    schedulers: Sequence[Policy]  # those that the scenario lists
+    policies: Mapping[str, Policy]  # those and its fixed mixtures, by name
+    optimum: "Best | None"  # of `system`, if that is a network and the optimum is listed
+
+    @property
+    def parts(self) -> list[Policy]:
+        """The schedulers that learners and the best mixture mix."""
+        over = self.scenario.learn and self.scenario.learn.over
+        return [policy for policy in self.schedulers if not over or policy.name in over]
+
+    def problem(self, key: Keys, name: str = "", judged: bool = False) -> QueueProblem:
+        system, scenario = self.system if judged else self.training, self.scenario
+        size = self.horizon / system.tick, scenario.simulate.replications
+        goal = Goal(scenario.discount, self.targets, *size, not system.continuous)
+        return QueueProblem(system, self.parts, goal, key, self.open, self.tunable(name))
+
+    def outline(self) -> str:
+        system, queues = self.whole, len(self.whole.queues)
+        outline = f"{queues} queue{'s' * (queues > 1)}"
+        outline += f" and {system.servers:,} servers" * (system.servers > 1)
+        if system.routed and not system.rates.any():
+            return f"{outline} in a closed network of {system.initial.sum():,} jobs"
+        if cause := capacity.stranded(system):
+            return f"{outline}, where {cause}"
+        outline += f" at {capacity.load(system):.1%} of capacity"
+        if len(system.pools) == 1 and not system.conflicts:
+            return outline
+        loads = zip(system.pools, capacity.pool_loads(system), strict=True)
+        each = ", ".join(f"{pool.name} {load:.1%}" for pool, load in loads)
+        return (
+            f"{outline}. The bottleneck is {capacity.bottleneck(system)}. Each pool's load: {each}"
+        )
+
+    def loads(self) -> dict[str, object]:
+        if capacity.stranded(system := self.whole):
+            return {"load": None, "bottleneck": None, "servers": []}
+        loads = zip(system.pools, capacity.pool_loads(system).tolist(), strict=True)
+        return {
+            "load": capacity.load(system),
+            "bottleneck": capacity.bottleneck(system),
+            "servers": [{"name": pool.name, "load": load} for pool, load in loads],
+        }
+
+    def at_rates(self, rates: Sequence[float]) -> Self:
+        systems = self.system, self.training, self.whole
+        system, training, whole = (each.at_rates(rates) for each in systems)
+        return replace(self, system=system, training=training, whole=whole, optimum=None)
+
+    def compiled(self) -> Self:
+        if self.engine == "simpy":
+            return self
+        uncompiled = []
+        for scheduler in (s for policy in self.schedulers for s in schedulers_in(policy)):
+            if record_of(scheduler):
+                continue
+            from queuesim.compiled import CannotCompile, CompiledEngine
+
+            try:
+                CompiledEngine(self.system, scheduler)
+            except CannotCompile as error:
+                if self.engine == "compiled":
+                    raise
+                warnings.warn(f"{error}. Using SimPy for it, which is much slower", stacklevel=1)
+                uncompiled.append(scheduler.rule)
+        return replace(self, uncompiled=tuple(uncompiled))
+
+    def learned(self, name: str, answer: Answer) -> Policy:
+        return self.problem(root(0), name).policy(name, answer)
+
+    def open(self, system: System, policy: Policy) -> Engine:
+        slow = any(scheduler.rule in self.uncompiled for scheduler in schedulers_in(policy))
+        if self.engine == "simpy" or slow:
+            from queuesim.simulation import SimpyEngine
+
+            return SimpyEngine(system, policy)
+        from queuesim.compiled import CompiledEngine
+
+        return CompiledEngine(system, policy)
+
+    def tunable(self, name: str) -> Tunable | None:
+        """The scheduler that the learner of this name tunes, if it tunes one."""
+        if name not in self.learners or (label := self.learners[name]._tuned()) is None:
+            return None
+        entries = {entry.label: entry for entry in self.scenario.schedulers}
+        entry = entries.get(label) or Entry.model_validate(label)
+        scheduler = self.policies.get(label) or policy_of(entry, self.system, self.scenario.folder)
+        assert isinstance(scheduler, Scheduler)
+        if record_of(scheduler):
+            return Indices.of(scheduler, self.training)
+        ranges = None if entry.ranges is None else np.array(entry.ranges, np.float64)
+        return Ranged.of(scheduler, ranges, scheduler.rule in self.uncompiled)

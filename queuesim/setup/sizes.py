@@ -1,0 +1,56 @@
+"""Refuse at once a run that would pass the limits on time or memory."""
+
+import numpy as np
+
+from queuesim import limits
+from queuesim.errors import InputError
+from queuesim.model import capacity
+from queuesim.model.system import System
+from queuesim.policies.built_in import record_of
+from queuesim.policies.policy import Policy, schedulers_in
+
+
+def check_size(system: System, policies: list[Policy], horizon: float, replications: int) -> None:
+    capacity.check(system)
+    if (events := _pace(system, policies) * horizon) > 2 * limits.HORIZON and not (
+        system.plain and not system.continuous
+    ):
+        raise InputError(
+            f"simulate.horizon: at these rates and service times it holds about "
+            f"{events:.1e} events; the limit is {2 * limits.HORIZON:.0e}"
+        )
+    changes = sum(source.change_rate() for source in system.sources) * horizon
+    if system.continuous and changes > 2 * limits.HORIZON:
+        raise InputError(
+            f"simulate.horizon: the rates would change about {changes:.1e} times in it; "
+            f"the limit is {2 * limits.HORIZON:.0e}"
+        )
+    limit = limits.WAITING if system.plain else limits.RECORDS
+    most = limit / min(replications, system.lanes)
+    if _least_backlog(system, horizon, most) > most:
+        raise InputError(
+            f"queues: more than {limit:,} jobs would be waiting at once; "
+            "set a buffer, or lower the horizon or the replications"
+        )
+
+
+def _pace(system: System, policies: list[Policy]) -> float:
+    """Servers that never waste a service or move are only as busy as the traffic makes them."""
+    records = [record_of(each) for policy in policies for each in schedulers_in(policy)]
+    never_wastes = all(record and not record.wastes for record in records) and not system.switches
+    return system.job_pace if never_wastes else system.pace
+
+
+def _least_backlog(system: System, horizon: float, most: float) -> float:
+    """What overload alone must leave waiting, whatever the policy."""
+    patient = np.array([patience is None for patience in system.patiences])
+    excess = np.maximum(system.rates - system.service_rates, 0) * horizon * patient
+    alone = float(np.minimum(system.initial + excess, system.buffers).sum())
+    keeping = patient & (system.buffers > most)  # the queues that lose no job before that
+    if system.flows.sum() * horizon <= most or (system.routed and not keeping.all()):
+        return alone
+    if not 1 < (load := capacity.load(system, system.rates * keeping)) < np.inf:
+        return alone
+    slowest = system.pool_rates.min(where=keeping & (system.pool_rates > 0), initial=np.inf)
+    servers = 1 if system.conflicts else system.counts.min()
+    return max(alone, float((load - 1) * horizon * slowest * servers))
