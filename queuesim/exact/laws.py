@@ -8,10 +8,33 @@ from queuesim import limits
 from queuesim.errors import InputError
 from queuesim.model.arrivals.sources import Law, Modulation
 from queuesim.model.durations import Duration, Exponential, Gamma
+from queuesim.model.keys import unaccepted
 from queuesim.model.system import System
 from queuesim.model.types import Floats
 
 RUN = "simulate it with `queuesim run`"
+# The keys that the chains model. A system that sets any other is refused by that key's name.
+ACCEPTED = {
+    "queues.name",
+    "queues.arrivals",
+    "queues.buffer",
+    "queues.cost",
+    "queues.drop_cost",
+    "queues.initial",
+    "queues.success",
+    "queues.connected",
+    "queues.service",
+    "queues.next",
+    "queues.discipline",
+    "queues.patience",
+    "queues.targets",
+    "server.name",
+    "server.serves",
+    "server.count",
+    "server.switchover",
+    "server.preemptive",
+    "conflicts",
+}
 
 
 class Laws(NamedTuple):
@@ -23,6 +46,8 @@ class Laws(NamedTuple):
 def laws_of(system: System) -> Laws:
     """Refuses a system that has no finite state."""
     try:
+        if keys := unaccepted(system, ACCEPTED):
+            raise InputError(f"{keys[0]} has no exact model")
         if len(system.queues) > limits.EXACT_QUEUES:
             raise InputError(f"over {limits.EXACT_QUEUES} queues have no exact model")
         arrivals, leaving = zip(
@@ -38,8 +63,6 @@ def _queue(system: System, q: int) -> tuple[Law | Modulation, float]:
     queue, source, patience = system.queues[q], system.sources[q], system.patiences[q]
     try:
         arrivals = source.modulation() if system.continuous else source.law()
-        if queue.deadline is not None:
-            raise InputError("a deadline has no exact model, as the state holds no job's age")
         if queue.discipline == "shortest" or q in system.logged_sizes:
             cause = (
                 'discipline = "shortest"' if queue.discipline == "shortest" else "a log of sizes"

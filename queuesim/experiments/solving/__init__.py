@@ -17,6 +17,7 @@ from queuesim.experiments.candidates import (
 from queuesim.experiments.solving import words
 from queuesim.findings import Findings, Progress, silent
 from queuesim.learners.problems.problem import Answer
+from queuesim.model.keys import changed_keys
 from queuesim.policies.policy import Mixture
 from queuesim.setup import MdpSetup, QueueSetup
 from queuesim.storage.records.run import Run
@@ -26,6 +27,12 @@ if TYPE_CHECKING:
     from queuesim.experiments.solving.scorer import Scorer
 
 _COLUMNS = "cost", "backlog", "loss", "reward", "residual", "gap"
+# The top-level keys that the solver models, or that have no bearing on a policy's cost.
+ACCEPTED = {
+    *("name", "labels", "seed", "time", "discount", "slot", "traffic"),
+    *("queues", "server", "servers", "conflicts", "schedulers", "mdp", "mixtures"),
+    *("targets", "simulate", "learn", "sweep", "study"),
+}
 
 
 def solve(setup: QueueSetup | MdpSetup, progress: Progress) -> Findings[Solve]:
@@ -87,6 +94,9 @@ def _scored(candidates: Candidates, progress: Progress, cheaply: bool = False) -
     from queuesim.experiments.solving.network import NetworkScorer
     from queuesim.experiments.solving.tabular import MdpScorer, OneServerScorer
 
+    for key in changed_keys(candidates.setup.scenario):
+        if key not in ACCEPTED:
+            raise InputError(f"{key} has no exact model; simulate it with `queuesim run`")
     scorer: Scorer
     match candidates:
         case MdpCandidates():
