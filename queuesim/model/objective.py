@@ -1,9 +1,15 @@
 """The cost that every engine reports and every learner lowers."""
 
+import math
+from collections.abc import Iterable
+
 import numpy as np
 
 from queuesim.model.system import System
+from queuesim.model.targets import Target
 from queuesim.model.types import Floats, Ints
+
+LOSS_MARGIN = 0.01  # the share of jobs that a policy may lose beyond the least, and still be best
 
 
 def cost(system: System, area: Floats | Ints, lost: Floats) -> Floats:
@@ -12,3 +18,14 @@ def cost(system: System, area: Floats | Ints, lost: Floats) -> Floats:
     The first axis of both runs over the queues.
     """
     return np.asarray(system.costs @ area + system.drop_costs @ lost)
+
+
+def loss_is_free(system: System, targets: Iterable[Target]) -> bool:
+    """Whether the user has neither priced nor limited lost jobs, so that losing them saves cost."""
+    priced = any(queue.drop_cost is not None for queue in system.queues)
+    return not priced and not any(t.metric.name == "loss" and not t.implied for t in targets)
+
+
+def loss_limit(losses: Iterable[float]) -> float:
+    """Where loss is free, the most that the best of some policies with these losses may lose."""
+    return min(losses, default=math.inf) + LOSS_MARGIN

@@ -44,7 +44,7 @@ class Queue(Settings):
     arrivals: RateOrArrivals | None = None
     buffer: Count | None = None
     cost: NonNegative = 1.0
-    drop_cost: NonNegative = 0.0
+    drop_cost: NonNegative | None = None
     initial: Annotated[Count, Field(le=limits.INITIAL)] = 0
     success: Probability = 1.0
     connected: Probability = 1.0

@@ -56,7 +56,7 @@ class System:
 
     @cached_property
     def drop_costs(self) -> Floats:
-        return np.array([queue.drop_cost for queue in self.queues])
+        return np.array([queue.drop_cost or 0.0 for queue in self.queues])
 
     @cached_property
     def deadlines(self) -> Floats:

@@ -11,11 +11,15 @@ from queuesim.model.types import NonNegative, Settings
 from queuesim.model.units import in_units
 
 _LIMITABLE = [name for name, each in METRICS.items() if each.less_is_better]
+_FLATTERED_BY_LOSS = {"wait", "delay", "backlog"}
+IMPLIED_LOSS = 0.01
 
 
 class _Queue(Protocol):
     @property
     def targets(self) -> Mapping[str, float] | None: ...
+    @property
+    def buffer(self) -> int | None: ...
 
 
 @dataclass(frozen=True)
@@ -25,6 +29,7 @@ class Target:
     queue: int | None  # None for the whole system
     metric: Metric
     limit: float
+    implied: bool = False  # by another target, and not set by the user
 
     @property
     def row(self) -> int:
@@ -33,13 +38,22 @@ class Target:
 
 
 def targets_of(queues: Sequence[_Queue], overall: Mapping[str, float] | None) -> list[Target]:
-    """Each queue's targets, and then those of the whole system."""
-    tables = [*((q, queue.targets) for q, queue in enumerate(queues)), (None, overall)]
-    return [
-        Target(q, metric(name), limit)
+    """Each queue's targets, then those of the whole system, and then those that they imply."""
+    tables = [*((q, queue.targets or {}) for q, queue in enumerate(queues)), (None, overall or {})]
+    given = [Target(q, metric(name), limit) for q, each in tables for name, limit in each.items()]
+
+    def limits_loss(queue: _Queue) -> bool:
+        names = {*(queue.targets or ()), *(overall or ())}
+        return "loss" in names or ("abandonment" in names and queue.buffer is None)
+
+    # Losing jobs lowers a mean, so a target on one comes with a limit on the loss.
+    implied = [
+        Target(q, METRICS["loss"], IMPLIED_LOSS, implied=True)
         for q, table in tables
-        for name, limit in (table or {}).items()
+        if _FLATTERED_BY_LOSS & table.keys()
+        and not all(map(limits_loss, queues if q is None else [queues[q]]))
     ]
+    return given + implied
 
 
 def check_targets(queues: Sequence[_Queue], overall: Mapping[str, float] | None, time: str) -> None:

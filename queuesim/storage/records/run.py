@@ -9,7 +9,10 @@ from queuesim.storage.records.solve import ExactPolicy
 
 Status = Literal["stable", "saturated", "unsettled", "unstable"]  # from best to worst
 Verdict = Literal["met", "unclear", "missed"]  # likewise
-Cause = Literal["unstable", "starved"]
+Cause = Literal["unstable", "starved", "infinite"]
+# The run is too short to trust; its unfinished jobs could overturn the verdict; or sizes have so
+# heavy a tail that no run can estimate this mean.
+Doubt = Literal["short", "unfinished", "heavy_tail"]
 
 
 class Interval(TypedDict):
@@ -30,6 +33,7 @@ class QueueRecord(Measured):
     """The counts cover the whole horizon, summed over replications."""
 
     name: str
+    starved: NotRequired[bool]  # it has jobs, and next to none is served
     arrived: int
     served: int
     dropped: int
@@ -43,15 +47,27 @@ class PoolRecord(TypedDict):
 
 
 class TargetRecord(Interval):
+    """A target on a percentile or on `waited` is over all jobs offered, and a lost job is over it.
+
+    Its verdict then goes by `within`. A percentile that lands among the lost jobs has no value.
+    """
+
     queue: str | None  # None for the whole system
     metric: str
     limit: float
     verdict: Verdict
     cause: NotRequired[Cause]  # why it is missed whatever its value
+    within: NotRequired[float | None]  # the share of jobs within the limit, or that did not wait
+    within_low: NotRequired[float | None]  # and its interval
+    within_high: NotRequired[float | None]
+    needed: NotRequired[float]  # the least `within` that meets the target
+    implied: NotRequired[bool]  # a limit on loss that came with a target on a mean
+    doubt: NotRequired[Doubt]  # why it is unclear, if not just that its interval holds the limit
 
 
 class PolicyRecord(Measured):
     warmup: NotRequired[float]
+    horizon: NotRequired[float]  # how long each replication ran
     until: NotRequired[float]  # where the statistics stop, if short of the horizon
     cost: NotRequired[Interval]
     reward: NotRequired[Interval]  # in place of the cost, where there are no queues
@@ -59,6 +75,9 @@ class PolicyRecord(Measured):
     queues: NotRequired[list[QueueRecord]]
     servers: NotRequired[list[PoolRecord]]
     unfinished: NotRequired[int]  # jobs left at the horizon, if enough to flatter the delays
+    sheds: NotRequired[bool]  # it cannot be best, as it loses over a point more than another
+    # Its mean delay, wait, backlog and cost are infinite in theory, or beyond any run to estimate.
+    heavy_tail: NotRequired[Literal["infinite", "inestimable"]]
     targets: NotRequired[Verdict]
     verdicts: NotRequired[list[TargetRecord]]  # one a target
 
@@ -102,6 +121,9 @@ class Run(TypedDict):
     learning: Learning | None
     compared: NotRequired[dict[str, Learning]]
     best: str
+    replay: NotRequired[bool]  # the logs were played as recorded, so the figures are of them alone
+    replications: NotRequired[int]  # 1 where a replay draws nothing
+    overloaded: NotRequired[bool]  # no policy at all could keep up, tried or not
     exact: NotRequired[dict[str, ExactPolicy]]
     no_exact: NotRequired[str]  # why `exact` is missing
     load: NotRequired[float | None]  # None where no speed would be enough
