@@ -1,4 +1,4 @@
-"""A real log: how resampling compares with its replay, and the fewest servers for its targets.
+"""A real log: the fewest servers for its targets.
 
 `python benchmarks/real_log.py FOLDER` needs the two files of the Azure LLM inference trace of 2023,
 which docs/benchmarks.md credits and says where to get.
@@ -40,27 +40,8 @@ def scenario(folder, **keys):
         }
         for name, limit in LIMITS.items()
     ]
-    keys = {"schedulers": RULES, "simulate": {"replications": 1}} | keys
+    keys = {"schedulers": RULES} | keys
     return queuesim.Scenario(time="continuous", queues=queues, **keys)
-
-
-def resampled(log, servers):
-    """Print the replay's waits, one seed's intervals, and how many seeds' intervals hold them."""
-
-    def waits(**changes):
-        changes |= {"server.count": servers, "schedulers": ["oldest_first"]}
-        return queuesim.run(log.replace(changes)).document["policies"]["oldest_first"]
-
-    replay = waits()
-    seeds = [waits(seed=seed, simulate={"replications": 20}) for seed in range(20)]
-    for metric in "wait", "wait_p99":
-        truth, found = replay[metric]["mean"], [each[metric] for each in seeds]
-        held = sum(each["low"] <= truth <= each["high"] for each in found)
-        print(
-            f"{servers} servers, {metric}: replay {truth:.4g}; resampled "
-            f"{found[0]['low']:.4g} to {found[0]['high']:.4g}; held by {held} of 20 seeds",
-            flush=True,
-        )
 
 
 def fewest(what, scenario, counts):
@@ -77,8 +58,6 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     folder = parser.parse_args().folder.resolve()
-    for servers in 32, 40:
-        resampled(scenario(folder), servers)
     fewest("the whole log", scenario(folder), range(30, 61))
     tuned = {"kind": head_start, "params": [0], "ranges": [[0, 60]]}
     for what, keys in {

@@ -5,7 +5,6 @@ import pytest
 from cases import scenario
 
 import queuesim
-from queuesim.experiments import replaying
 from queuesim.gym import QueuesEnv
 from queuesim.setup import prepare, prepare_queues
 
@@ -133,11 +132,3 @@ def test_an_episode_pays_for_jobs_lost_before_its_first_step():
     env = QueuesEnv(continuous([at_once], ["lqf"], 5, 1, {"buffer": 1, "cost": 0, "drop_cost": 3}))
     env.reset(seed=0)
     assert env.step(0)[1] == -6
-
-
-@pytest.mark.parametrize(("horizon", "replayed"), [(0.5, False), (50, True)])
-def test_a_short_run_does_not_replay_all_of_a_long_log(monkeypatch, horizon, replayed):
-    asked, judge = [], replaying.judge
-    monkeypatch.setattr(replaying, "judge", lambda *given: asked.append(given) or judge(*given))
-    queuesim.run(continuous([logged(0.5)], ["serve_q1"], horizon, 2), engine="simpy")
-    assert bool(asked) == replayed

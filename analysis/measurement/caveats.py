@@ -1,18 +1,12 @@
 """Notes on what a run's numbers leave out, or cannot show."""
 
-from collections.abc import Iterable
-
 import numpy as np
 
 from queuesim.analysis.measurement.sampling import Sample
 from queuesim.analysis.measurement.sampling.schedule import common_period, periods, whole_periods
 from queuesim.analysis.measurement.status import Diagnosis
 from queuesim.findings import Clock, listed, number
-from queuesim.model.arrivals.recording import Recording
-from queuesim.model.durations import Deterministic
 from queuesim.model.system import System
-from queuesim.policies.built_in import record_of
-from queuesim.policies.policy import Mixture, Policy
 from queuesim.storage.records.run import PolicyRecord, estimates
 
 NAMED = 3  # queues of one policy that get a note of their own
@@ -113,44 +107,3 @@ def of_periods(system: System, horizon: float, warmup: float | None, clock: Cloc
             "simulate.horizon, and any warmup, a whole number of periods."
         )
     return notes
-
-
-def of_replay(system: System, policies: Iterable[Policy]) -> list[str]:
-    """A replay fixes the log, and nothing else that is left to chance."""
-    sized = [
-        q in system.logged_sizes and not system.routing[:, q].any()
-        for q in range(len(system.queues))
-    ]
-    drawn = {
-        "services": (system.pool_rates % 1).any()
-        if not system.continuous
-        else any(
-            not (own or isinstance(service, Deterministic))
-            for own, service in zip(sized, system.services, strict=True)
-        ),
-        "arrivals": any(
-            source.scale != 1 or source.interval
-            if isinstance(source, Recording)
-            else source.mean_rate() > 0
-            for source in system.sources
-        ),
-        "patience": not all(isinstance(p, Deterministic | None) for p in system.patiences),
-        "switch-overs": not all(isinstance(move, Deterministic | None) for move in system.moves),
-        "routes": bool(np.any(system.routing % 1)),
-        "channels": system.channels,
-        "choices of queue": any(map(_tosses_coins, policies)),
-    }
-    if not (random := [name for name, is_drawn in drawn.items() if is_drawn]):
-        return []
-    return [
-        f"This replay has random {listed(random)}, so its figures are one draw, and another seed "
-        "gives others. For an interval, set simulate.replications above 1, which also resamples "
-        "the log."
-    ]
-
-
-def _tosses_coins(policy: Policy) -> bool:
-    if isinstance(policy, Mixture):
-        return bool((policy.numbers % 1).any()) or any(map(_tosses_coins, policy.parts))
-    record = record_of(policy)
-    return record is not None and "random" in record.reads

@@ -168,9 +168,6 @@ def _text(name: str, queues: dict[str, dict[str, Any]], rate: float, work: float
         lines += ['# targets = { wait_p99 = "2s" }']
     lines += [
         "",
-        "[simulate]",
-        "replications = 20     # each resamples the log; 1 replays it as recorded",
-        "",
         "# With targets, `queuesim study` finds the fewest servers that meet them.",
         "# [study]",
         f'# vary = {{ "server.count" = {{ from = {count}, to = {2 * count + 2}, '

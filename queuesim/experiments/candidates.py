@@ -11,7 +11,6 @@ from queuesim.analysis.measurement import caveats, network, policy_tables, sampl
 from queuesim.analysis.measurement.statistics import estimate
 from queuesim.analysis.measurement.summary import Judged
 from queuesim.errors import InputError
-from queuesim.experiments import replaying
 from queuesim.experiments.judging import judge
 from queuesim.findings import Clock, Progress, silent
 from queuesim.learners.problems.problem import Answer
@@ -109,9 +108,6 @@ class QueueCandidates(Candidates):
         if not setup.whole.plain:
             document["network"] = network.describe(setup.whole)
         document["notes"] += caveats.of_periods(setup.system, setup.horizon, setup.warmup, clock)
-        if setup.replay:
-            document["notes"] += caveats.of_replay(setup.system, self.policies.values())
-        document["notes"] += replaying.notes(setup, self.policies, document["policies"], clock)
 
     def model(self) -> Tabular:
         return self.setup.problem(root(0)).model()

@@ -2,24 +2,26 @@
 
 import hashlib
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from queuesim.config.logs.patterns import block_of, congested, reach_of
 from queuesim.config.scenario import Scenario
 from queuesim.errors import InputError, at
 from queuesim.findings import Clock
 from queuesim.model import capacity
-from queuesim.model.arrivals.recording import Trace
+from queuesim.model.arrivals.recording import Recording, Trace
 from queuesim.model.arrivals.sources import Source
 from queuesim.model.system import System
 
 if TYPE_CHECKING:
     from queuesim.config.logs.reading import Reading
+
+PARTS = 24  # of a log, or an hour each where those would be longer
+HOUR = 3_600
 
 
 @dataclass
@@ -78,46 +80,44 @@ def read_logs(scenario: Scenario) -> Logs:
         block = min(simulate.block or block_of(list(parts.values())), stop - start)
         return {name: replace(each, block=block, replay=replay) for name, each in parts.items()}
 
-    logs.judged = part(cut, length, simulate.replications == 1)
-    logs.whole = part(0, length, simulate.replications == 1) if cut else logs.judged
-    logs.trained = part(0, cut or length, False)
+    logs.judged = part(cut, length, replay=not simulate.block)
+    logs.whole = part(0, length, replay=not simulate.block) if cut else logs.judged
+    logs.trained = part(0, cut or length, replay=False)
     return logs
 
 
-def keeping_congestion(system: System, scenario: Scenario) -> System:
-    """The system with its logs' worst blocks left in place, where the blocks are ours to choose."""
-    logs, simulate = system.recordings, scenario.simulate
-    if not logs or simulate.block or simulate.replications == 1:
-        return system
-    if (simulate.horizon or math.inf) < next(iter(logs.values())).length:
-        return system  # it would only ever see the start of the log
-    others = np.where([q in logs for q in range(len(system.queues))], 0, system.rates)
-    loads = capacity.load(system), capacity.load(system, others)
-    kept = congested(list(logs.values()), system.mean_sizes[list(logs)].tolist(), *loads)
-    if not kept.any():
-        return system
-    sources = (
-        replace(logs[q], kept=kept) if q in logs else s for q, s in enumerate(system.sources)
-    )
-    return replace(system, sources=tuple(sources))
-
-
 def notes_on_parts(judged: System, whole: System) -> list[str]:
-    """How the part of the logs that judges policies differs from the whole, and how it is used."""
-    if not (queues := list(judged.recordings)):
+    """How the part of the logs that judges policies differs from the whole."""
+    held_out = any(log.length < whole.recordings[q].length for q, log in judged.recordings.items())
+    if not held_out or capacity.stranded(whole):
         return []
-    part, log, notes = judged.recordings[queues[0]], whole.recordings[queues[0]], []
-    if part.length < log.length and not capacity.stranded(whole):
-        notes.append(
-            f"The held-out part has a load of {capacity.load(judged):.1%}, and the whole log "
-            f"{capacity.load(whole):.1%}."
-        )
-    if part.kept.any() and not (part.interval and part.kept.all()):
-        notes.append(
-            f"Every replication keeps the most congested {part.kept.mean():.0%} of the log as "
-            "recorded, so the intervals describe this log, and not how much another may differ."
-        )
-    return notes
+    return [
+        f"The held-out part has a load of {capacity.load(judged):.1%}, and the whole log "
+        f"{capacity.load(whole):.1%}."
+    ]
+
+
+def block_of(recordings: Sequence[Recording]) -> float:
+    """The length of as many blocks as the cube root of the number of jobs."""
+    length, jobs = recordings[0].length, sum(recording.jobs for recording in recordings)
+    block: float = length / math.ceil(max(jobs, 1) ** (1 / 3))
+    return math.ceil(block) if recordings[0].slotted else block
+
+
+def reach_of(recordings: Iterable[Recording], unit: float | None) -> float:
+    """The furthest that a copy of these logs may be shifted, or 0 for any distance.
+
+    Copies from anywhere would move a rush hour's traffic into the night. So where the counts of
+    a log's parts differ by more than their eighths explain, copies stay within half a part.
+    """
+    for recording in recordings:
+        parts = max(PARTS, min(int(recording.length * (unit or 0) / HOUR), 100_000))
+        edges = np.linspace(0, recording.length, 8 * parts + 1)
+        counts = np.diff(recording.before(edges)).reshape(parts, 8)
+        within = max(counts.var(axis=1, ddof=1).mean(), counts.mean())  # Poisson at the least
+        if 8 * counts.mean(axis=1).var(ddof=1) > 3 * within:  # by chance, under once in 10,000
+            return max(recording.length / parts / 2, 4 * recording.slotted)
+    return 0.0
 
 
 def _read(scenario: Scenario, traces: dict[str, Trace]) -> _Read:

@@ -9,7 +9,7 @@ from queuesim.model.arrivals.recording import Trace
 from queuesim.model.arrivals.sources import Source
 from queuesim.model.arrivals.varying import Timetable
 from queuesim.model.system import System
-from queuesim.setup.logs import Logs, keeping_congestion
+from queuesim.setup.logs import Logs
 
 HORIZON = 100_000  # slots, by default
 
@@ -38,7 +38,7 @@ def systems_of(scenario: Scenario, logs: Logs) -> Systems:
     horizon = simulate.horizon or logs.length or _default_horizon(judged)
     if simulate.warmup and simulate.warmup >= horizon:
         raise InputError(f"simulate.warmup: must be less than the horizon, {horizon:,.0f}")
-    replay = bool(logs.length) and simulate.replications == 1
+    replay = bool(logs.length) and not simulate.block
     timetables = {name: each for name, each in processes.items() if isinstance(each, Timetable)}
     # The start of a replay, or of a timetable that never repeats, is meant, and no transient.
     from_start = replay or any(each.period is None for each in timetables.values())
@@ -46,9 +46,9 @@ def systems_of(scenario: Scenario, logs: Logs) -> Systems:
     if scenario.discount is None:
         shifted = {name: each.from_anytime(horizon) for name, each in timetables.items()}
     return Systems(
-        keeping_congestion(judged, scenario),
+        judged,
         system(logs.trained | shifted),
-        keeping_congestion(system(logs.whole), scenario),
+        system(logs.whole),
         horizon,
         (simulate.warmup or 0) if from_start else simulate.warmup,
         replay,

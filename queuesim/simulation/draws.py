@@ -76,7 +76,7 @@ class Draws:
         until, longest = 0.0, AHEAD / max(system.rates[q], 1e-300)
         while True:  # where jobs are rare, it looks about as far ahead as it has come
             until += min(longest, max(until, AHEAD**2 * system.tick))
-            times, _, sizes = feed(until)
+            times, _, sizes, _ = feed(until)
             sizes = sizes if len(sizes) else np.full(len(times), np.nan)
             yield from zip(times[:-1].tolist(), sizes[:-1].tolist(), strict=True)
             yield until * (1 - 2**-30), None  # so that a source that has ended does not spin

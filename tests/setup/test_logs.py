@@ -1,11 +1,11 @@
-"""Logs through the engines: sizes, holding out, and resampling that does not flatter."""
+"""Logs through the engines: sizes, holding out, replays and the bootstrap."""
 
 import heapq
 
 import numpy as np
 import pandas as pd
 import pytest
-from cases import covers, policies, scenario
+from cases import policies, scenario
 from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
@@ -35,10 +35,7 @@ def test_a_sized_replay_through_many_servers_follows_the_recursion(engine):
     random = np.random.default_rng(0)
     times = np.append(0, random.exponential(0.25, 599).cumsum().round(1))  # with ties
     sizes = random.lognormal(0, 1, 600).round(6) * (random.random(600) > 0.05)
-    free, starts = [0.0] * 7, []
-    for time, size in zip(times, sizes, strict=True):
-        starts.append(max(time, heapq.heappop(free)))
-        heapq.heappush(free, starts[-1] + size)
+    starts = times + waits_in_turn(times, sizes, 7)
     keys = {"time": "continuous", "server": {"count": 7}}
     case = scenario([log(times, sizes)], ["oldest_first"], 1000, 1, **keys)
     jobs = queuesim.event_log(case, "oldest_first").sort_values("job")
@@ -105,19 +102,45 @@ def test_the_load_is_the_whole_logs_with_the_held_out_parts_beside_it():
     assert "The held-out part has a load of 20.0%, and the whole log 62.0%." in setup.notes
 
 
-def test_resampling_does_not_flatter_a_rush_hour():
-    def run(replications, **simulate):
-        keys = {"each": SERVICE, "time": "continuous", "simulate": simulate}
-        case = scenario([log(rush_hour(1))], ["lqf"], None, replications, **keys)
-        result = queuesim.run(case)
-        return result.document["policies"]["lqf"], " ".join(result.notes)
+def waits_in_turn(times, sizes, servers):
+    """Kiefer and Wolfowitz's recursion, for first come, first served."""
+    free, waits = [0.0] * servers, []
+    for time, size in zip(times, sizes, strict=True):
+        waits.append(max(heapq.heappop(free) - time, 0))
+        heapq.heappush(free, time + waits[-1] + size)
+    return np.array(waits)
 
-    (replay, _), (chosen, _), (short, notes) = run(1), run(20), run(20, block=60)
-    for metric in "delay", "delay_p99":
-        assert covers(chosen[metric], replay[metric]["mean"])
-        assert short[metric]["high"] < 0.7 * replay[metric]["mean"]
-    assert chosen["status"] == "stable"
-    assert "resampled intervals do not hold the replay" in notes
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_by_default_a_log_gives_its_replays_figure_and_no_narrow_interval(seed):
+    random = np.random.default_rng(seed)
+    times, sizes = random.exponential(1 / 9, 2000).cumsum(), random.exponential(1, 2000)
+    keys = {"time": "continuous", "server": {"count": 10}}
+    (found,) = policies([log(times, sizes)], ["oldest_first"], 1000, **keys).values()
+    assert found["wait"]["mean"] == pytest.approx(waits_in_turn(times, sizes, 10).mean())
+    assert found["wait"]["low"] in (None, pytest.approx(found["wait"]["mean"]))
+
+
+def test_a_scheduler_that_reads_the_clock_meets_the_traffic_at_its_recorded_time():
+    def on_duty(state):
+        return 0 if state.time < 100 and state.lengths[0] else -1
+
+    times = [*np.arange(0, 100, 0.5), *range(101, 200, 10)]  # ten calls come after hours
+    each, keys = SERVICE | {"patience": 1}, {"time": "continuous", "engine": "simpy"}
+    (found,) = policies([log(times)], [on_duty], 300, 3, each, **keys).values()
+    assert found["abandonment"]["mean"] == pytest.approx(10 / 210)
+
+
+def test_a_block_asks_for_the_bootstrap():
+    def delay(**simulate):
+        keys = {"each": SERVICE, "time": "continuous", "simulate": simulate}
+        return policies([log(rush_hour(1))], ["lqf"], None, 4, **keys)["lqf"]["delay"]
+
+    times = rush_hour(1)
+    replayed = waits_in_turn(times, np.full(len(times), 0.1), 1).mean() + 0.1
+    assert delay()["mean"] == pytest.approx(replayed, rel=1e-3)
+    resampled = delay(block=60)  # which cuts the rush into pieces
+    assert resampled["low"] < resampled["high"] < 0.7 * replayed
 
 
 def test_twice_a_poisson_log_queues_as_poisson_arrivals_do():

@@ -18,7 +18,7 @@ class Simulate(Settings):
     horizon: PositiveTime | None = None  # 100,000 slots, or the length of the traces
     replications: Annotated[Count, Field(ge=1, le=limits.REPLICATIONS)] = 20
     warmup: Time | None = None  # chosen from the data
-    block: PositiveTime | None = None  # of a resampled trace; chosen from the data
+    block: PositiveTime | None = None  # in which to resample a log, and not replay it
 
 
 class Method(Settings):

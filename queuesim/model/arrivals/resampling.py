@@ -1,8 +1,7 @@
 """The jobs that a log gives in any window of time, whichever windows were asked for before.
 
 A resampled replication joins blocks that start at random places and wrap around the end: the
-circular block bootstrap. Where some blocks of the log are `kept`, those stay in their places, and
-the others are drawn from among themselves. A replay is one block that starts at 0.
+circular block bootstrap. A replay is one block that starts at 0.
 
 More traffic adds copies of each block from other places, the last of them thinned. Places are
 shared by all queues, so that they still burst together.
@@ -16,7 +15,7 @@ import numpy as np
 from queuesim.jit import helper, kernel
 from queuesim.model.durations import gamma
 from queuesim.model.streams import ARRIVAL, RESAMPLE, stream, uniform, word
-from queuesim.model.types import Bools, Floats, Ints, Keys
+from queuesim.model.types import Floats, Ints, Keys
 
 _FEW = 32  # jobs of an interval that are placed without halving it again
 
@@ -29,8 +28,6 @@ class Log(NamedTuple):
     length: float
     interval: float
     block: float
-    kept: Bools
-    calm: Ints  # the numbers of the blocks that are not kept
     scale: float
     reach: float
     slotted: bool
@@ -103,12 +100,7 @@ def _between(
 
 @helper
 def _block_at(log: Log, time: float) -> int:
-    if not log.block:
-        return 0
-    if not len(log.kept):
-        return int(time / log.block)
-    laps, within = divmod(time, log.length)
-    return int(laps) * len(log.kept) + min(int(within / log.block), len(log.kept) - 1)
+    return int(time / log.block) if log.block else 0
 
 
 @helper
@@ -116,13 +108,8 @@ def _block(log: Log, number: int, u: float) -> tuple[float, float, float]:
     """When a block begins, the place in the log that it is from, and its length."""
     if not log.block:
         return 0.0, 0.0, log.length
-    if not len(log.kept):
-        place = np.floor(u * log.length) if log.slotted else u * log.length
-        return number * log.block, place, log.block
-    laps, own = divmod(number, len(log.kept))
-    drawn = own if log.kept[own] else log.calm[int(u * len(log.calm))]
-    length = min(log.block, log.length - own * log.block)
-    return laps * log.length + own * log.block, drawn * log.block, length
+    place = np.floor(u * log.length) if log.slotted else u * log.length
+    return number * log.block, place, log.block
 
 
 @helper

@@ -25,6 +25,7 @@ class Arrived(NamedTuple):
     times: Floats  # in order; each lane's end with infinity
     starts: Ints  # where each lane starts, and the last ends
     sizes: Floats = np.zeros(0)  # one a time, or none if the source brings no sizes
+    patiences: Floats = np.zeros(0)  # likewise
 
 
 # feed(until) gives the arrivals since its last call, up to and including `until`.
@@ -71,6 +72,10 @@ class Source:
 
     def job_sizes(self) -> Floats:
         """The sizes that its jobs bring with them, or none if the queue's `service` gives them."""
+        return np.zeros(0)
+
+    def job_patiences(self) -> Floats:
+        """A sample of the patience that its jobs bring with them, or none if they bring none."""
         return np.zeros(0)
 
     def at_rate(self, rate: float) -> Self:
@@ -127,14 +132,16 @@ def renewals(gaps: Duration, speed: float, keys: Keys, queue: int) -> Feed:
     )
 
 
-def jobs_of(times: Floats, batches: Floats, ends: Ints, sizes: Floats | None = None) -> Arrived:
-    """The jobs of some batches, given where each lane's batches end."""
+def jobs_of(times: Floats, batches: Floats, ends: Ints, **brought: Floats) -> Arrived:
+    """The jobs of some batches, given where each replication's batches end.
+
+    `brought` are further fields of `Arrived`, with a value for each batch.
+    """
     counts = np.insert(batches, ends, 1).astype(np.int64)
     each = np.repeat(np.insert(times, ends, np.inf), counts)
-    arrived = Arrived(each, np.concatenate([[0], np.flatnonzero(each == np.inf) + 1]))
-    if sizes is None:
-        return arrived
-    return arrived._replace(sizes=np.repeat(np.insert(sizes, ends, 0), counts))
+    starts = np.concatenate([[0], np.flatnonzero(each == np.inf) + 1])
+    fields = {name: np.insert(values, ends, 0).repeat(counts) for name, values in brought.items()}
+    return Arrived(each, starts, **fields)
 
 
 @helper

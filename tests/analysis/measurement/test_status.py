@@ -163,14 +163,6 @@ def test_the_few_jobs_left_in_a_steady_run_go_unmentioned():
     assert "unfinished" not in str([result.finding, result.notes, only(result)])
 
 
-def test_a_replay_says_what_it_leaves_to_chance(replay):
-    stamps, simulate = np.arange(0, 100, 2), {"horizon": 200}
-    assert "one draw" not in str(replay(stamps, simulate=simulate).notes)
-    note, *_ = replay(stamps, each={"service": {"kind": "exponential"}}, simulate=simulate).notes
-    assert "random services, so its figures are one draw" in note
-    assert "simulate.replications" in note
-
-
 @pytest.mark.parametrize(("gap", "status"), [(1.98, "unstable"), (1.99, "unstable"), (2, "stable")])
 def test_a_replay_that_falls_behind_slowly_is_unstable(replay, gap, status):
     """Each job takes a move and a service, so 1 in all, though the load is a half."""

@@ -8,9 +8,9 @@ from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 from scipy import stats
 
-from queuesim.config.logs.patterns import reach_of
 from queuesim.model.arrivals.recording import Recording
 from queuesim.model.streams import children, root
+from queuesim.setup.logs import reach_of
 
 
 def jobs(source, *stops, lanes=1, queue=0):
