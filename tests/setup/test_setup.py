@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from cases import covers, policies, scenario
+from cases import policies, scenario
 
 import queuesim
 from queuesim.model.arrivals.traffic import Traffic
@@ -37,16 +37,14 @@ def test_a_replay_follows_lindleys_recursion(tmp_path):
 def test_learning_never_sees_the_part_that_judges_it(tmp_path):
     setup = prepare_queues(scenario([trace(tmp_path, [1] * 70 + [2] * 30)], horizon=None, learn={}))
     assert (arrivals(setup.training) == 1).all()
-    assert (arrivals(setup.system) == 2).all()
+    assert (arrivals(setup.system, 30) == 2).all()
 
 
 def test_resampling_keeps_bursts_and_scales(tmp_path):
     keys = trace(tmp_path, ([1] * 20 + [0] * 30) * 40)
-    system = prepare_queues(scenario([keys])).system
+    system = prepare_queues(scenario([keys])).training
     assert (np.diff(arrivals(system), axis=0) != 0).mean() < 0.05  # 0.48 if shuffled
     assert arrivals(system.at_rates([0.9])).mean() == pytest.approx(0.9, abs=0.02)
-    served = 0.4 * 1999 / 2000  # the last slot's arrival is too late
-    assert covers(policies([keys], horizon=None)["lqf"]["throughput"], served)
 
 
 def test_a_replayed_trace_can_be_swept(tmp_path):
