@@ -13,14 +13,14 @@ from queuesim.model.metrics import METRICS
 from queuesim.model.system import System
 from queuesim.model.types import Keys
 from queuesim.policies.policy import Policy
-from queuesim.setup import QueueSetup
+from queuesim.setup import Setup
 from queuesim.storage.journal import Row
 
 MEANS = ("backlog", "loss", "delay", "cost")
 ENDS = [f"{name}_{end}" for name in MEANS for end in ("low", "high")]
 
 
-def at(setup: QueueSetup, policy: Policy, key: Keys, unstable: bool) -> Row:
+def at(setup: Setup, policy: Policy, key: Keys, unstable: bool) -> Row:
     """Each mean, with its 95% interval wherever there is a steady state for one to be about."""
     system = setup.system
     size = setup.horizon, setup.scenario.simulate.replications, setup.warmup

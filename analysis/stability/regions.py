@@ -13,7 +13,7 @@ from queuesim.analysis.stability.means import ENDS
 from queuesim.analysis.stability.verdicts import VERDICTS
 from queuesim.findings import Findings
 from queuesim.model.types import Floats
-from queuesim.setup import QueueSetup
+from queuesim.setup import Setup
 from queuesim.storage.records.sweep import Bracket, Region, SweepFailure, SweepRecord
 
 Tables = dict[str, pd.DataFrame]
@@ -21,7 +21,7 @@ OUTLINE = 401  # rays on which a theoretical boundary is drawn
 
 
 def analyse(
-    setup: QueueSetup, points: pd.DataFrame, rays: pd.DataFrame, failures: list[SweepFailure]
+    setup: Setup, points: pd.DataFrame, rays: pd.DataFrame, failures: list[SweepFailure]
 ) -> Findings[SweepRecord]:
     inflow, names = Inflow(setup.system), [*setup.policies, *setup.learners]
     columns, gauges = inflow.columns, _gauges(setup, inflow)
@@ -57,7 +57,7 @@ def analyse(
     return Findings(document, tables | ({"failures": pd.DataFrame(failures)} if failures else {}))
 
 
-def _mixed(setup: QueueSetup) -> list[str]:
+def _mixed(setup: Setup) -> list[str]:
     """The schedulers that learners choose among. A learner that tunes one mixes none."""
     mixes = any(learner._form() != "params" for learner in setup.learners.values())
     return [part.name for part in setup.parts] if mixes else []
@@ -118,7 +118,7 @@ def _outlines(inflow: Inflow, gauges: dict[str, theory.Gauge | None]) -> Tables:
     return tables | ({"theory": pd.concat(known, ignore_index=True)} if known else {})
 
 
-def _gauges(setup: QueueSetup, inflow: Inflow) -> dict[str, theory.Gauge | None]:
+def _gauges(setup: Setup, inflow: Inflow) -> dict[str, theory.Gauge | None]:
     gauges = {name: theory.of_policy(p, inflow) for name, p in setup.policies.items()}
     best = theory.of_best_mixture(setup.parts, inflow) if _mixed(setup) else None
     for name, learner in setup.learners.items():
@@ -131,7 +131,7 @@ def _gauged(gauge: theory.Gauge | None, rates: Floats) -> float | None:
 
 
 def _sweep_table(
-    points: pd.DataFrame, setup: QueueSetup, inflow: Inflow, gauges: dict[str, theory.Gauge | None]
+    points: pd.DataFrame, setup: Setup, inflow: Inflow, gauges: dict[str, theory.Gauge | None]
 ) -> pd.DataFrame:
     columns = inflow.columns
     weights = [f"weight_{name}" for name in _mixed(setup)]

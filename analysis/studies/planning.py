@@ -11,7 +11,7 @@ from queuesim.config.changes import steps_of
 from queuesim.config.scenario import Scenario
 from queuesim.config.tables.study import Study
 from queuesim.errors import InputError, at
-from queuesim.setup import MdpSetup, QueueSetup, prepare
+from queuesim.setup import Setup, prepare
 from queuesim.setup.logs import reading_once
 from queuesim.storage.identity import provenance
 from queuesim.storage.records.study import Values
@@ -26,7 +26,7 @@ class Plan:
     plugins: dict[str, str] = field(default_factory=dict)  # of all the points together
     inputs: dict[str, str] = field(default_factory=dict)
 
-    def setup(self, values: Values) -> MdpSetup | QueueSetup:
+    def setup(self, values: Values) -> Setup:
         return prepare(self.scenario.replace(values), self.engine)
 
     def ascending(self) -> list[int]:

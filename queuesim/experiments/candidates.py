@@ -2,7 +2,7 @@
 
 from copy import copy
 from dataclasses import replace
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -18,8 +18,7 @@ from queuesim.model import capacity
 from queuesim.model.streams import Phase, children, root
 from queuesim.model.tabular import Tabular
 from queuesim.model.types import Floats
-from queuesim.policies.policy import Policy
-from queuesim.setup import MdpSetup, QueueSetup, Setup
+from queuesim.setup import Setup
 from queuesim.setup.policies import weights_of
 from queuesim.storage.policies import ControllerMixture, QueuePolicy
 from queuesim.storage.records.run import Run
@@ -30,47 +29,43 @@ _SLOW = "they would take more than a few seconds; `queuesim solve` finds them"
 class Candidates:
     """The verbs ask this, and so need not know which kind of system they have."""
 
-    score: ClassVar[Literal["cost", "reward"]]
-    sign: ClassVar[int]  # the score is the reward times this
-    setup: Setup
-    policies: dict[str, Any]  # each subclass has its own kind
-    parts: list[str]  # the names of those that can be mixed
+    def __init__(self, setup: Setup) -> None:
+        self.setup, self.system, self.mdp = setup, setup.system, setup.scenario.mdp
+        self.score: Literal["cost", "reward"] = "reward" if self.mdp else "cost"
+        self.sign = 1 if self.mdp else -1  # the score is the reward times this
+        self.policies: dict[str, Any] = dict(setup.policies)  # on an MDP, `ControllerMixture`s
+        self.parts = [policy.name for policy in setup.parts]  # those that can be mixed
+        if mdp := self.mdp:
+            self.tabular, self.parts = mdp.tabular(), list(mdp.controllers)
+            self._controllers = {name: mdp.padded(t) for name, t in mdp.controllers.items()}
+            for name, table in self._controllers.items():
+                self.add(name, Answer(table=table))
+            for name, given in setup.scenario.mixtures.items():
+                weights, dwell = weights_of(given, self.parts)
+                self.add(name, Answer(weights, dwell=dwell))
 
     def add(self, name: str, answer: Answer) -> None:
-        raise NotImplementedError
-
-    def judge(self, name: str, progress: Progress) -> Judged:
-        raise NotImplementedError
-
-    def stored(self, name: str) -> dict[str, Any]:
-        raise NotImplementedError
-
-    def tables(self, name: str) -> dict[str, pd.DataFrame]:
-        """What a policy does, for the figures."""
-        raise NotImplementedError
-
-    def describe(self, document: Run, clock: Clock) -> None:
-        """Add to a run's document what holds of the system under any policy."""
-
-    def model(self) -> Tabular:
-        """The one that an online learner acts in."""
-        raise NotImplementedError
+        if not self.mdp:
+            self.policies[name] = self.setup.learned(name, answer)
+        elif answer.weights is None:
+            self.policies[name] = ControllerMixture({name: answer.table}, np.ones(1))
+        else:
+            self.policies[name] = ControllerMixture(self._controllers, answer.weights, answer.dwell)
 
     def copy(self) -> Self:
         other = copy(self)
         other.policies = dict(self.policies)
         return other
 
-    def check_cheap(self) -> None:
-        """Raise the reason why a run gets no exact values, if there is one."""
-        raise NotImplementedError
+    def judge(self, name: str, progress: Progress) -> Judged:
+        if self.mdp:
+            return self._judge_controllers(name, progress)
+        number, count = list(self.policies).index(name), len(self.policies)
 
-    def cheap(self) -> bool:
-        try:
-            self.check_cheap()
-        except InputError:
-            return False
-        return True
+        def report(done: float) -> None:
+            progress("comparing", (number + done) / count)
+
+        return judge(self.setup, name, self.policies[name], report)
 
     def judge_each(self, name: str, answers: list[Answer]) -> list[Judged]:
         """Each of a learner's answers, as if it were the policy of that name."""
@@ -81,28 +76,10 @@ class Candidates:
         self.policies[name] = own
         return [judged[id(answer)] for answer in answers]
 
-
-class QueueCandidates(Candidates):
-    score, sign = "cost", -1
-    setup: QueueSetup
-    policies: dict[str, Policy]
-
-    def __init__(self, setup: QueueSetup) -> None:
-        self.setup, self.system, self.policies = setup, setup.system, dict(setup.policies)
-        self.parts = [policy.name for policy in setup.parts]
-
-    def add(self, name: str, answer: Answer) -> None:
-        self.policies[name] = self.setup.learned(name, answer)
-
-    def judge(self, name: str, progress: Progress) -> Judged:
-        number, count = list(self.policies).index(name), len(self.policies)
-
-        def report(done: float) -> None:
-            progress("comparing", (number + done) / count)
-
-        return judge(self.setup, name, self.policies[name], report)
-
     def describe(self, document: Run, clock: Clock) -> None:
+        """Add to a run's document what holds of the system under any policy."""
+        if self.mdp:
+            return
         setup = self.setup
         document["load"], document["unit"] = network.finite(capacity.load(setup.whole)), setup.unit
         if not setup.whole.plain:
@@ -110,12 +87,22 @@ class QueueCandidates(Candidates):
         document["notes"] += caveats.of_periods(setup.system, setup.horizon, setup.warmup, clock)
 
     def model(self) -> Tabular:
+        """The one that an online learner acts in."""
+        if self.mdp:
+            return self.tabular
         return self.setup.problem(root(0)).model()
 
     def stored(self, name: str) -> dict[str, Any]:
-        return QueuePolicy.on(self.system, self.policies[name]).document()
+        policy = self.policies[name]
+        stored: QueuePolicy | ControllerMixture
+        stored = policy if self.mdp else QueuePolicy.on(self.system, policy)
+        return stored.document()
 
     def tables(self, name: str) -> dict[str, pd.DataFrame]:
+        """What a policy does, for the figures."""
+        if self.mdp:
+            mixed = len(self.policies[name].controllers) > 1
+            return {} if mixed else policy_tables.of_table(self.actions(name), self.tabular.allowed)
         policy, setup = self.policies[name], self.setup
         tables = policy_tables.of_mixture(policy, self.system)
         tables |= policy_tables.of_index_rule(policy, self.system)
@@ -135,6 +122,11 @@ class QueueCandidates(Candidates):
         return tables
 
     def check_cheap(self) -> None:
+        """Raise the reason why a run gets no exact values, if there is one."""
+        if self.mdp:
+            if len(self.tabular.start) > 300:
+                raise InputError(_SLOW)
+            return
         system = self.system
         if system.plain and system.unbuffered.any():  # without the time to import the solver
             first = system.names[system.unbuffered.argmax()]
@@ -146,33 +138,21 @@ class QueueCandidates(Candidates):
         if not is_cheap(system, list(self.policies.values())):
             raise InputError(_SLOW)
 
+    def cheap(self) -> bool:
+        try:
+            self.check_cheap()
+        except InputError:
+            return False
+        return True
 
-class MdpCandidates(Candidates):
-    score, sign = "reward", 1
-    setup: MdpSetup
-    policies: dict[str, ControllerMixture]
+    def actions(self, name: str) -> Floats:
+        """A policy of an MDP, as [state, action] probabilities."""
+        policy = self.policies[name]
+        if policy.dwell > 1:
+            raise InputError(f"the exact solver does not support the dwell of '{name}'; use run")
+        return np.tensordot(policy.weights, np.stack(list(policy.controllers.values())), 1)
 
-    def __init__(self, setup: MdpSetup) -> None:
-        self.setup, self.tabular = setup, setup.mdp.tabular()
-        self.controllers = {
-            name: setup.mdp.padded(table) for name, table in setup.mdp.controllers.items()
-        }
-        self.parts = list(self.controllers)
-        self.policies = {
-            name: ControllerMixture({name: t}, np.ones(1)) for name, t in self.controllers.items()
-        }
-        for name, given in setup.scenario.mixtures.items():
-            self.policies[name] = ControllerMixture(
-                self.controllers, *weights_of(given, self.parts)
-            )
-
-    def add(self, name: str, answer: Answer) -> None:
-        if answer.weights is None:
-            self.policies[name] = ControllerMixture({name: answer.table}, np.ones(1))
-        else:
-            self.policies[name] = ControllerMixture(self.controllers, answer.weights, answer.dwell)
-
-    def judge(self, name: str, progress: Progress) -> Judged:
+    def _judge_controllers(self, name: str, progress: Progress) -> Judged:
         from queuesim.compiled.tabular import Walker
 
         scenario, policy = self.setup.scenario, self.policies[name]
@@ -191,28 +171,3 @@ class MdpCandidates(Candidates):
         )
         progress("comparing", (list(self.policies).index(name) + 1) / len(self.policies))
         return Judged({"warmup": warmup, "reward": estimate(rewards).record()}, rewards, [])
-
-    def stored(self, name: str) -> dict[str, Any]:
-        return self.policies[name].document()
-
-    def tables(self, name: str) -> dict[str, pd.DataFrame]:
-        if len(self.policies[name].controllers) > 1:
-            return {}
-        return policy_tables.of_table(self.actions(name), self.tabular.allowed)
-
-    def check_cheap(self) -> None:
-        if len(self.tabular.start) > 300:
-            raise InputError(_SLOW)
-
-    def model(self) -> Tabular:
-        return self.tabular
-
-    def actions(self, name: str) -> Floats:
-        policy = self.policies[name]
-        if policy.dwell > 1:
-            raise InputError(f"the exact solver does not support the dwell of '{name}'; use run")
-        return np.tensordot(policy.weights, np.stack(list(policy.controllers.values())), 1)
-
-
-def candidates_of(setup: QueueSetup | MdpSetup) -> Candidates:
-    return QueueCandidates(setup) if isinstance(setup, QueueSetup) else MdpCandidates(setup)

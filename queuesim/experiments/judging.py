@@ -6,11 +6,11 @@ from queuesim.analysis.measurement import sampling
 from queuesim.analysis.measurement.summary import Judged, summarise
 from queuesim.model.streams import Phase, root
 from queuesim.policies.policy import Policy
-from queuesim.setup import QueueSetup
+from queuesim.setup import Setup
 
 
 def judge(
-    setup: QueueSetup, name: str, policy: Policy, report: Callable[[float], None] = lambda _: None
+    setup: Setup, name: str, policy: Policy, report: Callable[[float], None] = lambda _: None
 ) -> Judged:
     scenario, system = setup.scenario, setup.system
     engine, key = setup.open(system, policy), root(scenario.seed, Phase.EVALUATE)

@@ -16,7 +16,7 @@ from queuesim.experiments import training
 from queuesim.experiments.workers import check_jobs, in_parallel
 from queuesim.findings import Findings, Progress, silent
 from queuesim.model.streams import Phase, root
-from queuesim.setup import QueueSetup, prepare_queues
+from queuesim.setup import Setup, prepare_queues
 from queuesim.storage import folders, identity
 from queuesim.storage.tables import to_csv
 
@@ -78,12 +78,12 @@ def save(
     return [folder / name for name in files]
 
 
-def _learn(panel: str, setup: QueueSetup) -> tuple[str, dict[str, pd.DataFrame]]:
+def _learn(panel: str, setup: Setup) -> tuple[str, dict[str, pd.DataFrame]]:
     trials = {"learned": training.train(setup, "learned", 1, silent)}
     return panel, training.histories(trials, [part.name for part in setup.parts])
 
 
-def _costs(setup: QueueSetup) -> dict[str, float]:
+def _costs(setup: Setup) -> dict[str, float]:
     """Over as many slots as the learner's rollouts have."""
     scenario, system = setup.scenario, setup.system
     slots = getattr(setup.learners["learned"], "rollout_length", 30) + 1

@@ -17,12 +17,12 @@ from queuesim.model.streams import Phase, root
 from queuesim.model.system import System
 from queuesim.model.types import Keys
 from queuesim.policies.policy import Mixture, Policy
-from queuesim.setup import QueueSetup
+from queuesim.setup import Setup
 from queuesim.storage.journal import Row
 
 
 class Point:
-    def __init__(self, setup: QueueSetup, rates: list[float]) -> None:
+    def __init__(self, setup: Setup, rates: list[float]) -> None:
         assert setup.scenario.sweep is not None
         self.setup, self.keys = setup.at_rates(rates), setup.scenario.sweep
         self.address: list[int] = np.array(rates, np.float64).view(np.int64).tolist()
@@ -65,7 +65,7 @@ class Point:
         return training.learned_policy(setup, name, self.address)
 
 
-def at_point(setup: QueueSetup, rates: list[float], name: str) -> Row:
+def at_point(setup: Setup, rates: list[float], name: str) -> Row:
     point = Point(setup, rates)
     policy, verdict = point.judge(name)
     unstable = verdict.verdict == "unstable"
@@ -76,7 +76,7 @@ def at_point(setup: QueueSetup, rates: list[float], name: str) -> Row:
     return row
 
 
-def along_ray(setup: QueueSetup, full: list[float], name: str) -> Row:
+def along_ray(setup: Setup, full: list[float], name: str) -> Row:
     """The largest load that is stable, where `full` holds the rates at a load of 1."""
     assert setup.scenario.sweep is not None
     tolerance = setup.scenario.sweep.tolerance
@@ -98,7 +98,7 @@ def along_ray(setup: QueueSetup, full: list[float], name: str) -> Row:
     return {"load": middle, "low": low, "high": high, "cut_short": False}
 
 
-def reachable(setup: QueueSetup, rates: list[float]) -> bool:
+def reachable(setup: Setup, rates: list[float]) -> bool:
     """False where, say, bursts would need over one arrival a slot."""
     try:
         setup.at_rates(rates)

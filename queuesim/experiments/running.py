@@ -4,18 +4,16 @@ from queuesim.analysis.measurement.answer import finding
 from queuesim.analysis.measurement.comparison import compare
 from queuesim.errors import InputError
 from queuesim.experiments import solving, training
-from queuesim.experiments.candidates import candidates_of
+from queuesim.experiments.candidates import Candidates
 from queuesim.findings import Clock, Findings, Progress
-from queuesim.setup import MdpSetup, QueueSetup
+from queuesim.setup import Setup
 from queuesim.storage.records.run import Run
 
 
-def run(
-    setup: QueueSetup | MdpSetup, jobs: int | None, progress: Progress, exact: bool = True
-) -> Findings[Run]:
+def run(setup: Setup, jobs: int | None, progress: Progress, exact: bool = True) -> Findings[Run]:
     """With `exact`, the policies are also solved where that costs little."""
     setup = setup.compiled()
-    scenario, candidates = setup.scenario, candidates_of(setup)
+    scenario, candidates = setup.scenario, Candidates(setup)
     if not candidates.policies and not scenario.learn:
         raise InputError("mdp: there is nothing to run; add controllers or [learn], or use solve")
     learned = training.learn_all(candidates, jobs, progress)

@@ -10,7 +10,7 @@ from queuesim.analysis.studies.planning import Plan
 from queuesim.analysis.studies.values import place
 from queuesim.experiments import running, sharing
 from queuesim.findings import Findings, Progress, silent
-from queuesim.setup import MdpSetup, QueueSetup
+from queuesim.setup import Setup
 from queuesim.storage.journal import Row
 from queuesim.storage.records.study import StudyPoint, StudyRecord, Values
 
@@ -42,7 +42,7 @@ def study(plan: Plan, resources: sharing.Resources, progress: Progress) -> Findi
     return Findings(document, tables.of_study(document, plan.axes))
 
 
-def _run(setup: QueueSetup | MdpSetup) -> Row:
+def _run(setup: Setup) -> Row:
     document = running.run(setup, 1, silent, exact=False).document
     return {key: document.get(key) for key in _KEPT}
 

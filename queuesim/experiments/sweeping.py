@@ -17,7 +17,7 @@ from queuesim.experiments import probes, sharing
 from queuesim.findings import Findings, Progress
 from queuesim.model.system import System
 from queuesim.model.types import Floats
-from queuesim.setup import MdpSetup, QueueSetup, prepare_queues
+from queuesim.setup import Setup, prepare_queues
 from queuesim.storage.journal import Row
 from queuesim.storage.records.sweep import SweepFailure, SweepRecord
 
@@ -27,15 +27,13 @@ RAYS = 21
 
 
 class Task(NamedTuple):
-    probe: Callable[[QueueSetup, list[float], str], Row]
+    probe: Callable[[Setup, list[float], str], Row]
     rates: list[float]
     policy: str
 
 
-def sweep(
-    setup: QueueSetup | MdpSetup, resources: sharing.Resources, progress: Progress
-) -> Findings[SweepRecord]:
-    if isinstance(setup, MdpSetup):
+def sweep(setup: Setup, resources: sharing.Resources, progress: Progress) -> Findings[SweepRecord]:
+    if setup.scenario.mdp:
         raise InputError("a sweep varies arrival rates, and an [mdp] scenario has none")
     _check_open(setup.system)
     keys = setup.scenario.sweep or Sweep()
@@ -85,7 +83,7 @@ def _check_open(system: System) -> None:
         )
 
 
-def _on_whole_logs(setup: QueueSetup) -> QueueSetup:
+def _on_whole_logs(setup: Setup) -> Setup:
     """Headroom is about all of a log, so a learner's holdout must not change what is judged."""
     scenario = setup.scenario
     if not (scenario.learn and setup.system.recordings):
@@ -97,7 +95,7 @@ def _on_whole_logs(setup: QueueSetup) -> QueueSetup:
     return replace(setup, system=whole.system, horizon=whole.horizon, notes=notes)
 
 
-def _plan(setup: QueueSetup, keys: Sweep) -> tuple[list[list[float]], list[list[float]]]:
+def _plan(setup: Setup, keys: Sweep) -> tuple[list[list[float]], list[list[float]]]:
     """The points' rates, and each ray's at full load. What cannot work is refused now."""
     inflow = Inflow(setup.system)
     queues = len(inflow.names)

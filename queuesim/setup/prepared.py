@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
@@ -17,7 +17,6 @@ from queuesim.learners.protocol import Learner
 from queuesim.model import capacity
 from queuesim.model.streams import root
 from queuesim.model.system import System
-from queuesim.model.tabular import Mdp
 from queuesim.model.targets import Target
 from queuesim.model.types import Keys
 from queuesim.policies.built_in import record_of
@@ -32,7 +31,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Setup:
-    """What queues and MDPs have in common."""
+    """An `[mdp]` has no schedulers, and its `system` only stands in for queues."""
 
     scenario: Scenario
     engine: str  # as it was asked for
@@ -42,6 +41,14 @@ class Setup:
     learners: Mapping[str, Learner]  # by the name of the policy that each gives
     plugins: Mapping[str, str]  # digests of users' code, for the result's id
     inputs: Mapping[str, str]  # and of logs and stored policies
+    system: System  # on which policies are judged
+    training: System  # which learners see
+    whole: System  # with all of each log, where those two have a part; the load refers to it
+    replay: bool = False  # whether the logs are played as they were recorded
+    targets: Sequence[Target] = ()
+    schedulers: Sequence[Policy] = ()  # those that the scenario lists
+    policies: Mapping[str, Policy] = field(default_factory=dict)  # with its fixed mixtures
+    optimum: "Best | None" = None  # of `system`, if that is a network and the optimum is listed
     notes: tuple[str, ...] = ()
     uncompiled: tuple[Rule, ...] = ()  # users' schedulers that only SimPy can run
 
@@ -49,20 +56,25 @@ class Setup:
     def engine_used(self) -> str:
         return "simpy" if self.engine == "simpy" or self.uncompiled else "compiled"
 
+    @property
+    def parts(self) -> list[Policy]:
+        """The schedulers that learners and the best mixture mix."""
+        over = self.scenario.learn and self.scenario.learn.over
+        return [policy for policy in self.schedulers if not over or policy.name in over]
+
     def problem(self, key: Keys, name: str = "", judged: bool = False) -> Problem:
         """For the learner of that name. `judged` is the system that policies are judged on."""
-        raise NotImplementedError
+        if mdp := self.scenario.mdp:
+            from queuesim.learners.problems.mdp import MdpProblem
 
-    def compiled(self) -> Self:
-        """With users' schedulers compiled, which settles what `auto` means."""
-        return self
+            return MdpProblem(mdp, self.scenario.discount, key, self.horizon)
+        return self._queue_problem(key, name, judged)
 
-    def outline(self) -> str:
-        raise NotImplementedError
-
-    def loads(self) -> dict[str, object]:
-        """What the outline says of the load, for `check --json`."""
-        return {}
+    def _queue_problem(self, key: Keys, name: str, judged: bool = False) -> QueueProblem:
+        system, scenario = self.system if judged else self.training, self.scenario
+        size = self.horizon / system.tick, scenario.simulate.replications
+        goal = Goal(scenario.discount, self.targets, *size, not system.continuous)
+        return QueueProblem(system, self.parts, goal, key, self.open, self.tunable(name))
 
     def check_learners(self) -> None:
         """Refuse now a learner that needs more than this system offers."""
@@ -74,44 +86,9 @@ class Setup:
             if learner.needs == "model":
                 problem.model()
 
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class MdpSetup(Setup):
-    mdp: Mdp
-
-    def problem(self, key: Keys, name: str = "", judged: bool = False) -> Problem:
-        from queuesim.learners.problems.mdp import MdpProblem
-
-        return MdpProblem(self.mdp, self.scenario.discount, key, self.horizon)
-
     def outline(self) -> str:
-        return f"{len(self.mdp.rewards)} states and {len(self.mdp.controllers)} controllers"
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class QueueSetup(Setup):
-    system: System  # on which policies are judged
-    training: System  # which learners see
-    whole: System  # with all of each log, where those two have a part; the load refers to it
-    replay: bool  # whether the logs are played as they were recorded
-    targets: Sequence[Target]
-    schedulers: Sequence[Policy]  # those that the scenario lists
-    policies: Mapping[str, Policy]  # those and its fixed mixtures, by name
-    optimum: "Best | None"  # of `system`, if that is a network and the optimum is listed
-
-    @property
-    def parts(self) -> list[Policy]:
-        """The schedulers that learners and the best mixture mix."""
-        over = self.scenario.learn and self.scenario.learn.over
-        return [policy for policy in self.schedulers if not over or policy.name in over]
-
-    def problem(self, key: Keys, name: str = "", judged: bool = False) -> QueueProblem:
-        system, scenario = self.system if judged else self.training, self.scenario
-        size = self.horizon / system.tick, scenario.simulate.replications
-        goal = Goal(scenario.discount, self.targets, *size, not system.continuous)
-        return QueueProblem(system, self.parts, goal, key, self.open, self.tunable(name))
-
-    def outline(self) -> str:
+        if mdp := self.scenario.mdp:
+            return f"{len(mdp.rewards)} states and {len(mdp.controllers)} controllers"
         system, queues = self.whole, len(self.whole.queues)
         outline = f"{queues} queue{'s' * (queues > 1)}"
         outline += f" and {system.servers:,} servers" * (system.servers > 1)
@@ -129,6 +106,9 @@ class QueueSetup(Setup):
         )
 
     def loads(self) -> dict[str, object]:
+        """What the outline says of the load, for `check --json`."""
+        if self.scenario.mdp:
+            return {}
         if capacity.stranded(system := self.whole):
             return {"load": None, "bottleneck": None, "servers": []}
         loads = zip(system.pools, capacity.pool_loads(system).tolist(), strict=True)
@@ -144,6 +124,7 @@ class QueueSetup(Setup):
         return replace(self, system=system, training=training, whole=whole, optimum=None)
 
     def compiled(self) -> Self:
+        """With users' schedulers compiled, which settles what `auto` means."""
         if self.engine == "simpy":
             return self
         uncompiled = []
@@ -162,7 +143,7 @@ class QueueSetup(Setup):
         return replace(self, uncompiled=tuple(uncompiled))
 
     def learned(self, name: str, answer: Answer) -> Policy:
-        return self.problem(root(0), name).policy(name, answer)
+        return self._queue_problem(root(0), name).policy(name, answer)
 
     def open(self, system: System, policy: Policy) -> Engine:
         slow = any(scheduler.rule in self.uncompiled for scheduler in schedulers_in(policy))

@@ -7,12 +7,15 @@ from queuesim.config.plugins import BUILT_IN_LEARNERS, hashes
 from queuesim.config.scenario import Scenario
 from queuesim.errors import InputError, at, suggest
 from queuesim.learners.protocol import Learner
+from queuesim.model.arrivals.processes import Bernoulli
+from queuesim.model.queues import Queue
+from queuesim.model.system import System
 from queuesim.model.targets import targets_of
 from queuesim.policies.built_in import record_of
 from queuesim.policies.policy import Policy, depth, schedulers_in
 from queuesim.setup import policies
 from queuesim.setup.logs import notes_on_parts, read_logs
-from queuesim.setup.prepared import MdpSetup, QueueSetup
+from queuesim.setup.prepared import Setup
 from queuesim.setup.sizes import check_size
 from queuesim.setup.systems import HORIZON, systems_of
 from queuesim.setup.unused import notes_on_unused
@@ -20,7 +23,7 @@ from queuesim.setup.unused import notes_on_unused
 ENGINES = ("auto", "simpy", "compiled")
 
 
-def prepare(scenario: Scenario, engine: str = "auto") -> MdpSetup | QueueSetup:
+def prepare(scenario: Scenario, engine: str = "auto") -> Setup:
     if engine not in ENGINES:
         raise InputError(f"unknown engine '{engine}'; {suggest(str(engine), ENGINES)}")
     if scenario.mdp is None:
@@ -28,7 +31,8 @@ def prepare(scenario: Scenario, engine: str = "auto") -> MdpSetup | QueueSetup:
     if engine == "simpy":
         raise InputError("the simpy engine models queues, and cannot run an [mdp] scenario")
     learners, plugins = _learners(scenario)
-    return MdpSetup(
+    stand_in = System((Queue(name="reward", buffer=0),), (Bernoulli(rate=0),))
+    return Setup(
         scenario=scenario,
         engine=engine,
         horizon=scenario.simulate.horizon or HORIZON,
@@ -38,11 +42,13 @@ def prepare(scenario: Scenario, engine: str = "auto") -> MdpSetup | QueueSetup:
         plugins=plugins,
         inputs={},
         notes=notes_on_unused(scenario),
-        mdp=scenario.mdp,
+        system=stand_in,
+        training=stand_in,
+        whole=stand_in,
     )
 
 
-def prepare_queues(scenario: Scenario, engine: str = "auto", use: str = "this") -> QueueSetup:
+def prepare_queues(scenario: Scenario, engine: str = "auto", use: str = "this") -> Setup:
     """For a `use` that has no meaning on an MDP, and is named if it is given one."""
     if scenario.mdp:
         raise InputError(f"{use} needs a scenario of queues, not an [mdp]")
@@ -68,7 +74,7 @@ def prepare_queues(scenario: Scenario, engine: str = "auto", use: str = "this") 
     mixtures = [
         policies.mixture(name, given, schedulers) for name, given in scenario.mixtures.items()
     ]
-    setup = QueueSetup(
+    setup = Setup(
         scenario=scenario,
         engine=engine,
         horizon=horizon,

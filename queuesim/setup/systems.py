@@ -15,7 +15,7 @@ HORIZON = 100_000  # slots, by default
 
 
 class Systems(NamedTuple):
-    """`QueueSetup` describes each."""
+    """`Setup` describes each."""
 
     judged: System
     training: System

@@ -10,16 +10,13 @@ from queuesim.analysis.measurement import policy_tables
 from queuesim.errors import InputError
 from queuesim.experiments.candidates import (
     Candidates,
-    MdpCandidates,
-    QueueCandidates,
-    candidates_of,
 )
 from queuesim.experiments.solving import words
 from queuesim.findings import Findings, Progress, silent
 from queuesim.learners.problems.problem import Answer
 from queuesim.model.keys import changed_keys
 from queuesim.policies.policy import Mixture
-from queuesim.setup import MdpSetup, QueueSetup
+from queuesim.setup import Setup
 from queuesim.storage.records.run import Run
 from queuesim.storage.records.solve import ExactPolicy, Solve
 
@@ -35,8 +32,8 @@ ACCEPTED = {
 }
 
 
-def solve(setup: QueueSetup | MdpSetup, progress: Progress) -> Findings[Solve]:
-    candidates = candidates_of(setup)
+def solve(setup: Setup, progress: Progress) -> Findings[Solve]:
+    candidates = Candidates(setup)
     solved = _scored(candidates, progress)
     policies, notes = solved.scores, [*setup.notes, *words.notes(solved)]
     document = Solve(
@@ -52,7 +49,7 @@ def solve(setup: QueueSetup | MdpSetup, progress: Progress) -> Findings[Solve]:
     if diagnostics := solved.diagnostics():
         document["diagnostics"] = diagnostics
         notes += span_warnings(candidates)
-    if isinstance(setup, QueueSetup):
+    if not setup.scenario.mdp:
         rows = [
             (name, queue["name"], queue["backlog"], queue["loss"])
             for name, policy in policies.items()
@@ -80,7 +77,7 @@ def add_exact(candidates: Candidates, found: Findings[Run]) -> None:
             policy["reason"] = words.in_a_run(solved.refused[name])
     found.document["exact"] = solved.scores
     # Without buffers few users look for exact values, and each policy still has its `reason`.
-    if not (isinstance(candidates, QueueCandidates) and candidates.system.unbuffered.any()):
+    if not candidates.system.unbuffered.any():
         found.document["notes"] += words.reasons(solved)
     columns = [candidates.score, "gap", "gap_to_best_mixture"]
     rows = [(name, *map(policy.get, columns)) for name, policy in solved.scores.items()]
@@ -99,11 +96,11 @@ def _scored(candidates: Candidates, progress: Progress, cheaply: bool = False) -
             raise InputError(f"{key} has no exact model; simulate it with `queuesim run`")
     scorer: Scorer
     match candidates:
-        case MdpCandidates():
+        case _ if candidates.mdp:
             scorer = MdpScorer(candidates, progress)
-        case QueueCandidates() if is_one_server(candidates.system):
+        case _ if is_one_server(candidates.system):
             scorer = OneServerScorer(candidates, progress)
-        case QueueCandidates():
+        case _:
             scorer = NetworkScorer(candidates, progress, most=CHEAP_STATES if cheaply else None)
     scorer.score_all()
     return scorer
@@ -118,7 +115,7 @@ def _summary(policies: dict[str, ExactPolicy], score: str) -> pd.DataFrame:
     return table
 
 
-def _rival(setup: QueueSetup, solved: "Scorer") -> list[str]:
+def _rival(setup: Setup, solved: "Scorer") -> list[str]:
     """The policy to draw beside the optimum: a stored one if there is any, or else the best."""
     names = sorted(
         set(solved.found) - {"optimal"},

@@ -7,7 +7,7 @@ import numpy as np
 
 from queuesim import exact
 from queuesim.exact import Evaluation, Network, Unsettled, Unsolvable
-from queuesim.experiments.candidates import QueueCandidates
+from queuesim.experiments.candidates import Candidates
 from queuesim.experiments.solving.scorer import BLIND, Scorer
 from queuesim.findings import listed, number
 from queuesim.model.types import Floats
@@ -17,7 +17,7 @@ from queuesim.storage.records.solve import ExactPolicy
 
 
 @dataclass
-class NetworkScorer(Scorer[QueueCandidates]):
+class NetworkScorer(Scorer[Candidates]):
     """Each policy has a chain and a truncation of its own."""
 
     most: int | None = None

@@ -7,7 +7,7 @@ import numpy as np
 
 from queuesim import exact
 from queuesim.exact import QueueChain
-from queuesim.experiments.candidates import MdpCandidates, QueueCandidates
+from queuesim.experiments.candidates import Candidates
 from queuesim.experiments.solving.scorer import BLIND, C, Scorer
 from queuesim.learners.problems.problem import Answer
 from queuesim.model.tabular import Tabular
@@ -63,7 +63,7 @@ class TableScorer(Scorer[C]):
         return value if abs(value) > 1e-13 * np.abs(self.tabular.rewards).max() else 0.0
 
 
-class MdpScorer(TableScorer[MdpCandidates]):
+class MdpScorer(TableScorer[Candidates]):
     @property
     def tabular(self) -> Tabular:
         return self.candidates.tabular
@@ -81,7 +81,7 @@ class MdpScorer(TableScorer[MdpCandidates]):
         return True
 
 
-class OneServerScorer(TableScorer[QueueCandidates]):
+class OneServerScorer(TableScorer[Candidates]):
     @cached_property
     def chain(self) -> QueueChain:
         system = self.candidates.system

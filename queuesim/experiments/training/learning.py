@@ -16,7 +16,7 @@ from queuesim.learners.problems.problem import Problem
 from queuesim.learners.protocol import Learner
 from queuesim.model.streams import Phase, root
 from queuesim.policies.policy import Policy
-from queuesim.setup import QueueSetup, Setup
+from queuesim.setup import Setup
 from queuesim.storage.records.run import Learning
 
 # Their places among the trials' random numbers, which count from 0.
@@ -59,7 +59,7 @@ def learn_all(candidates: Candidates, jobs: int | None, progress: Progress) -> L
     return found
 
 
-def learned_policy(setup: QueueSetup, name: str, address: Sequence[int]) -> Policy:
+def learned_policy(setup: Setup, name: str, address: Sequence[int]) -> Policy:
     """For a point of a sweep, which shows what the learner itself reaches, on one thread."""
     trials = train(setup, name, 1, silent, address)
     problem = _problem(setup, name, 1, CHOOSING, *address)

@@ -9,7 +9,7 @@ from released import pinned
 
 import queuesim
 from queuesim.experiments import training
-from queuesim.experiments.candidates import QueueCandidates
+from queuesim.experiments.candidates import Candidates
 from queuesim.findings import silent
 from queuesim.setup import prepare_queues
 
@@ -93,7 +93,7 @@ def test_on_an_mdp_a_better_controller_is_kept():
 @pytest.mark.parametrize("name", ["switch-over and a gate", "continuous switch-over and a gate"])
 def test_before_choosing_a_gate_is_the_released_one(name):
     setup = prepare_queues(pinned.CASES[name]())
-    candidates = QueueCandidates(setup)
+    candidates = Candidates(setup)
     candidates.add("learned", training.train(setup, "learned", 1, silent)[0].answer)
     released = json.loads(Path(pinned.__file__).with_name("format1.json").read_text())
     found = candidates.judge("learned", silent).document["cost"]["mean"]
