@@ -91,11 +91,10 @@ CLOSED = {"queues.q1": {"next": "q2", "initial": 1}, "queues.q2": {"next": "q1"}
         ("riverswim", "simulate.warmup", 5, {"discount": 0.9}),
     ],
 )
-def test_a_key_that_has_no_effect_is_named(name, key, value, others):
+def test_a_key_that_has_no_effect_is_refused(name, key, value, others):
     case = queuesim.load(name, others)
-    assert not prepare(case).notes
-    (note,) = prepare(case.replace({key: value})).notes
-    assert note.startswith(f"{key} has no effect")
+    with pytest.raises(queuesim.InputError, match=f"{key}: has no effect"):
+        case.replace({key: value})
 
 
 BARE = {"mdp.controllers": {}, "mixtures": {}}

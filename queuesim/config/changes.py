@@ -1,13 +1,14 @@
 """Change the keys of a scenario by their paths, as `--set` and `Scenario.replace` do."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from pydantic import BaseModel
 
 from queuesim import limits
+from queuesim.config.frozen import copied
 from queuesim.config.plugins import find_learner, learner_table, method_name
 from queuesim.config.schema import fields_at, may_be_none, tables_in
 from queuesim.config.tables.sections import Method
@@ -24,17 +25,6 @@ _STEP = re.compile(
     re.VERBOSE,
 )
 _NUMBERED = {"queues": "q", "servers": "s"}  # how an item with no name is called
-
-
-def copied(value: Any, depth: int = limits.NESTING) -> Any:
-    """A copy that shares no table or list. Functions and DataFrames are shared."""
-    if isinstance(value, np.ndarray):
-        return value.copy()
-    if depth and isinstance(value, dict):
-        return {key: copied(item, depth - 1) for key, item in value.items()}
-    if depth and (type(value) in (list, tuple) or isinstance(value, Iterator)):
-        return [copied(item, depth - 1) for item in value]
-    return value
 
 
 def in_order(changes: Mapping[str, Any]) -> list[tuple[str, Any]]:

@@ -16,7 +16,6 @@ from queuesim.config.schema import spelled
 from queuesim.errors import InputError, suggest
 from queuesim.fingerprint import fingerprint
 from queuesim.learners.protocol import Learner
-from queuesim.policies.built_in import RESERVED_RULES
 from queuesim.policies.hook import Rule
 
 R = TypeVar("R", bound=Rule)
@@ -52,8 +51,8 @@ def scheduler(function: R) -> R:
     name = getattr(function, "__name__", None)
     if not (isinstance(name, str) and callable(function)):
         raise InputError("@queuesim.scheduler goes directly above a function, with no arguments")
-    if name in RESERVED_RULES or name in RESERVED:
-        raise InputError(f"'{name}' is a built-in name; call your scheduler something else")
+    if name in RESERVED:
+        raise InputError(f"'{name}' is a reserved name; call your scheduler something else")
     _schedulers[name] = function
     return function
 

@@ -16,8 +16,9 @@ from pydantic import (
 )
 
 from queuesim import limits
-from queuesim.config.changes import change, copied, in_order
+from queuesim.config.changes import change, in_order
 from queuesim.config.files import describe
+from queuesim.config.frozen import copied, frozen
 from queuesim.config.spelling import respell
 from queuesim.config.tables.network import check_network
 from queuesim.config.tables.schedulers import Entry
@@ -25,6 +26,8 @@ from queuesim.config.tables.sections import Learn, Simulate, Sweep
 from queuesim.config.tables.study import Study
 from queuesim.config.tables.tuning import check_tuning, tuned
 from queuesim.errors import InputError, at, suggest
+from queuesim.model.arrivals.recording import Trace
+from queuesim.model.keys import changed_keys
 from queuesim.model.queues import Pool, Queue, Server
 from queuesim.model.tabular import Mdp
 from queuesim.model.targets import Targets, check_targets
@@ -83,6 +86,7 @@ class Scenario(Settings):
                 super().__init__(**copied(keys))
         except ValidationError as error:
             raise Invalid(error, keys) from None
+        frozen(self)
         self._origin = _Origin(keys)
         if self.slot is not None or clock.named_unit:
             self._unit = clock.nanoseconds() / SECOND
@@ -178,7 +182,26 @@ class Scenario(Settings):
             raise ValueError("simulate.warmup: must be less than the horizon")
         if self.time == "slotted" and (horizon or 0) > limits.HORIZON:
             raise ValueError(f"simulate.horizon: is over the limit of {limits.HORIZON:,} slots")
+        self._refuse_unused()
         return self
+
+    def _refuse_unused(self) -> None:
+        """A key that can change nothing was most likely meant to change something."""
+        simulate, learn, causes = self.simulate, self.learn, dict[str, str]()
+        arrivals = [queue.arrivals for queue in self.queues if queue.arrivals is not None]
+        if not any(isinstance(each, Trace) for each in arrivals):
+            if simulate.block:
+                causes["simulate.block"] = "it is for resampling a log, and no queue has one"
+            if learn and "holdout" in changed_keys(learn):
+                causes["learn.holdout"] = "it is for splitting a log, and no queue has one"
+        if learn and learn.name:
+            causes["learn.name"] = "only the learners of compare can be named"
+        if self.mdp and self.discount and simulate.warmup:
+            causes["simulate.warmup"] = "a discounted reward counts from the start"
+        if not arrivals and self.traffic != 1:
+            causes["traffic"] = "it scales arrivals, and a closed network has none"
+        for key, cause in causes.items():
+            raise ValueError(f"{key}: has no effect, as {cause}; remove it")
 
     def _check_queues(self) -> None:
         only_tuning = self.learn and all(tuned(self.learn).values())

@@ -11,11 +11,6 @@ from queuesim.policies.hook import Rule, Scheduler
 
 R = TypeVar("R", bound=Rule)
 _MODULES = ("rules", "network_rules", "job_rules", "index_rule", "lookup_rules")
-# Names that the first release kept for itself. Users' own schedulers may have any later one.
-RESERVED_RULES = (
-    *("serve", "lqf", "lcq", "max_weight", "random_ties", "random", "priority"),
-    *("exhaustive", "round_robin", "oldest_first"),
-)
 _records: dict[str, "BuiltIn"] = {}
 
 

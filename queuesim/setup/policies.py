@@ -27,7 +27,7 @@ def policy_of(entry: Entry, system: System, folder: Path) -> Policy:
     kind, names = entry.kind, system.names
     if is_stored(entry):
         return replace(_stored(entry, system, folder), name=entry.label)
-    if entry.function is None and kind[6:] in names and kind.startswith("serve_"):
+    if not entry.own_rule and kind[6:] in names and kind.startswith("serve_"):
         return Scheduler(entry.label, "serve", serve, (names.index(kind[6:]),), 0)
     if rule := entry.own_rule:
         memory = max(16, len(names)) if entry.memory is None else entry.memory

@@ -18,7 +18,6 @@ from queuesim.setup.logs import notes_on_parts, read_logs
 from queuesim.setup.prepared import Setup
 from queuesim.setup.sizes import check_size
 from queuesim.setup.systems import HORIZON, systems_of
-from queuesim.setup.unused import notes_on_unused
 
 ENGINES = ("auto", "simpy", "compiled")
 
@@ -41,7 +40,6 @@ def prepare(scenario: Scenario, engine: str = "auto") -> Setup:
         learners=learners,
         plugins=plugins,
         inputs={},
-        notes=notes_on_unused(scenario),
         system=stand_in,
         training=stand_in,
         whole=stand_in,
@@ -83,7 +81,7 @@ def prepare_queues(scenario: Scenario, engine: str = "auto", use: str = "this") 
         learners=learners,
         plugins=plugins,
         inputs=inputs,
-        notes=(*notes_on_unused(scenario), *logs.notes, *notes_on_parts(system, whole)),
+        notes=(*logs.notes, *notes_on_parts(system, whole)),
         system=system,
         training=training,
         whole=whole,

@@ -15,12 +15,17 @@ from queuesim.config.plugins import own_schedulers
 from queuesim.errors import InputError
 from queuesim.model.system import System
 from queuesim.model.types import Count, Dwell, Floats, Name, Number, Settings, Shares
-from queuesim.policies.built_in import RESERVED_RULES, built_ins, record_of
+from queuesim.policies.built_in import built_ins, record_of
 from queuesim.policies.hook import Scheduler
 from queuesim.policies.policy import Kind, Mixture, Policy
 from queuesim.storage.manifest import MANIFEST, read_file, read_manifest
 
 FORMAT = 1
+# Where a stored scheduler does not say whether it is built in, it is if it has one of these names.
+_BUILT_IN_UNLESS_SAID = (
+    *("serve", "lqf", "lcq", "max_weight", "random_ties", "random", "priority"),
+    *("exhaustive", "round_robin", "oldest_first"),
+)
 
 
 class Setting(Settings):
@@ -101,9 +106,7 @@ def read_policy(
 def _encode(policy: Policy) -> dict[str, Any]:
     if isinstance(policy, Scheduler):
         rule = {"scheduler": policy.kind, "params": list(policy.params), "memory": policy.memory}
-        if (built_in := record_of(policy) is not None) != (policy.kind in RESERVED_RULES):
-            rule["built_in"] = built_in
-        return {"name": policy.name, **rule}
+        return {"name": policy.name, **rule, "built_in": record_of(policy) is not None}
     return {
         "name": policy.name,
         "mixture": policy.kind,
@@ -118,7 +121,7 @@ class _Node(Settings):
     scheduler: Name | None = None
     params: tuple[Number, ...] = ()
     memory: Annotated[Count, Field(le=4 * limits.POOLS * limits.QUEUES)] = 1
-    built_in: bool | None = None  # by default, whether its name is a reserved one
+    built_in: bool | None = None
     mixture: Kind = "fixed"
     dwell: Dwell = 1
     parts: Annotated[tuple["_Node", ...], Field(max_length=limits.SCHEDULERS + 1)] = ()
@@ -144,7 +147,7 @@ class _Node(Settings):
         return Mixture(self.name, parts, numbers, self.mixture, self.dwell)
 
     def _scheduler(self, kind: str, queues: int) -> Scheduler:
-        if not (kind in RESERVED_RULES if self.built_in is None else self.built_in):
+        if not (kind in _BUILT_IN_UNLESS_SAID if self.built_in is None else self.built_in):
             if kind not in own_schedulers():
                 raise InputError(f"the scheduler '{kind}' is not built in; load its plug-in first")
             if self.memory > limits.MEMORY:

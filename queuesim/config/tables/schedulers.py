@@ -9,7 +9,7 @@ from queuesim import limits
 from queuesim.config.plugins import own_schedulers
 from queuesim.errors import InputError, suggest
 from queuesim.model.types import Count, File, Name, NonNegative, Number, Settings, normalised
-from queuesim.policies.built_in import RESERVED_RULES, built_ins
+from queuesim.policies.built_in import built_ins
 from queuesim.policies.hook import Rule
 
 _NOT_RULES = {
@@ -54,10 +54,8 @@ class Entry(Settings):
 
     @property
     def own_rule(self) -> Rule | None:
-        """The user's function, which takes the place of any later built-in of its name."""
-        if self.function or self.kind in (*RESERVED_RULES, *_NOT_RULES):
-            return self.function
-        return own_schedulers().get(self.kind)
+        """The user's function, which takes the place of any built-in of its name."""
+        return self.function or own_schedulers().get(self.kind)
 
     @property
     def label(self) -> str:
@@ -66,10 +64,10 @@ class Entry(Settings):
     def check(self, queues: list[str], time: str) -> None:
         serving = [f"serve_{queue}" for queue in queues]
         needed, optional = set[str](), set[str]()
-        if self.function is None and self.kind in (*serving, *_NOT_RULES):
-            needed = {"file"} if self.kind == "policy" else needed
-        elif self.own_rule:
+        if self.own_rule:
             optional = {"params", "ranges", "memory"}
+        elif self.kind in (*serving, *_NOT_RULES):
+            needed = {"file"} if self.kind == "policy" else needed
         elif self.kind in KINDS:
             record = built_ins()[self.kind]
             needed, optional = set(record.needs), set(record.takes)

@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import ConfigDict, Discriminator, Field, PrivateAttr, Tag, model_validator
 
 from queuesim import limits
+from queuesim.config.frozen import copied
 from queuesim.config.plugins import BUILT_IN_LEARNERS, find_learner, learner_table, method_name
 from queuesim.learners.protocol import Learner
 from queuesim.model.types import Count, Name, NonNegative, Positive, Settings
@@ -50,7 +51,7 @@ class Method(Settings):
         return method
 
     def learner(self) -> Learner:
-        return (self._class or find_learner(self.method)).model_validate(self.model_extra)
+        return (self._class or find_learner(self.method)).model_validate(copied(self.model_extra))
 
 
 class Learn(Method):

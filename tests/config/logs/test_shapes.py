@@ -209,8 +209,3 @@ def test_a_skip_in_a_column_that_need_not_be_a_time_is_only_noted(prepare):
     setup = prepare(log, {"time": "slotted"}, time=None, counts="n")
     assert setup.horizon == 20
     assert "line 12: id goes from '9' to '13'" in setup.notes[0]
-
-
-def test_a_block_without_a_trace_is_only_noted():
-    keys = {"queues": [{"arrivals": 0.3}], "schedulers": ["lqf"], "simulate": {"block": 10}}
-    assert "block has no effect" in prepare_queues(queuesim.Scenario(**keys)).notes[0]
