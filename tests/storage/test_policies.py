@@ -65,7 +65,8 @@ def test_as_a_callable_it_keeps_its_weights_and_dwell(stored):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"scheduler": "serve"', '"scheduler": "os.system"', "load its plug-in first"),
+        ('"scheduler": "serve"', '"scheduler": "os.system"', "needs a newer queuesim"),
+        ('"built_in": true', '"built_in": false', "load its plug-in first"),
         ('"params": [1]', '"params": [7]', "do not fit"),
         ('"numbers": [', '"numbers": [1, ', "do not fit"),
         ('"format": 1', '"format": 2', "needs a newer queuesim"),
