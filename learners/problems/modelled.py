@@ -25,7 +25,7 @@ def model_of(system: System, schedulers: Sequence[Policy], discount: float | Non
         return ExactModel(plain, plain.tabular.over(tables), discount)
     network = exact.Network(system, discount)
     chain = network.chain(schedulers)
-    tabular = chain.tabular(discount, network.tolls(chain.layout.limits))
+    tabular = chain.tabular(discount, network.tolls(chain.encoding.limits))
     return ExactModel(chain, tabular, chain.discount(discount))
 
 

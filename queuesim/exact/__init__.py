@@ -1,18 +1,12 @@
 """Exact answers from sparse matrices: any policy's value, the best mixture and the optimum."""
 
-from queuesim.exact.asking import Unsolvable
 from queuesim.exact.evaluation import Evaluation
-from queuesim.exact.models import CHEAP_STATES, is_cheap, is_one_server
+from queuesim.exact.mdp.optimal import Optimum, diameter, optimum
+from queuesim.exact.mdp.values import Value, best_mixture, evaluate, gradient
 from queuesim.exact.network.chain import NetworkChain
-from queuesim.exact.network.layout import TooLarge
-from queuesim.exact.network.questions import Best, Network
-from queuesim.exact.network.truncation import Unsettled
-from queuesim.exact.one_server.queues import QueueChain
-from queuesim.exact.one_server.space import count_states, fitting_buffer, solvable
-from queuesim.exact.solver.diameter import diameter
-from queuesim.exact.solver.mixing import best_mixture
-from queuesim.exact.solver.optimal import Optimum, optimum
-from queuesim.exact.solver.values import Value, evaluate, gradient
+from queuesim.exact.scope import TooLarge, Unsettled, Unsolvable
+from queuesim.exact.single_server import QueueChain, count_states, fitting_buffer, solvable
+from queuesim.exact.solver import CHEAP_STATES, Best, Network, is_cheap, is_one_server
 
 __all__ = [
     "CHEAP_STATES",

@@ -6,7 +6,7 @@ import pytest
 from pydantic import create_model
 
 import queuesim
-from queuesim.exact import laws
+from queuesim.exact import scope
 from queuesim.experiments import solving
 from queuesim.model.keys import unaccepted
 from queuesim.model.queues import Pool, Queue
@@ -27,7 +27,7 @@ def system_with(key, table_class=None):
 
 
 def test_only_keys_of_the_schema_are_accepted():
-    assert laws.ACCEPTED - set(SCHEMA) == {"conflicts"}
+    assert scope.ACCEPTED - set(SCHEMA) == {"conflicts"}
     assert solving.ACCEPTED - set(queuesim.Scenario.model_fields) <= {"labels"}
 
 
@@ -38,17 +38,17 @@ def test_a_key_is_noticed_only_away_from_its_default(key):
     assert set(unaccepted(system_with(key), ())) == {*usual, key}
 
 
-@pytest.mark.parametrize("key", sorted(set(SCHEMA) - laws.ACCEPTED))
+@pytest.mark.parametrize("key", sorted(set(SCHEMA) - scope.ACCEPTED))
 def test_every_other_key_is_refused_by_name(key):
     with pytest.raises(queuesim.InputError, match=f"{key} has no exact model"):
-        laws.laws_of(system_with(key))
+        scope.distributions_of(system_with(key))
 
 
 @pytest.mark.parametrize(("key", "base"), [("queues.added", Queue), ("server.added", Pool)])
 def test_so_is_a_key_that_a_table_gains_later(key, base):
     later = create_model("Later", __base__=base, added=(float, 0))
     with pytest.raises(queuesim.InputError, match=f"{key} has no exact model"):
-        laws.laws_of(system_with(key, later))
+        scope.distributions_of(system_with(key, later))
 
 
 def test_and_one_that_the_top_level_gains_later():

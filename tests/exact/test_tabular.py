@@ -14,7 +14,7 @@ from scipy.special import softmax
 from queuesim import limits
 from queuesim.errors import InputError
 from queuesim.exact import QueueChain, best_mixture, evaluate, gradient, optimum
-from queuesim.exact.solver import linear
+from queuesim.exact.mdp import linear
 from queuesim.model.tabular import Tabular
 
 DISCOUNTS = st.sampled_from([None, None, 0.9])

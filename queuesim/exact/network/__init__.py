@@ -1,1 +1,1 @@
-"""The chain of any system, on either clock: the states that its policies can reach."""
+"""Any system of queues as a Markov chain, built by following the states that are reached."""

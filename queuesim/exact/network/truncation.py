@@ -12,11 +12,9 @@ from typing import Final, NamedTuple
 
 import numpy as np
 
-from queuesim.exact.asking import Unsolvable
 from queuesim.exact.evaluation import Evaluation, Truncation
-from queuesim.exact.laws import RUN, laws_of
-from queuesim.exact.network.layout import TooLarge
-from queuesim.exact.solver.linear import Unsolved
+from queuesim.exact.mdp.linear import Unsolved
+from queuesim.exact.scope import RUN, TooLarge, Unsettled, distributions_of
 from queuesim.model import capacity
 from queuesim.model.system import System
 from queuesim.model.types import Bools, Floats, Ints
@@ -30,10 +28,6 @@ _MANY: Final = 5  # queues without buffers
 _ROUNDS: Final = 40
 # From the limits, and the backlogs that were usual at the last ones.
 Solve = Callable[[Ints, Floats | None], Evaluation]
-
-
-class Unsettled(Unsolvable):
-    """A policy is unstable, or too near to it."""
 
 
 class _Tails(NamedTuple):
@@ -50,15 +44,15 @@ def open_ended(system: System) -> Bools:
 def first_limits(system: System) -> Ints:
     """Buffers; all the jobs that a queue without arrivals could get; or else a first cut."""
     limits, growing = system.buffers.copy(), open_ended(system)
-    for q, law in enumerate(laws_of(system).arrivals):
+    for q, arrivals in enumerate(distributions_of(system).arrivals):
         upstream = system.upstream(np.arange(len(limits)) == q)
         if not system.rates[upstream].any():
             limits[q] = min(limits[q], system.initial[upstream].sum())
         elif growing[q]:
             rate = system.pool_rates[:, q].max()
             busy = min(system.flows[q] / rate if rate else 0, system.servers)
-            likely = law.chances.reshape(-1, len(law.sizes)).max(axis=0) > 1e-3
-            batch, room = law.sizes[likely].max(initial=1), 8 if growing.sum() < 4 else 4
+            likely = arrivals.chances.reshape(-1, len(arrivals.sizes)).max(axis=0) > 1e-3
+            batch, room = arrivals.sizes[likely].max(initial=1), 8 if growing.sum() < 4 else 4
             limits[q] = room + system.initial[q] + int(1.5 * busy) + batch - 1
     return limits
 
@@ -79,7 +73,7 @@ def tolls(system: System, limits: Ints, discount: float | None) -> Floats:
 def likely_lengths(system: System) -> Floats:
     """A guess at the lengths that a good policy needs, made before anything is built."""
     limits, growing, load = first_limits(system) + 1.0, open_ended(system), capacity.load(system)
-    patient = laws_of(system).leaving == 0
+    patient = distributions_of(system).leaving == 0
     tail = math.log(FINE) / math.log(load) if 0 < load < 1 else 100
     return np.asarray(limits + growing * np.where(patient, tail, limits))
 
@@ -196,7 +190,9 @@ def _overloaded(system: System, growing: Bools) -> bool:
 
 
 def _loses_none(system: System, growing: Bools) -> bool:
-    return bool((growing | (system.flows == 0)).all() and not laws_of(system).leaving.any())
+    return bool(
+        (growing | (system.flows == 0)).all() and not distributions_of(system).leaving.any()
+    )
 
 
 def _check_reach(system: System, growing: Bools, most: int) -> None:

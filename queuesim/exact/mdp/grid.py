@@ -1,4 +1,4 @@
-"""A tabular process that remembers its queues, as hints to the solver."""
+"""Where a chain's states lie on the grid of queue lengths, which makes it faster to solve."""
 
 from dataclasses import dataclass
 from typing import NamedTuple

@@ -12,15 +12,18 @@ The rounds then only shift the border between the two, a row at a time. Value it
 any h with g + h = max_a (r_a + P_a·h) proves g optimal, and is given as the bias.
 """
 
+import math
 from dataclasses import dataclass
 from typing import Final
 
 import numpy as np
 from scipy.sparse import csr_array, vstack
+from scipy.sparse.csgraph import connected_components
 
-from queuesim.exact.solver.chains import Solution, analyse
-from queuesim.exact.solver.hints import QueueTabular, grid_of
-from queuesim.exact.solver.linear import Progress, Unsolved
+from queuesim import limits
+from queuesim.exact.mdp.chains import Solution, analyse
+from queuesim.exact.mdp.grid import QueueTabular, grid_of
+from queuesim.exact.mdp.linear import Progress, Unsolved
 from queuesim.model.tabular import Tabular
 from queuesim.model.types import Bools, Floats, Ints
 
@@ -31,6 +34,8 @@ _RELAXING: Final = (8, 32, 128)  # the rounds in which value iteration may finis
 # would nudge a few more near-ties over the line, for hundreds of rounds.
 _SETTLED: Final = 2e-12
 _BETTER: Final = 4e-14
+_LONGEST: Final = 1e9  # beyond this, rounding spoils the times
+_KEPT: Final = 1 - 1e-13  # so that a policy which never arrives has a finite, huge time
 
 
 @dataclass(frozen=True, eq=False)
@@ -179,3 +184,56 @@ class _Actions(Bellman):
         gaps = np.where(self.gainful(solution), np.maximum(gaps, 0), gaps)
         span = float(np.ptp(bias))
         return Optimum(policy, float(start @ gain), residual, gain, bias, gaps.T.copy(), span)
+
+
+def diameter(tabular: Tabular) -> float | None:
+    """The longest expected journey between two states, each made as fast as possible.
+
+    It is infinite if some state cannot reach another, and None if too large or too long to compute.
+    For one target, the times solve t = 1 + min_a P_a·t with t(target) = 0: policy iteration again.
+    """
+    links = sum(tabular.transitions[1:], tabular.transitions[0]) > 0
+    if connected_components(links, connection="strong")[0] > 1:
+        return math.inf
+    states, actions = tabular.allowed.shape
+    if states > limits.DIAMETER_STATES or actions * states**2 > limits.EXACT_TRANSITIONS // 10:
+        return None
+    steps = np.stack([step.toarray() for step in tabular.transitions])
+    longest = 0.0
+    for target in reversed(range(states)):  # full queues first: they are the hardest to reach
+        longest = max(longest, _journey(steps, tabular.allowed.T, target, longest))
+        if longest > _LONGEST:
+            return None
+    return longest
+
+
+def _journey(steps: Floats, allowed: Bools, target: int, enough: float) -> float:
+    """The longest of the best times to the target, or any bound on it that is within `enough`."""
+    states = np.arange(steps.shape[1])
+    away = (states != target).astype(np.float64)
+    choice = _towards(steps, target)
+    for _ in range(200):
+        chain = steps[choice, states] * away[:, None]
+        times = np.linalg.solve(np.eye(len(states)) - _KEPT * chain, away)
+        if times.max() <= enough:
+            return enough
+        later = np.where(allowed, steps @ times, np.inf)
+        better = (later.min(axis=0) < later[choice, states] * (1 - 1e-13)) & (states != target)
+        if not better.any():
+            if times.max() > _LONGEST:
+                break
+            return float(np.linalg.solve(np.eye(len(states)) - chain, away).max())
+        choice = np.where(better, later.argmin(axis=0), choice)
+    return math.inf
+
+
+def _towards(steps: Floats, target: int) -> Ints:
+    """A policy that is sure to arrive: each state takes its best chance of getting nearer."""
+    choice = np.zeros(steps.shape[1], np.int64)
+    near = np.arange(len(choice)) == target
+    while not near.all():
+        chances = steps @ near.astype(np.float64)
+        new = ~near & chances.any(axis=0)
+        choice[new] = chances.argmax(axis=0)[new]
+        near |= new
+    return choice

@@ -1,4 +1,4 @@
-"""A system's arrivals and durations as a Markov chain takes them, or why it cannot."""
+"""What the solver accepts, and the errors by which it refuses the rest."""
 
 from typing import NamedTuple
 
@@ -37,13 +37,34 @@ ACCEPTED = {
 }
 
 
-class Laws(NamedTuple):
+class Unsolvable(InputError):
+    """One policy has no exact value, which does not keep the others from theirs."""
+
+    for_size = False  # whether more states might have given it one
+
+
+class TooLarge(Unsolvable):
+    for_size = True
+
+    def __init__(self, cause: str) -> None:
+        super().__init__(
+            f"the exact model would have {cause}; use smaller buffers or fewer queues, or {RUN}"
+        )
+
+
+class Unsettled(Unsolvable):
+    """A policy is unstable, or too near to it."""
+
+
+class Distributions(NamedTuple):
+    """A system's arrivals and durations, as a Markov chain takes them."""
+
     arrivals: list[Law | Modulation]  # by the clock
     leaving: Floats  # [queue]: the rate at which one waiting job abandons
     moves: Floats  # [pool]: the mean time of a move; 0 where there are none
 
 
-def laws_of(system: System) -> Laws:
+def distributions_of(system: System) -> Distributions:
     """Refuses a system that has no finite state."""
     try:
         if keys := unaccepted(system, ACCEPTED):
@@ -56,7 +77,7 @@ def laws_of(system: System) -> Laws:
         moves = [_move(system, p) for p in range(len(system.pools))]
     except InputError as error:
         raise InputError(f"{error}; {RUN}") from None
-    return Laws(list(arrivals), np.array(leaving), np.array(moves))
+    return Distributions(list(arrivals), np.array(leaving), np.array(moves))
 
 
 def _queue(system: System, q: int) -> tuple[Law | Modulation, float]:

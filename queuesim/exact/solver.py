@@ -1,5 +1,6 @@
 """The three questions, for any system: a policy's cost, the best mixture and the optimum."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -9,15 +10,15 @@ import numpy as np
 
 from queuesim import limits as bounds
 from queuesim.exact.evaluation import Evaluation
-from queuesim.exact.laws import laws_of
+from queuesim.exact.mdp.linear import Progress
+from queuesim.exact.mdp.staged import Answers, Staged, best_answers
+from queuesim.exact.mdp.values import best_mixture
 from queuesim.exact.network import truncation
 from queuesim.exact.network.chain import NetworkChain, explore
-from queuesim.exact.network.choices import Choices
-from queuesim.exact.network.layout import TooLarge
-from queuesim.exact.network.storing import scheduler_of
-from queuesim.exact.solver.linear import Progress
-from queuesim.exact.solver.mixing import best_mixture
-from queuesim.exact.solver.staged import Answers, Staged, best_answers
+from queuesim.exact.network.optimum import Choices, scheduler_of
+from queuesim.exact.network.states import Encoding
+from queuesim.exact.scope import TooLarge, Unsettled, distributions_of
+from queuesim.exact.single_server import Space, solvable
 from queuesim.model.system import System
 from queuesim.model.types import Floats, Ints
 from queuesim.policies.hook import Scheduler
@@ -25,6 +26,7 @@ from queuesim.policies.policy import Mixture, Policy
 
 _ALONE: Final = np.ones(1)
 _SEARCHED: Final = 1e7  # the most states × their number across, at which mixtures are searched
+CHEAP_STATES: Final = 20_000  # the most that any one policy may take, where the guess was wrong
 
 
 class Best(NamedTuple):
@@ -44,7 +46,7 @@ class Network:
     most: int | None = None
 
     def __post_init__(self) -> None:
-        laws_of(self.system)
+        distributions_of(self.system)
 
     def evaluate(self, policy: Policy) -> Evaluation:
         return self._settle(partial(self._evaluate, policy))
@@ -55,7 +57,7 @@ class Network:
 
         def solve(limits: Ints, usual: Floats | None) -> Evaluation:
             for _, chain in searched:
-                states = chain.states * np.prod((limits + 1) / (chain.layout.limits + 1))
+                states = chain.states * np.prod((limits + 1) / (chain.encoding.limits + 1))
                 if states**2 / (limits.max() + 1) > _SEARCHED:
                     raise TooLarge("too many states to search")
             chain = explore(self.system, limits, parts, self._states)
@@ -66,7 +68,7 @@ class Network:
 
         try:
             self._settle(solve, rough=True)
-        except truncation.Unsettled:
+        except Unsettled:
             if not searched:
                 raise
         return searched[0]
@@ -97,7 +99,7 @@ class Network:
 
         found = self._settle(solve)
         choices, staged, answers = solved[0]
-        phases, started = choices.layout.phased, choices.layout.counts_started
+        phases, started = choices.encoding.phased, choices.encoding.counts_started
         shares = np.zeros(len(choices.asked))
         if started:
             shares = found.visits.shares @ choices.steps[np.unique(answers.ends)]
@@ -124,3 +126,37 @@ class Network:
             return solve(limits, usual)
 
         return truncation.settle(self.system, self.discount, told, self._states, rough)
+
+
+def is_one_server(system: System) -> bool:
+    """Whether `QueueChain` takes it. `Network` takes these too, but is slower to optimise."""
+    return system.plain and not (system.continuous or system.unbuffered.any())
+
+
+def is_cheap(system: System, policies: Sequence[Policy]) -> bool:
+    """Whether every policy, the best mixture and the optimum take a few seconds in all.
+
+    Refuses a system that has no exact model.
+    """
+    solves = 50 + 8 * len(policies)
+    if is_one_server(system):
+        space = Space.of(system, solvable(system, policies)).bounded()
+        states, longest = float(space.states), max(space.buffers) + 1.0
+        entries = space.transitions / (len(system.queues) + 1)
+    else:
+        try:
+            encoding = Encoding(system, truncation.first_limits(system))
+        except TooLarge:
+            return False
+        lengths = truncation.likely_lengths(system)
+        states, longest = float(lengths.prod()), float(lengths.max())
+        states *= math.prod(digit.size for digit in (*encoding.phases, *encoding.down))
+        for team in encoding.teams:
+            busy = min(team.servers, int(lengths.sum()))
+            ways = math.comb(busy + len(team.serving), busy) * team.position.size * team.moving.size
+            states *= math.sqrt(min(ways, 10**30))
+        queues = len(system.queues)
+        entries = states * (2 * queues + 1 if system.continuous else 2.5**queues)
+        solves *= 2 if truncation.open_ended(system).any() else 1
+    across = states / longest  # the states that cut the chain in two
+    return bool(solves * (3e-3 + 8e-7 * entries + 1e-8 * states * across) < 3)

@@ -5,28 +5,23 @@ Alike servers form a team, of which only counts are kept. A pool is one team, un
 differ by their positions or numbers: then each is a team of its own.
 """
 
+from collections.abc import Iterable, Sequence
 from typing import Any, Final, NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array, vstack
 
-from queuesim.exact.asking import Unsolvable
-from queuesim.exact.laws import RUN, laws_of
-from queuesim.exact.spy import Missing
+from queuesim import limits
+from queuesim.exact.scope import TooLarge, distributions_of
+from queuesim.exact.tracer import Missing
 from queuesim.model.system import System
 from queuesim.model.types import Bools, Ints
 
 # Who is still to be asked at this instant: everyone, all but the rest of this pool, or no one.
 ASKING, IDLED, HELD = range(3)
 LONGEST_KEY: Final = 2**62
-
-
-class TooLarge(Unsolvable):
-    for_size = True
-
-    def __init__(self, cause: str) -> None:
-        super().__init__(
-            f"the exact model would have {cause}; use smaller buffers or fewer queues, or {RUN}"
-        )
+# Every state's next key, and its chance or rate of going there; either may be 0.
+Branch = tuple[Ints, Any]
 
 
 class Digit(NamedTuple):
@@ -61,23 +56,24 @@ class Team(NamedTuple):
         return self.position.of(keys) if self.position.size > 1 else np.full(len(keys), self.home)
 
 
-class Layout:
+class Encoding:
     """`limits` bound the backlogs. `kept` may name "position", "server" and "waste"."""
 
     def __init__(self, system: System, limits: Ints, kept: frozenset[str] = frozenset()) -> None:
-        self.system, self.limits, self.kept, self.laws = system, limits, kept, laws_of(system)
+        self.system, self.limits, self.kept = system, limits, kept
+        self.arrivals, self.leaving, self.moves = distributions_of(system)
         self.size, self.queues = 1, range(len(system.queues))
         self.digits: list[Digit] = []
         self.turn = self._digit(3)
         # The queue, counted from 1, in which a job's patience has just run out.
-        self.ringing = self._digit(1 + len(self.queues) * bool(self.laws.leaving.any()))
+        self.expired = self._digit(1 + len(self.queues) * bool(self.leaving.any()))
         self.teams = [team for p in range(len(system.pools)) for team in self._teams(p)]
         # A job that has once been taken never abandons. Such jobs are their queue's oldest.
         self.started = [
             self._digit(1 + self._most(q, system.servers) * bool(rate and system.preempted[q]))
-            for q, rate in enumerate(self.laws.leaving)
+            for q, rate in enumerate(self.leaving)
         ]
-        self.phases = [self._digit(len(law.start)) for law in self.laws.arrivals]
+        self.phases = [self._digit(len(arrivals.start)) for arrivals in self.arrivals]
         self.down = [self._digit(1 + (queue.connected < 1)) for queue in system.queues]
         self.backlog = [self._digit(int(limit) + 1) for limit in limits[::-1]][::-1]
 
@@ -133,7 +129,7 @@ class Layout:
 
     def _teams(self, p: int) -> list[Team]:
         system, pool = self.system, self.system.pools[p]
-        serves, move = np.flatnonzero(system.speeds[p]).tolist(), self.laws.moves[p]
+        serves, move = np.flatnonzero(system.speeds[p]).tolist(), self.moves[p]
         placed = len(serves) > 1 and (move > 0 or "position" in self.kept)
         # Where all are free whenever one is, a server's number follows from how many are left.
         numbered = "server" in self.kept and system.continuous and not pool.preemptive
@@ -169,3 +165,71 @@ class Layout:
         if self.size > LONGEST_KEY:
             raise TooLarge("too many states to number, with all that the servers may be doing")
         return digit
+
+
+class Spread(NamedTuple):
+    matrix: csr_array  # [origin, key]
+    keys: Ints  # in order
+
+    @classmethod
+    def of(cls, branches: Iterable[Branch]) -> "Spread":
+        rows, keys, chances, count = [], [], [], 0
+        for after, chance in branches:
+            chance = np.broadcast_to(chance, after.shape)
+            rows.append(np.flatnonzero(chance).astype(np.int32))
+            keys.append(after[rows[-1]])
+            chances.append(chance[rows[-1]])
+            check_transitions(count := count + len(rows[-1]))
+        found, columns = np.unique(np.concatenate(keys), return_inverse=True)
+        entries = (
+            np.concatenate(chances, dtype=float),
+            (np.concatenate(rows), columns.astype(np.int32)),
+        )
+        return cls(csr_array(entries, (len(after), len(found))), found)
+
+    def then(self, branches: Iterable[Branch]) -> "Spread":
+        """One more step, given for each of `keys`."""
+        step = Spread.of(branches)
+        check_transitions(int(np.diff(step.matrix.indptr)[self.matrix.indices].sum()) // 4)
+        return Spread(csr_array(self.matrix @ step.matrix), step.keys)
+
+    def to(self, keys: Ints) -> "Spread":
+        return self if np.array_equal(keys, self.keys) else self.then([(keys, 1.0)])
+
+    def among(self, keys: Ints) -> csr_array:
+        """The matrix, with a column for each of these keys."""
+        columns = keys.searchsorted(self.keys).astype(np.int32)[self.matrix.indices]
+        shape = self.matrix.shape[0], len(keys)
+        return csr_array((self.matrix.data, columns, self.matrix.indptr), shape)
+
+
+def summed(spreads: Sequence[Spread]) -> Spread:
+    if len(spreads) == 1:
+        return spreads[0]
+    keys = union([spread.keys for spread in spreads])
+    first, *others = (spread.among(keys) for spread in spreads)
+    return Spread(sum(others, first), keys)
+
+
+def stacked(origins: Sequence[Ints], spreads: Sequence[Spread], keys: Ints) -> csr_array:
+    """One matrix from those of several sets of origins, with its rows in their keys' order."""
+    matrix = csr_array(vstack([spread.among(keys) for spread in spreads], format="csr"))
+    rows = np.concatenate(origins)
+    return matrix if (np.diff(rows) > 0).all() else matrix[np.argsort(rows, kind="stable")]
+
+
+def union(parts: Sequence[Ints]) -> Ints:
+    keys = np.sort(np.concatenate(parts), kind="stable")  # which merges sorted runs
+    return keys[np.diff(keys, prepend=-1) > 0]
+
+
+def outside(keys: Ints, known: Ints) -> Ints:
+    if not len(known):
+        return keys
+    nearest = known[np.minimum(known.searchsorted(keys), len(known) - 1)]
+    return keys[np.not_equal(nearest, keys)]
+
+
+def check_transitions(count: int) -> None:
+    if count > limits.EXACT_TRANSITIONS:
+        raise TooLarge(f"over {limits.EXACT_TRANSITIONS:,} transitions, which is the limit")

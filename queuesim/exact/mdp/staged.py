@@ -10,11 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.sparse import csr_array, eye_array
 
-from queuesim.exact.solver.chains import Solution, analyse
-from queuesim.exact.solver.hints import Grid, around, dissect
-from queuesim.exact.solver.linear import Progress
-from queuesim.exact.solver.multigrid import roughly
-from queuesim.exact.solver.optimal import Bellman, improve
+from queuesim.exact.mdp.chains import Solution, analyse
+from queuesim.exact.mdp.grid import Grid, around, dissect
+from queuesim.exact.mdp.linear import Progress, roughly
+from queuesim.exact.mdp.optimal import Bellman, improve
 from queuesim.jit import kernel
 from queuesim.model.types import Bools, Floats, Ints
 

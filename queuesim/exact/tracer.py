@@ -37,14 +37,14 @@ class Missing(Exception):
 
 
 class Refused(BaseException):
-    """Stops the scheduler. Should it catch even this, `Notes.refusal` still tells."""
+    """Stops the scheduler. Should it catch even this, `Reads.refusal` still tells."""
 
 
-class Notes:
+class Reads:
     """What the scheduler is shown, and what it has done with it."""
 
-    def __init__(self, params: Floats, seen: object) -> None:
-        self.params, self.seen = params, seen
+    def __init__(self, params: Floats, observed: object) -> None:
+        self.params, self.observed = params, observed
         self.shown: dict[str, Any] = {}  # each field that was read, in every state
         self.row = 0
         self.low, self.high = 0.0, 1.0
@@ -54,7 +54,7 @@ class Notes:
     def show(self, name: str) -> Any:
         if name not in self.shown:
             try:
-                values = getattr(self.seen, name, None)
+                values = getattr(self.observed, name, None)
             except Missing as missing:
                 self.missing = missing
                 self.refuse(f"reads state.{name}, which this model was built without")
@@ -69,20 +69,20 @@ class Notes:
 
 
 class Uniform:
-    def __init__(self, notes: Notes) -> None:
-        self._notes = notes
+    def __init__(self, reads: Reads) -> None:
+        self._reads = reads
 
     def __lt__(self, bound: Any) -> Any:
-        notes = self._notes
+        reads = self._reads
         if bound is self:  # np.searchsorted asks this
             return False
         if isinstance(bound, np.ndarray):
             return np.array([self < each for each in bound.flat]).reshape(bound.shape)
         if not isinstance(bound, float | int | Real | np.bool_) or bound != bound:
-            notes.refuse(_RANDOM)
-        if notes.low < float(bound) < notes.high:
-            notes.high = float(bound)
-        return notes.low < float(bound)
+            reads.refuse(_RANDOM)
+        if reads.low < float(bound) < reads.high:
+            reads.high = float(bound)
+        return reads.low < float(bound)
 
     def __gt__(self, bound: Any) -> Any:
         return bound is not self and (self < bound) ^ True
@@ -106,7 +106,7 @@ class Uniform:
         self._refuse()
 
     def _refuse(self, *_: Any) -> NoReturn:
-        self._notes.refuse(_RANDOM)
+        self._reads.refuse(_RANDOM)
 
 
 for _name in ("add", "sub", "mul", "truediv", "floordiv", "mod", "divmod", "pow"):
@@ -119,17 +119,17 @@ for _name in ("trunc", "floor", "ceil", "str", "format"):
 
 
 def _watched(name: str) -> property:
-    return property(lambda spy: spy._notes.show(name))
+    return property(lambda tracer: tracer._reads.show(name))
 
 
-class Spy:
+class Tracer:
     """Stands in for `State`."""
 
-    _notes: Notes
+    _reads: Reads
     _fields = State._fields
 
-    def __init__(self, notes: Notes) -> None:
-        vars(self).update(_notes=notes, params=notes.params, random=Uniform(notes))
+    def __init__(self, reads: Reads) -> None:
+        vars(self).update(_reads=reads, params=reads.params, random=Uniform(reads))
 
     def __getattr__(self, name: str) -> NoReturn:
         raise AttributeError(f"'State' object has no attribute '{name}'")
@@ -147,13 +147,13 @@ class Spy:
 
     def _replace(self, **fields: Any) -> Any:
         """As on a named tuple: a rule may hand another one an altered state."""
-        return type("Spy", (type(self),), {k: property(_constant(v)) for k, v in fields.items()})(
-            self._notes
-        )
+        return type(
+            "Tracer", (type(self),), {k: property(_constant(v)) for k, v in fields.items()}
+        )(self._reads)
 
 
 for _name in {*State._fields, *ATTRIBUTES} - {"params", "random"}:
-    setattr(Spy, _name, _watched(_name))
+    setattr(Tracer, _name, _watched(_name))
 
 
 def _constant(value: Any) -> Any:
