@@ -8,9 +8,11 @@ import hashlib
 import json
 import warnings
 from functools import cache
-from importlib import import_module, metadata
+from importlib import import_module
 from pathlib import Path
 from typing import Any
+
+from queuesim.storage.identity import installed
 
 Row = dict[str, Any]
 
@@ -59,8 +61,4 @@ def code_version() -> str:
             if all(part.isidentifier() for part in parts):  # not an editor's copy
                 sources[parts] = file.read_bytes().splitlines()
     digest = hashlib.sha256(repr(sorted(sources.items())).encode()).hexdigest()
-    try:
-        version = metadata.version("queuesim-learn")
-    except metadata.PackageNotFoundError:
-        version = "unknown"
-    return f"{version} (source {digest[:12]})"
+    return f"{installed('queuesim-learn')} (source {digest[:12]})"

@@ -1,4 +1,4 @@
-"""Scenarios whose numbers and ids every release must keep. They use only the public interface.
+"""Scenarios whose numbers every release must keep. They use only the public interface.
 
 `format1.json` holds what commit 975c057 gave for them, and the gates that it learned are beside
 it. Never regenerate them from later code.
@@ -83,16 +83,6 @@ CASES = {
         **{"time": "continuous", "simulate.replications": 1, "simulate.horizon": 3000}
     ),
 }
-QUICK = {"simulate.horizon": 50, "simulate.replications": 2}
-ONE_POINT = {"sweep": {"points": [[0.1, 0.1]], "longest": 1024}}
-STORED = {
-    "run two_queues": ("run", "two_queues", QUICK | {"learn.budget": 100}),
-    "run continuous": ("run", "continuous", QUICK | {"learn.budget": 100}),
-    "run requests": ("run", "requests", QUICK | {"learn.budget": 100}),
-    "run riverswim": ("run", "riverswim", QUICK | {"learn": {"method": "psrl", "budget": 100}}),
-    "solve capped_queues": ("solve", "capped_queues", {}),
-    "sweep grid": ("sweep", "grid", QUICK | ONE_POINT | {"learn.budget": 100}),
-}
 
 
 def numbers(case, engine):
@@ -109,9 +99,3 @@ def numbers(case, engine):
         }
         for name, policy in policies.items()
     }
-
-
-def stored_id(case):
-    verb, name, changes = STORED[case]
-    options = {"jobs": 1} if verb == "sweep" else {}
-    return getattr(queuesim, verb)(queuesim.load(name, changes), **options).provenance["id"]

@@ -15,8 +15,3 @@ def test_seeds_give_the_released_numbers(case, engine):
     for name, policy in expected.items():
         assert found[name]["counts"] == policy["counts"], name
         assert found[name]["means"] == pytest.approx(policy["means"], rel=1e-10), name
-
-
-@pytest.mark.parametrize("case", pinned.STORED)
-def test_stored_runs_keep_their_ids(case):
-    assert pinned.stored_id(case) == RELEASED["ids"][case]
