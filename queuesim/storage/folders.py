@@ -6,7 +6,7 @@ import re
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -27,21 +27,9 @@ def default_folder(about: dict[str, Any]) -> Path:
 def claim(folder: Path, about: dict[str, Any], force: bool = False) -> Iterator[None]:
     """Hold the folder for this run, and find out now if it could not be written later."""
     made = [path for path in (folder, *folder.parents) if not os.path.lexists(path)]
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryFile(dir=folder) as probe:
-            probe.write(bytes(4096))
-            probe.flush()
-        if shutil.disk_usage(folder).free < ROOM:
-            raise OSError(errno.ENOSPC, f"under {ROOM // 2**20} MB of the disk is free")
-        lock = FileLock(folder / ".lock").acquire(timeout=0)
-    except Timeout:
-        raise InputError(f"{folder}: another queuesim is writing to this folder") from None
-    except OSError as error:
-        cause = "it is a file" if isinstance(error, FileExistsError) else error.strerror
-        raise InputError(f"{folder}: results cannot be written there: {cause}") from None
-    with lock:
-        unfinished = [path for path in folder.glob(".points-*") if about["id"] not in path.name]
+    with _locked(folder, made):
+        own = journal(folder, about)
+        unfinished = set(folder.glob(".points-*")) - {own}
         if not force and (_stored_id(folder) not in (None, about["id"]) or unfinished):
             raise InputError(
                 f"{folder} holds the results of a different run; "
@@ -52,19 +40,45 @@ def claim(folder: Path, about: dict[str, Any], force: bool = False) -> Iterator[
         try:
             yield
         finally:
-            if made and set(os.listdir(folder)) <= {".lock"}:  # failed, with nothing to show
-                with suppress(OSError):
-                    (folder / ".lock").unlink(missing_ok=True)
-                    for path in made:
-                        path.rmdir()
-        for path in set(folder.glob(".points-*")) - {journal(folder, about)}:
+            _remove_if_empty(made)  # the run failed, with nothing to show
+        for path in unfinished:
             path.unlink()  # of the run that was replaced
+
+
+def _locked(folder: Path, made: list[Path]) -> AbstractContextManager[object]:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryFile(dir=folder) as probe:
+            probe.write(bytes(4096))
+            probe.flush()
+        if shutil.disk_usage(folder).free < ROOM:
+            raise OSError(errno.ENOSPC, f"under {ROOM // 2**20} MB of the disk is free")
+        # A soft lock would outlive a killed run, and keep it from resuming.
+        return FileLock(folder / ".lock", fallback_to_soft=False).acquire(timeout=0)
+    except Timeout:
+        raise InputError(f"{folder}: another queuesim is writing to this folder") from None
+    except ValueError as error:
+        raise InputError(f"{str(folder)!r} cannot be the name of a folder: {error}") from None
+    except OSError as error:
+        _remove_if_empty(made)
+        cause = "it is a file" if isinstance(error, FileExistsError) else error.strerror
+        if error.errno in (errno.ENOSYS, errno.ENOLCK, errno.ENOTSUP, errno.EOPNOTSUPP):
+            cause = f"its file system cannot lock files ({cause}); choose a folder on a local disk"
+        raise InputError(f"{folder}: results cannot be written there: {cause}") from None
+
+
+def _remove_if_empty(made: list[Path]) -> None:
+    """A new folder, and then the parents that were made for it."""
+    with suppress(OSError):
+        if made and set(os.listdir(made[0])) <= {".lock"}:
+            (made[0] / ".lock").unlink(missing_ok=True)
+            for path in made:
+                path.rmdir()
 
 
 def journal(folder: Path, about: dict[str, Any]) -> Path:
     """Where a sweep or study keeps its finished points. The name keeps any other's apart."""
-    stem = f".points-{about['id']}"
-    return min(folder.glob(f"{stem}*"), default=folder / f"{stem}.jsonl")  # 0.1.0 added a version
+    return folder / f".points-{about['id']}.jsonl"
 
 
 def write(

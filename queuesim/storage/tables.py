@@ -38,7 +38,7 @@ def from_csv(text: str, types: dict[str, str]) -> pd.DataFrame:
     if not text.endswith("\n"):
         raise InputError("this table is damaged: its last line is cut short")
     try:
-        # Floats are read as text, because pandas' own parser may miss the last bit.
+        # Floats are read as text, as the parser of pandas 2 may miss the last bit.
         floats = {name: kind for name, kind in types.items() if kind == "float64"}
         raw: Any = types | dict.fromkeys(floats, "object")
         table = pd.read_csv(io.StringIO(text), dtype=raw, keep_default_na=False, na_values=[""])

@@ -92,3 +92,14 @@ def test_a_cut_manifest_is_not_taken_for_another_run(tmp_path):
     with folders.claim(tmp_path, ABOUT, force=True):
         folders.write(tmp_path, ABOUT, {}, force=True)
     assert read_manifest(tmp_path)["id"] == ABOUT["id"]
+
+
+@pytest.mark.parametrize("number", [errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP])
+def test_a_file_system_without_locks_is_named(tmp_path, monkeypatch, number):
+    def flock(*_):
+        raise OSError(number, os.strerror(number))
+
+    monkeypatch.setattr("fcntl.flock", flock)
+    with pytest.raises(queuesim.InputError, match=f"cannot lock files .{os.strerror(number)}"):
+        folders.claim(tmp_path / "new" / "folder", ABOUT).__enter__()
+    assert not list(tmp_path.iterdir())
