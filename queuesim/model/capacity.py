@@ -22,6 +22,9 @@ if TYPE_CHECKING:
     from queuesim.model.system import System
 
 
+_NEGLIGIBLE = 1e8  # a way to serve a queue that is this many times too slow is left out
+
+
 class Loads(NamedTuple):
     whole: float
     pools: Floats  # the share of each pool's time that the traffic needs
@@ -126,7 +129,8 @@ def _one_pool(needs: Floats, chances: Floats) -> float:
     """
     with np.errstate(divide="ignore"):
         order = np.argsort(needs / np.log1p(-chances))
-    return float((needs[order].cumsum() / (1 - (1 - chances[order]).cumprod())).max(initial=0))
+        some_connected = -np.expm1(np.log1p(-chances[order]).cumsum())
+    return float((needs[order].cumsum() / some_connected).max(initial=0))
 
 
 def _channel_states(chances: Floats) -> Iterator[tuple[float, Bools]]:
@@ -140,48 +144,67 @@ def _channel_states(chances: Floats) -> Iterator[tuple[float, Bools]]:
 def _programme(
     system: "System", work: Floats, speeds: Floats, chances: Floats, by_pool: bool
 ) -> Loads:
-    from scipy.optimize import linprog
+    """The programme above, in variables that are near 1 however unequal the queues are.
+
+    They are ρ ÷ `scale`, each x likewise and as a share of its channels' time, and in place of each
+    y the share of its queue's work that it does.
+    """
     from scipy.sparse import coo_array
 
-    if not work.any():
+    if not (busy := np.flatnonzero(work).tolist()):
         return Loads(0.0, np.zeros(len(speeds)))
-    scale = float((work[work > 0] / speeds.max(axis=0)[work > 0]).max())  # so that ρ is near 1
+    together = np.where(system.in_conflict, 1, system.counts[:, None])  # [pool, queue], at most
+    scale = float((work[busy] / ((together * speeds).sum(axis=0) * chances)[busy]).max())
     rivals = set().union(*system.conflicts)
-    rows: dict[object, int] = {("work", q): n for n, q in enumerate(np.flatnonzero(work).tolist())}
+    rows: dict[object, int] = {("work", q): n for n, q in enumerate(busy)}
     entries: list[tuple[float, int, int]] = []
-    owners = [-1]  # of each variable: its pool, if it is a y. The first is ρ.
+    # For each variable, the pool that it occupies and the servers that it takes there.
+    owners, servers = [0], [0.0]
 
     def add(row: object, value: float) -> None:
         entries.append((value, rows.setdefault(row, len(rows)), len(owners) - 1))
 
     states = list(_channel_states(np.where(work > 0, chances, 1)))
-    for state, (chance, _) in enumerate(states):
-        add(state, -chance)
-    for state, (_, connected) in enumerate(states):
+    for state in range(len(states)):
+        add(state, -1)
+    for state, (chance, connected) in enumerate(states):
         for members in system.compatible_sets:
             mode, barred = len(owners), rivals.difference(members)
-            owners.append(-1)
+            owners.append(0)
+            servers.append(0)
             add(state, 1)
-            for p, pool in enumerate(system.pools):
-                add((mode, "pool", p), -pool.count)
+            for p in range(len(speeds)):
+                add((mode, "pool", p), -1)
             for q in members:
                 add((mode, "queue", q), -1)
             for p, q in np.argwhere(speeds * connected).tolist():
-                if q not in barred:
+                need = work[q] / speeds[p, q] / scale
+                if q not in barred and need < _NEGLIGIBLE * together[p, q] * chance:
                     owners.append(p)
-                    add(("work", q), -speeds[p, q] * scale / work[q])
-                    add((mode, "pool", p), 1)
+                    servers.append(need)
+                    add(("work", q), -1)
+                    add((mode, "pool", p), need / system.counts[p] / chance)
                     if q in rivals:
-                        add((mode, "queue", q), 1)
+                        add((mode, "queue", q), need / chance)
     values, at_row, at_column = zip(*entries, strict=True)
-    matrix: Any = coo_array((values, (at_row, at_column)), (len(rows), len(owners)))
-    bounds, owner = -1.0 * (np.arange(len(rows)) < np.count_nonzero(work)), np.array(owners)
-    plan = linprog(np.eye(1, len(owners))[0], matrix, bounds).x
-    assert plan is not None
-    whole = float(f"{plan[0] * scale:.12g}")
+    matrix = coo_array((values, (at_row, at_column)), (len(rows), len(owners)))
+    bounds = np.where(np.arange(len(rows)) < len(busy), -1.0, 0.0)
+    shares = _minimise(np.eye(1, len(owners))[0], matrix, bounds, np.inf)
+    whole = float(f"{shares[0] * scale:.12g}")
     if by_pool:
-        fixed = [(0, plan[0] * (1 + 1e-9))] + [(0, np.inf)] * (len(owners) - 1)
-        leanest = linprog(1.0 * (owner >= 0), matrix, bounds, bounds=fixed).x
-        plan = plan if leanest is None else leanest
-    used = np.bincount(owner + 1, plan, len(speeds) + 1)[1:] * scale / system.counts
+        shares = _minimise(np.array(servers), matrix, bounds, shares[0] * (1 + 1e-9))
+    used = np.bincount(owners, shares * servers, len(speeds)) * scale / system.counts
     return Loads(whole, np.minimum(used, whole).round(8))
+
+
+def _minimise(costs: Floats, matrix: Any, bounds: Floats, highest_load: float) -> Floats:
+    from scipy.optimize import linprog
+
+    ranges = [(0, highest_load)] + [(0, np.inf)] * (len(costs) - 1)
+    found = linprog(costs, matrix, bounds, bounds=ranges)
+    if not found.success or found.x is None:
+        raise InputError(
+            "the load cannot be found, most likely as the speeds or the chances of a connection "
+            f"differ too widely: {found.message}"
+        )
+    return found.x

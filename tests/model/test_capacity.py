@@ -5,6 +5,7 @@ import pytest
 from cases import scenario
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.optimize import OptimizeResult
 
 import queuesim
 from queuesim.model import capacity
@@ -73,3 +74,32 @@ def test_compatible_sets_are_the_maximal_ones(groups):
     free = [chosen for chosen in subsets if all(len(chosen & group) < 2 for group in groups)]
     maximal = [tuple(sorted(chosen)) for chosen in free if not any(chosen < s for s in free)]
     assert capacity.compatible_sets(rivals) == sorted(maximal)
+
+
+@pytest.mark.parametrize("length", [17, 60])
+def test_a_line_whose_flows_dwindle_has_its_load(length):
+    queues = [{"next": {f"q{q + 2}": 0.1}} for q in range(length - 1)] + [{}]
+    queues[0]["arrivals"] = 0.9
+    keys = {"time": "continuous", "servers": [{}, {}], "schedulers": ["oldest_first"]}
+    system = prepare_queues(queuesim.Scenario(queues=queues, **keys)).system
+    assert capacity.load(system) == pytest.approx(0.5, rel=1e-8)
+    assert capacity.pool_loads(system) == pytest.approx([0.5, 0.5])
+
+
+powers = st.integers(-11, 0).map(lambda power: 10.0**power)
+
+
+@given(st.lists(st.tuples(powers, powers, powers), min_size=1, max_size=4))
+def test_the_programme_keeps_its_digits_on_unequal_queues(queues):
+    rates, success, connected = zip(*queues, strict=True)
+    keys = {"rates": rates, "each": {"success": success, "connected": connected}}
+    shared, one = system_of(**keys, servers=[{}, {}]), system_of(**keys, server={"count": 2})
+    assert capacity.load(shared) == pytest.approx(load := capacity.load(one), rel=1e-6)
+    assert capacity.pool_loads(shared).max() <= load * (1 + 1e-6) + 1e-8
+
+
+def test_a_programme_that_fails_is_not_taken_for_a_load(monkeypatch):
+    failed = OptimizeResult(success=False, x=np.zeros(9), message="Iteration limit reached")
+    monkeypatch.setattr("scipy.optimize.linprog", lambda *_, **__: failed)
+    with pytest.raises(queuesim.InputError, match=r"load cannot be found.*Iteration limit"):
+        capacity.load(system_of([0.3, 0.3], servers=[{}, {}]))
