@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Any, Literal, Protocol, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
 
 from queuesim import terminal
 from queuesim.analysis.result import Result, write
@@ -20,7 +20,7 @@ from queuesim.setup.logs import reading_once
 from queuesim.storage import folders, identity
 
 # A folder, True for one under results/ that is named after the scenario, or None to store nothing.
-Out = str | Path | Literal[True] | None
+Out = str | Path | bool | None
 
 
 @runtime_checkable

@@ -1,14 +1,12 @@
 """Hold the arguments of a public function to its annotations, so that a slip is named at once."""
 
 import inspect
-import os
-from collections import abc
-from collections.abc import Callable
-from functools import wraps
-from numbers import Real
-from pathlib import Path
-from types import NoneType, UnionType
-from typing import Annotated, Any, Literal, ParamSpec, TypeVar, Union, get_args, get_origin
+import re
+from collections.abc import Callable, Iterator, Set
+from functools import cache, wraps
+from typing import Any, ParamSpec, TypeVar
+
+from pydantic import ValidationError, validate_call
 
 from queuesim.errors import InputError
 
@@ -16,65 +14,49 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 
-def _is_number(value: Any) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool)
-
-
-def _is_list(value: Any) -> bool:
-    return isinstance(value, abc.Iterable) and not isinstance(value, str | bytes)
-
-
-# What each type is called, and what passes for it: 1e6 is whole, and an array is a list.
-_TYPES: dict[Any, tuple[str, Callable[[Any], bool]]] = {
-    NoneType: ("None", lambda value: value is None),
-    bool: ("True or False", lambda v: v is None or (isinstance(v, abc.Hashable) and v in (0, 1))),
-    int: ("a whole number", lambda value: _is_number(value) and value % 1 == 0),
-    float: ("a number", _is_number),
-    str: ("text", lambda value: isinstance(value, str) and "\0" not in value),
-    Path: ("a path", lambda value: isinstance(value, os.PathLike)),
-    abc.Callable: ("a function", callable),
-    abc.Iterable: ("a list", _is_list),
-    abc.Sequence: ("a list", _is_list),
-    abc.Mapping: ("a dict", lambda value: isinstance(value, abc.Mapping)),
-}
-
-
 def checked(function: Callable[P, T]) -> Callable[P, T]:
-    """Raise an `InputError` for an argument of the wrong type. What a list holds is not checked."""
-    signature = inspect.signature(function)
-    title = function.__qualname__.removesuffix(".__init__")
+    """Raise an `InputError` for an argument of the wrong type."""
+    signature, title = inspect.signature(function), function.__qualname__.removesuffix(".__init__")
+
+    @cache
+    def validator() -> Callable[..., Any]:  # built on first use, which keeps importing quick
+        """It returns the arguments, so that no error of the function's is taken for theirs."""
+        echo = wraps(function)(lambda **arguments: arguments)
+        return validate_call(config={"arbitrary_types_allowed": True})(echo)
 
     @wraps(function)
     def call(*arguments: P.args, **keywords: P.kwargs) -> T:
         try:
-            bound = signature.bind(*arguments, **keywords)
+            signature.bind(*arguments, **keywords)
         except TypeError as error:
             raise TypeError(f"{title}(): {error}") from None
-        for name, value in bound.arguments.items():
-            kinds = _kinds(signature.parameters[name].annotation)
-            bound.arguments[name] = _accepted(value, kinds, f"{title}: {name}") if kinds else value
-        return function(*bound.args, **bound.kwargs)
+        given = dict(zip(signature.parameters, arguments, strict=False)) | keywords
+        try:
+            valid = validator()(**{name: _plain(value) for name, value in given.items()})
+        except ValidationError as error:
+            first = error.errors()[0]
+            name = str(first["loc"][0])
+            if first["type"] == "value_error":  # from a class's own checks, which say more
+                raise InputError(f"{title}: {name}: {first['ctx']['error']}") from None
+            forms = (_form(fault["msg"]) for fault in error.errors() if fault["loc"][0] == name)
+            wanted = " or ".join(dict.fromkeys(forms))
+            raise InputError(f"{title}: {name} must be {wanted}, not {given[name]!r:.60}") from None
+        return function(**valid)  # type: ignore[call-arg]
 
     return call
 
 
-def _accepted(value: Any, kinds: list[type], what: str) -> Any:
-    for kind in kinds:
-        if _TYPES[kind][1](value) if kind in _TYPES else isinstance(value, kind):
-            return int(value) if kind is int else value
-    words = [_TYPES[kind][0] if kind in _TYPES else f"a {kind.__name__}" for kind in kinds]
-    raise InputError(f"{what} must be {' or '.join(dict.fromkeys(words))}, not {value!r:.60}")
+def _plain(value: Any) -> Any:
+    """An array, a set or a generator serves as a list."""
+    if hasattr(type(value), "tolist"):
+        return value.tolist()
+    return list(value) if isinstance(value, Iterator | Set) else value
 
 
-def _kinds(annotation: Any) -> list[type]:
-    """The classes that an annotation admits; none if it admits anything."""
-    origin, parts = get_origin(annotation), get_args(annotation)
-    if origin in (Union, UnionType):
-        kinds = [_kinds(part) for part in parts]
-        return [kind for each in kinds for kind in each] if all(kinds) else []
-    if origin is Literal:  # the function itself can say which words it knows
-        return [type(part) for part in parts]
-    if origin is Annotated:
-        return _kinds(parts[0])
-    kind = NoneType if annotation is None else origin or annotation
-    return [kind] if isinstance(kind, type) and kind not in (Any, inspect.Parameter.empty) else []
+def _form(message: str) -> str:
+    """What one of pydantic's messages says that a value should be."""
+    if "Sequence" in message:
+        return "a list"
+    filler = r"^Input (should be|is not) |valid |dictionary or (?=instance)|,.*| for <.*"
+    form = re.sub(filler, "", message)
+    return re.sub(r"^a i", "an i", form)

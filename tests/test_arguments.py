@@ -43,8 +43,8 @@ def test_an_argument_of_the_wrong_type_is_bad_input(call, valid):
 
 
 def test_the_message_names_the_function_the_argument_and_what_it_takes():
-    with pytest.raises(queuesim.InputError, match="run: jobs must be a whole number or None, not"):
-        queuesim.run(CASE, jobs="2")
+    with pytest.raises(queuesim.InputError, match="run: jobs must be an integer, not 'all'"):
+        queuesim.run(CASE, jobs="all")
     with pytest.raises(queuesim.InputError, match=r"load: plugins must be a list, not 'mine\.py'"):
         queuesim.load("two_queues", plugins="mine.py")
 

@@ -3,7 +3,7 @@
 import os
 import re
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +21,7 @@ from queuesim.errors import InputError, at, suggest
 def load(
     path: str | Path,
     changes: Mapping[str, Any] | None = None,
-    plugins: Iterable[str | Path] = (),
+    plugins: Sequence[str | Path] = (),
 ) -> Scenario:
     """Read a scenario file, or a bundled scenario by its name.
 
