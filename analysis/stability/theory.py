@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from queuesim.analysis.stability.inflow import Inflow, always_stable
+from queuesim.errors import InputError
 from queuesim.model.system import System
 from queuesim.model.types import Floats
 from queuesim.policies.built_in import built_ins, record_of
@@ -50,6 +51,8 @@ def of_best_mixture(parts: Sequence[Policy], inflow: Inflow) -> Gauge | None:
     def least_time(rates: Floats) -> float:
         enough = LinearConstraint(np.array(services).T, lb=rates)
         found = milp(np.ones(len(parts)), constraints=enough)
+        if found.status not in (0, 2):  # neither solved nor infeasible
+            raise InputError(f"the best mixture's region cannot be found: {found.message}")
         return float(found.fun or 0) if found.success else np.inf
 
     return least_time

@@ -119,3 +119,39 @@ def test_a_policy_without_an_exact_value_gets_a_note_only_with_buffers(buffer):
     result = queuesim.run(scenario((0.3,), ["oldest_first"], 100, 2, **keys))
     assert "ages" in result.document["exact"]["oldest_first"]["reason"]
     assert any("ages" in note for note in result.notes) == bool(buffer)
+
+
+def shedding(**more):
+    """Holding a job of q2 costs less than one of q1, so the cheapest way is to let q2 overflow."""
+    schedulers = ["lqf", {"kind": "priority", "order": ["q1"]}]
+    each = {"buffer": (20, 1), "cost": (1, 0)} | more.pop("each", {})
+    return scenario((0.5, 0.2), schedulers, 100, 2, time="continuous", each=each, **more)
+
+
+def test_no_policy_is_measured_against_an_optimum_that_sheds_jobs():
+    result, ran = queuesim.solve(shedding()), queuesim.run(shedding(), engine="simpy")
+    for found in result.document["policies"], ran.document["exact"]:
+        assert found["optimal"]["cost"] == pytest.approx(1, rel=1e-4)  # M/M/1 at a load of 0.5
+        assert found["optimal"]["loss"] == pytest.approx(0.2 / 0.7, rel=1e-4)
+        assert found["lqf"]["loss"] < 0.2
+        assert (found["lqf"]["gap"], found["priority"]["gap"]) == (None, 0)
+    assert ran.document["exact"]["lqf"]["gap_to_best_mixture"] is None
+    assert re.search("sheds jobs, losing 28.6%.*drop_cost.*best scheduler is lqf", result.finding)
+    assert "from the optimum" not in result.finding
+
+
+@pytest.mark.parametrize("keys", [{"each": {"drop_cost": 0}}, {"targets": {"loss": 0.5}}])
+def test_unless_the_user_has_said_what_lost_jobs_are_worth(keys):
+    result = queuesim.solve(shedding(**keys))
+    assert result.document["policies"]["lqf"]["gap"] > 0
+    assert "No mixture beats priority" in result.finding
+    assert "sheds" not in result.finding
+
+
+@pytest.mark.parametrize("servers", [1, 2])
+def test_an_optimum_that_sees_hidden_phases_is_called_a_bound(servers):
+    bursts = {"kind": "on_off", "rate": 0.9, "on": 5, "off": 5}
+    each = {"buffer": 3, "cost": (1, 3), "drop_cost": 2, "success": 0.6}
+    result = queuesim.solve(scenario((bursts, 0.4), each=each, server={"count": servers}))
+    assert re.search("cost is at least.*at most .* from the optimum", result.finding)
+    assert result.document["policies"]["optimal"]["bound"]

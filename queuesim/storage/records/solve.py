@@ -30,7 +30,8 @@ class ExactPolicy(TypedDict, total=False):
     states: int
     truncation: Truncation
     weights: dict[str, float]  # of the best mixture
-    gap: float | None  # from the optimum, as a share of it
+    gap: float | None  # from the optimum, as a share of it; None if that sheds more jobs for free
+    bound: bool  # on an optimum that sees more than a scheduler can
     gap_to_best_mixture: float | None  # in `run` only
 
 

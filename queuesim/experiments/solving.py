@@ -8,11 +8,8 @@ import pandas as pd
 
 from queuesim.analysis.measurement import policy_tables
 from queuesim.errors import InputError
-from queuesim.experiments.candidates import (
-    Candidates,
-)
-from queuesim.experiments.solving import words
-from queuesim.findings import Findings, Progress, silent
+from queuesim.experiments.candidates import Candidates
+from queuesim.findings import Findings, Progress, listed, number, recipe, silent
 from queuesim.learners.problems.problem import Answer
 from queuesim.model.keys import changed_keys
 from queuesim.policies.policy import Mixture
@@ -21,7 +18,7 @@ from queuesim.storage.records.run import Run
 from queuesim.storage.records.solve import ExactPolicy, Solve
 
 if TYPE_CHECKING:
-    from queuesim.experiments.solving.scorer import Scorer
+    from queuesim.experiments.scoring import Scorer
 
 _COLUMNS = "cost", "backlog", "loss", "reward", "residual", "gap"
 # The top-level keys that the solver models, or that have no bearing on a policy's cost.
@@ -35,10 +32,8 @@ ACCEPTED = {
 def solve(setup: Setup, progress: Progress) -> Findings[Solve]:
     candidates = Candidates(setup)
     solved = _scored(candidates, progress)
-    policies, notes = solved.scores, [*setup.notes, *words.notes(solved)]
-    document = Solve(
-        policies=policies, states=solved.states, finding=words.finding(solved), notes=notes
-    )
+    policies, notes = solved.scores, [*setup.notes, *_notes(solved)]
+    document = Solve(policies=policies, states=solved.states, finding=_finding(solved), notes=notes)
     found = Findings(document, {"summary": _summary(policies, candidates.score)})
     if weights := policies.get("best_mixture", ExactPolicy()).get("weights"):
         candidates.add("best_mixture", Answer(np.array([*weights.values()])))
@@ -69,16 +64,16 @@ def add_exact(candidates: Candidates, found: Findings[Run]) -> None:
             solved = _scored(candidates.copy(), silent, cheaply=True)  # which the optimum joins
     except InputError as error:
         # Not a note, which most runs would print.
-        found.document["no_exact"] = words.in_a_run(error)
+        found.document["no_exact"] = _in_a_run(error)
         return
     for name, policy in solved.scores.items():
         policy["gap_to_best_mixture"] = solved.gap(name, "best_mixture")
         if "reason" in policy:
-            policy["reason"] = words.in_a_run(solved.refused[name])
+            policy["reason"] = _in_a_run(solved.refused[name])
     found.document["exact"] = solved.scores
     # Without buffers few users look for exact values, and each policy still has its `reason`.
     if not candidates.system.unbuffered.any():
-        found.document["notes"] += words.reasons(solved)
+        found.document["notes"] += _reasons(solved)
     columns = [candidates.score, "gap", "gap_to_best_mixture"]
     rows = [(name, *map(policy.get, columns)) for name, policy in solved.scores.items()]
     table = pd.DataFrame(rows, columns=["policy", *columns])
@@ -87,23 +82,12 @@ def add_exact(candidates: Candidates, found: Findings[Run]) -> None:
 
 
 def _scored(candidates: Candidates, progress: Progress, cheaply: bool = False) -> "Scorer":
-    from queuesim.exact import CHEAP_STATES, is_one_server  # most runs never need these
-    from queuesim.experiments.solving.network import NetworkScorer
-    from queuesim.experiments.solving.tabular import MdpScorer, OneServerScorer
+    from queuesim.experiments.scoring import score  # most runs never need the solver
 
     for key in changed_keys(candidates.setup.scenario):
         if key not in ACCEPTED:
             raise InputError(f"{key} has no exact model; simulate it with `queuesim run`")
-    scorer: Scorer
-    match candidates:
-        case _ if candidates.mdp:
-            scorer = MdpScorer(candidates, progress)
-        case _ if is_one_server(candidates.system):
-            scorer = OneServerScorer(candidates, progress)
-        case _:
-            scorer = NetworkScorer(candidates, progress, most=CHEAP_STATES if cheaply else None)
-    scorer.score_all()
-    return scorer
+    return score(candidates, progress, cheaply)
 
 
 def _summary(policies: dict[str, ExactPolicy], score: str) -> pd.DataFrame:
@@ -152,4 +136,89 @@ def span_warnings(candidates: Candidates) -> list[str]:
         "so the regret may grow linearly."
         for bound in sorted(bounds)
         if bound < span - 1e-9
+    ]
+
+
+def _in_a_run(error: InputError) -> str:
+    """The reason, without the advice to simulate."""
+    if getattr(error, "for_size", False):
+        return "it takes more states than a run spends on it; try `queuesim solve`"
+    return str(error).rpartition("; ")[0] if "`queuesim run`" in str(error) else str(error)
+
+
+def _reasons(solved: "Scorer") -> list[str]:
+    names: dict[str, list[str]] = {}
+    for name, policy in solved.scores.items():
+        if "reason" in policy:
+            names.setdefault(policy["reason"], []).append(name)
+    return [f"No exact value for {listed(some)}: {reason}." for reason, some in names.items()]
+
+
+def _notes(solved: "Scorer") -> list[str]:
+    said = [*_reasons(solved), *solved.notes]
+    cuts = {n: found.truncation for n, found in solved.found.items() if found.truncation}
+    if cuts:
+        roughest = max(cuts, key=lambda name: cuts[name].error)
+        for name in dict.fromkeys(["optimal"] * ("optimal" in cuts) + [roughest]):
+            cut = cuts[name]
+            if name == "optimal" or not said or cut.error > 1e-6 or "optimal" not in cuts:
+                where = listed([f"{queue} at {limit:,}" for queue, limit in cut.limits.items()])
+                said.append(
+                    f"For {name}, the queues without buffers were cut off: {where} jobs. The last "
+                    f"step outward changed its cost by {cut.change:.1e}, and the error left "
+                    f"is estimated at {cut.error * solved.found[name].cost:.1e}."
+                )
+    if endless := [name for name, cut in cuts.items() if not cut.long_run]:
+        said.append(
+            f"Under {listed(endless)} the discounted cost settles, but the backlog does not."
+        )
+    return said
+
+
+def _finding(solved: "Scorer") -> str:
+    candidates, policies, score = solved.candidates, solved.scores, solved.candidates.score
+    said = [_of_optimum(solved)]
+    if policies.get("best_mixture", ExactPolicy()).get(score) is None:
+        return said[0]
+
+    def standing(name: str) -> str:
+        behind, value = policies[name]["gap"], f"with a {score} of {number(policies[name][score])}"
+        if not behind:
+            return value if behind is None else "which is optimal"
+        return f"{value}, {'at most ' * solved.bound}{behind:.2%} from the optimum"
+
+    mixture = recipe(policies["best_mixture"]["weights"])
+    known = [name for name in candidates.parts if policies[name][score] is not None]
+    keeping = [name for name in known if not any(solved.sheds(name, other) for other in known)]
+    single = max(keeping, key=lambda n: candidates.sign * (policies[n][score] or 0), default=None)
+    if single and solved.sheds("best_mixture", single):
+        said.append(f"The best scheduler is {single}, {standing(single)}.")
+        loss = policies["best_mixture"]["loss"]
+        said.append(f"The cheapest mixture, {mixture}, loses {loss:.1%} of the jobs.")
+    elif single and solved.gap(single, "best_mixture") == 0:
+        said.append(f"No mixture beats {single}, {standing(single)}.")
+    else:
+        alone = "no scheduler settles alone"
+        if single:
+            alone = f"the best alone is {single}, {standing(single)}"
+        said.append(f"The best mixture is {mixture}, {standing('best_mixture')}; {alone}.")
+    return " ".join(said)
+
+
+def _of_optimum(solved: "Scorer") -> str:
+    optimum, score = solved.scores["optimal"], solved.candidates.score
+    if "reason" in optimum:
+        return f"The optimum has no exact {score}: {optimum['reason']}."
+    value = f"The optimal {score} is {'at least ' * solved.bound}{number(optimum[score])}."
+    return " ".join([value, *_shedding(solved)])
+
+
+def _shedding(solved: "Scorer") -> list[str]:
+    losses = {name: policy.get("loss") or 0 for name, policy in solved.scores.items()}
+    if not (keeping := [name for name in losses if solved.sheds("optimal", name)]):
+        return []
+    least = min(keeping, key=lambda name: losses[name])
+    return [
+        f"The optimum sheds jobs, losing {losses['optimal']:.1%} against {losses[least]:.1%} "
+        f"under {least}; set `drop_cost` to price them."
     ]
