@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from queuesim.analysis import report
+from queuesim.analysis.reporting.source import Source
 from queuesim.arguments import checked
 from queuesim.errors import InputError, at, suggest
 from queuesim.storage import folders, manifest
@@ -53,10 +55,10 @@ class Result:
 
     def figures(self) -> "dict[str, Figure]":
         """Draw every figure that suits this result."""
-        from queuesim.analysis.figures import draw
+        from queuesim.analysis.figures.charts import pictures
 
-        with _reading(self):
-            return draw(self)
+        with reading(self) as source:
+            return {chart.name: figure for chart, figure in pictures(source)}
 
     @checked
     def save(self, folder: str | Path, *, force: bool = False) -> None:
@@ -79,21 +81,17 @@ class Result:
         return f"{self.name}: {self.finding}\nTables: {', '.join(self.tables)}"
 
     def _repr_html_(self) -> str:
-        from queuesim.analysis.reporting.report import fragment
-
-        with _reading(self):
-            return fragment(self)
+        with reading(self) as source:
+            return report.fragment(source)
 
 
 def write(result: Result, folder: Path, force: bool) -> None:
     """Store a result in a folder that has been claimed for it."""
-    from queuesim.analysis.reporting import report
-
     files = {f"{name}.csv": to_csv(table) for name, table in result.tables.items()}
     for name, policy in result._policies.items():
         files[f"{name}.json"] = manifest.to_json(policy, indent=None).encode()
-    with _reading(result):
-        files |= report.files(result)
+    with reading(result) as source:
+        files |= report.files(source)
     contents = {
         "document": result.document,
         "tables": {name: column_types(table) for name, table in result.tables.items()},
@@ -128,10 +126,10 @@ def load_results(folder: str | Path) -> Result:
 
 
 @contextmanager
-def _reading(result: Result) -> Iterator[None]:
+def reading(result: Result) -> Iterator[Source]:
     """A record cannot list every key, as metrics vary, so some damage shows only in use."""
     try:
-        yield
+        yield Source(result.provenance, result.document, result.tables)
     except (KeyError, TypeError) as error:
         if result._manifest is None:
             raise

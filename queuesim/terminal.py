@@ -2,7 +2,9 @@
 
 import io
 import json
+import shutil
 import sys
+import textwrap
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -29,6 +31,14 @@ def escape_unencodable() -> None:
 
 def say(text: str, style: str = "", error: bool = False) -> None:
     _console(error).print(Text(_printable(text, error), style), soft_wrap=True)
+
+
+def paragraph(text: str, style: str = "", error: bool = False) -> None:
+    """A terminal would break it in the middle of a word, and a program wants it on one line."""
+    if (sys.stderr if error else sys.stdout).isatty():
+        width = shutil.get_terminal_size().columns
+        text = textwrap.fill(text, width, break_long_words=False, break_on_hyphens=False)
+    say(text, style, error)
 
 
 def dump(document: object) -> None:

@@ -13,7 +13,7 @@ from nbclient import NotebookClient
 
 import queuesim
 from queuesim import limits
-from queuesim.analysis import figures
+from queuesim.analysis.figures import charts
 from queuesim.config import plugins
 from queuesim.config.tables import sections
 from queuesim.config.tables.schedulers import KINDS, Entry
@@ -38,9 +38,7 @@ SMALLER = {
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_examples(page, command, monkeypatch):
     if page.name != "figures.md":  # the others need no more than one figure
-        monkeypatch.setattr(
-            figures, "CHARTS", [c for c in figures.CHARTS if c.name == "comparison"]
-        )
+        monkeypatch.setattr(charts, "CHARTS", [c for c in charts.CHARTS if c.name == "comparison"])
     text, scope = page.read_text().replace("\\\n", ""), {}
     for language, code in re.findall(r"(?s)```(\w+)\n(.*?)```", text):
         if file := re.match(r"# (\w+\.\w+)\n", code):

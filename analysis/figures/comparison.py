@@ -11,16 +11,18 @@ from matplotlib.lines import Line2D
 from queuesim.analysis.figures.canvas import Key, Panel
 from queuesim.analysis.figures.style import BOLD, LIMIT, colour, from_zero, rows, scaled
 from queuesim.analysis.reporting.source import (
+    UNKNOWN,
     Names,
     Policies,
     Source,
     chosen,
+    endless,
     measured,
     part_of,
     ranked,
     targets_of,
 )
-from queuesim.analysis.reporting.units import Scale, rounded
+from queuesim.analysis.reporting.units import Scale, percent, rounded
 from queuesim.findings import number
 from queuesim.model import metrics
 from queuesim.storage.records.run import Interval, estimates
@@ -40,13 +42,14 @@ def scores(
     chosen(queue, source.queues, "queue")
     parts = {name: part_of(each, queue) for name, each in policies.items()}
     known = list(estimates(next(iter(parts.values()))))
-    steady = sum(part.get("status") != "unstable" for part in parts.values()) or len(parts)
+    steady = sum(not endless(units, part, units.score) for part in parts.values())
     usual = [units.score, *["difference"] * (steady > 1)] if queue is None else ["backlog"]
     for name in chosen(metric or usual, known, "metric"):
-        values = {policy: measured(part, name) for policy, part in parts.items()}
+        words = {policy: endless(units, part, name) for policy, part in parts.items()}
+        values = {n: UNKNOWN if words[n] else measured(part, name) for n, part in parts.items()}
         scale = units.of(name, [value["mean"] for value in values.values()])
-        remarks = {n: _remark(part, name == "difference") for n, part in parts.items()}
-        label = units.label(name) + ("" if queue is None else f" of {queue}")
+        remarks = {n: words[n] or _remark(part, name) for n, part in parts.items()}
+        label = units.label(name, queue)
         best = source.run["best"]
         title = f"paired difference from the best, {best}" if name == "difference" else ""
         draw = partial(_dots, source, values, remarks, scale, label, 0 if title else None)
@@ -69,8 +72,10 @@ def exact_scores(
     for name in chosen(metric, known, "metric"):
         less, mark = (exact["optimal"], 0) if name == "difference" else (0, None)
         values = {n: Interval(mean=exact[n] - less, low=None, high=None) for n in names}
-        label = f"exact {units.score}" if mark is None else f"{units.score} less the optimum"
-        draw = partial(_dots, source, values, {}, units.of(name), label, mark)
+        what = units.label(units.score)
+        label = f"exact {what}" if mark is None else f"{what} less the optimum"
+        remarks = {n: _lost(source.solve["policies"][n].get("loss")) for n in names if mark is None}
+        draw = partial(_dots, source, values, remarks, units.of(name), label, mark)
         yield Panel(draw, height=_height(len(values)))
 
 
@@ -104,18 +109,15 @@ def tails(
         few: list[str | None] = [*source.queues] if 1 < len(source.queues) <= QUEUES else [None]
         if len(source.queues) == 1 and aimed:
             few = []
-        elif None not in few and any(q["next"] for q in _routes(source)):
+        elif None not in few and any(queue.get("next") for queue in source.scenario["queues"]):
             few.append(None)  # end to end
         wanted = [*aimed, *((q, usual) for q in few if q not in dict(aimed))][: 2 * QUEUES]
     for name, time in wanted:
-        title = f"queue {name}" if name is not None else "all jobs" if source.queues[1:] else ""
+        whole = f"all {source.units.job.many}" if source.queues[1:] else ""
+        title = whole if name is None else f"queue {name}"
         draw = partial(_tails, source, policies, name, time)
         labels = sum(q == name and m.startswith(time) for q, m in targets_of(policies))
         yield Panel(draw, title, height=_height(len(policies), title) + 0.2 * labels)
-
-
-def _routes(source: Source) -> list[Any]:
-    return source.run["network"]["queues"] if "network" in source.run else []
 
 
 def _ranked(source: Source, policy: Names) -> Policies:
@@ -130,11 +132,17 @@ def _height(count: int, title: str = "") -> float:
     return 0.95 + 0.36 * count + 0.25 * bool(title)
 
 
-def _remark(part: Mapping[str, Any], briefly: bool = False) -> str:
+def _remark(part: Mapping[str, Any], metric: str) -> str:
     said = [part["status"]] if part.get("status", "stable") != "stable" else []
-    if not briefly and "unstable" not in said and part.get("targets", "met") != "met":
+    if metric != "difference" and part.get("targets", "met") != "met":
         said.append("misses a target" if part["targets"] == "missed" else "targets unclear")
-    return ", ".join(said)
+    if metric not in ("difference", "loss"):
+        said.append(_lost(measured(part, "loss")["mean"]))
+    return ", ".join(filter(None, said))
+
+
+def _lost(loss: float | None) -> str:
+    return f"{percent(loss)} lost" if loss else ""
 
 
 def _dots(
@@ -146,15 +154,13 @@ def _dots(
     mark: float | None,
     ax: Axes,
 ) -> Key:
-    """An unstable policy's value only tells the horizon, so it is kept off the scale."""
-    off = {name for name in values if remarks.get(name, "").startswith("unstable")}
-    off = off if len(off) < len(values) else set()
+    """A policy with no value, such as an unstable one, is marked at the edge."""
     reach: list[float] = []
     for row, (name, value) in enumerate(values.items()):
         tint, mean = colour(source.policies, name), value["mean"]
         text = "" if mean is None else number(mean * scale.factor)
         text = ", ".join(filter(None, [text, remarks.get(name)]))
-        if name in off or mean is None:
+        if mean is None:
             _off_scale(ax, row, text or "not measured", tint)
             continue
         ends = [
@@ -169,8 +175,10 @@ def _dots(
         ax.axvline(mark, **LIMIT, zorder=1)
     scaled(ax, "x", scale.label(label), reach)
     rows(ax, list(values))
-    ax.set_xmargin(0.22 if any(remarks.get(name) for name in set(values) - off) else 0.1)
+    ax.set_xmargin(0.22 if any(remarks.get(n) and v["mean"] for n, v in values.items()) else 0.1)
     ax.autoscale(axis="x")
+    if not reach:  # there is no scale to give
+        ax.set_xticks([])
     if mark == 0:
         from_zero(ax, "x")
     return {}
@@ -200,10 +208,14 @@ def _tails(source: Source, policies: Policies, queue: str | None, time: str, ax:
     marks = {record: RANKS.get(record.rank) or next(spare) for record in records}  # type: ignore[arg-type]
     for row, (name, part) in enumerate(parts.items()):
         tint = colour(source.policies, name)
-        found = {r: each for r in records if (each := measured(part, r.name))["mean"] is not None}
+        found = {
+            record: each
+            for record in records
+            if (each := measured(part, record.name))["mean"] is not None
+            if not endless(source.units, part, record.name)
+        }
         if not found:
-            unstable = part.get("status") == "unstable"
-            _off_scale(ax, row, "unstable" if unstable else "no job was served", tint)
+            _off_scale(ax, row, endless(source.units, part, time) or "none was served", tint)
             continue
         at = {record: factor * (each["mean"] or 0) for record, each in found.items()}
         ax.plot([min(at.values()), max(at.values())], [row, row], color=tint, linewidth=1)
@@ -216,7 +228,8 @@ def _tails(source: Source, policies: Policies, queue: str | None, time: str, ax:
             ax.plot([ends[0], at[record], ends[1]], [row] * 3, color=tint, markersize=9, **style)
         # The number that matters most: the one with a target, or else the farthest tail.
         told = at[([record for record in at if record.name in limits] or list(at))[-1]]
-        ax.annotate(rounded(told, 3), (told, row), size="small", in_layout=False, **ABOVE)
+        text = ", ".join(filter(None, [rounded(told, 3), _lost(measured(part, "loss")["mean"])]))
+        ax.annotate(text, (told, row), size="small", in_layout=False, **ABOVE)
         reach += [told, max(at.values())]
     key: Key = {
         record.label.removesuffix(f" {time}"): Line2D(

@@ -58,7 +58,7 @@ def value(source: Source) -> Iterator[Panel]:
     def draw(ax: Axes) -> Key:
         scores = table.assign(value=table["value"] * (-1 if units.queues else 1))
         lines(ax, scores, "value", "policy", source.policies)
-        ax.set_ylabel(units.of(units.score).label(f"estimated {units.score}"))
+        ax.set_ylabel(f"estimated {units.score_label}")
         return {}
 
     yield Panel(draw, f"learning with {_method(source, 'learned')}", height=3.4)
@@ -101,7 +101,7 @@ def curves(source: Source, policy: Names = None) -> Iterator[Panel]:
         slots = "slots simulated" if units.queues else "steps taken"
         spent = table["slots"]
         scaled(ax, "x", slots, [spent.min(), spent[spent > 0].min(), spent.max()])
-        scaled(ax, "y", units.of(units.score).label(units.score), np.concatenate(scores))
+        scaled(ax, "y", units.score_label, np.concatenate(scores))
         ax.autoscale()
         if ax.get_xscale() == "symlog":
             ax.set_xlim(left=0)

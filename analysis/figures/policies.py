@@ -16,7 +16,7 @@ from matplotlib.ticker import MaxNLocator
 
 from queuesim.analysis.figures.canvas import Key, Panel
 from queuesim.analysis.figures.style import MOST, Colour, colour, literal, look, scaled
-from queuesim.analysis.reporting.source import Source, chosen
+from queuesim.analysis.reporting.source import Names, Source, chosen
 from queuesim.model.types import Floats, Ints
 
 LARGEST = 40  # rows or columns that can still be read
@@ -55,7 +55,7 @@ def state_map(source: Source, when: str | None = None) -> Iterator[Panel]:
         yield from _served(source, mine, [own])
 
 
-def switching(source: Source, policy: str | None = None) -> Iterator[Panel]:
+def switching(source: Source, policy: Names = None) -> Iterator[Panel]:
     """The optimal policy beside another, on the same axes."""
     visits = source.tables.get("visits", pd.DataFrame(columns=["policy"]))
     names = sorted(visits["policy"].unique(), key=lambda name: name != "optimal")
@@ -87,7 +87,7 @@ def gate(source: Source, queue: str | None = None) -> Iterator[Panel]:
             style = look(source.policies, str(scheduler), ms=4, markevery=1 + len(rows) // 20)
             (key[str(scheduler)],) = ax.plot(rows["backlog"], 100 * rows["probability"], **style)
         scaled(ax, "y", "chance of being drawn (%)", [])
-        ax.set(xlabel=_backlog(name), ylim=(-3, 103))
+        ax.set(xlabel=_backlog(source, name), ylim=(-3, 103))
         ax.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
         return key
 
@@ -119,8 +119,8 @@ def actions(source: Source) -> Iterator[Panel]:
     yield Panel(draw, title, 2.5 + 0.8 * grid.shape[1], max(1.2 + 0.4 * len(grid), 2.8))
 
 
-def _backlog(queue: str) -> str:
-    return literal(f"backlog of {queue} (jobs)", 36)
+def _backlog(source: Source, queue: str) -> str:
+    return literal(f"backlog of {queue} ({source.units.job.many})", 36)
 
 
 def _choices(source: Source, table: pd.DataFrame, case: str, ax: Axes) -> Key:
@@ -135,7 +135,12 @@ def _choices(source: Source, table: pd.DataFrame, case: str, ax: Axes) -> Key:
     shape = table["length_1"].max() + 1, table["length_2"].max() + 1
     picture = np.ones((*shape, 3))
     picture[tuple(np.array(chances.index.tolist()).T)] = 1 - strength * (1 - top)
-    _show(ax, Plane((source.queues[0], source.queues[1]), np.ones(2, np.int64), shape), picture)
+    _show(
+        source,
+        ax,
+        Plane((source.queues[0], source.queues[1]), np.ones(2, np.int64), shape),
+        picture,
+    )
     key: Key = {name: Patch(color=tints[name]) for name in names}
     if strength.min() < 0.8:
         key["paler: less sure"] = Patch(color=tuple(1 - 0.3 * (1 - np.array(tints[names[0]]))))
@@ -171,7 +176,7 @@ def _served(source: Source, visits: pd.DataFrame, names: list[str]) -> Iterator[
 
     def draw(name: str, ax: Axes) -> Key:
         cells = _cells(visits[visits["policy"] == name], plane, rivals)
-        _show(ax, plane, np.array(tints)[cells])
+        _show(source, ax, plane, np.array(tints)[cells])
         key: Key = {m: Patch(color=tints[i]) for i, m in enumerate(meanings) if (cells == i).any()}
         curves: dict[str, Any] = {"switching curve": (cells, "0.1", "-")}
         if name != "optimal" == first:
@@ -186,7 +191,7 @@ def _served(source: Source, visits: pd.DataFrame, names: list[str]) -> Iterator[
 
     for name in names:
         title = f"the {name} policy" if name in ("learned", "optimal") else name
-        title += "".join(f", while {queue} has jobs" for queue in busy)
+        title += "".join(f", while {queue} has {source.units.job.many}" for queue in busy)
         yield Panel(partial(draw, name), title, 4.4, 4.1)
 
 
@@ -262,11 +267,11 @@ def _edges(cells: Ints, plane: Plane, rivals: list[str]) -> list[Floats]:
     return edges
 
 
-def _show(ax: Axes, plane: Plane, picture: Floats) -> None:
+def _show(source: Source, ax: Axes, plane: Plane, picture: Floats) -> None:
     right, top = plane.steps * plane.shape - 0.5
     where: dict[str, Any] = {"origin": "lower", "extent": (-0.5, right, -0.5, top)}
     ax.imshow(picture.swapaxes(0, 1), aspect="auto", interpolation="none", **where)
-    ax.set(xlabel=_backlog(plane.queues[0]), ylabel=_backlog(plane.queues[1]))
+    ax.set(xlabel=_backlog(source, plane.queues[0]), ylabel=_backlog(source, plane.queues[1]))
     ax.grid(False)
     for axis in ax.xaxis, ax.yaxis:
         axis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))

@@ -1,4 +1,4 @@
-"""A study: metrics against the last varied key."""
+"""A study: metrics against the last varied key, and where the targets are met."""
 
 from collections.abc import Iterator, Mapping
 from functools import partial
@@ -11,10 +11,14 @@ from matplotlib.ticker import MaxNLocator
 
 from queuesim.analysis.figures.canvas import Key, Panel
 from queuesim.analysis.figures.style import (
+    BAD,
     BOLD,
+    GOOD,
     LIMIT,
+    UNSURE,
     foremost,
     from_zero,
+    literal,
     look,
     named_ticks,
     scaled,
@@ -23,20 +27,22 @@ from queuesim.analysis.reporting.source import (
     Names,
     Source,
     chosen,
+    endless,
     measured,
     part_of,
     targets_of,
 )
-from queuesim.analysis.reporting.study_views import along, setting, shown
+from queuesim.analysis.reporting.study import along
+from queuesim.analysis.reporting.units import shown
 from queuesim.errors import InputError
 from queuesim.findings import number
-from queuesim.model import metrics
 from queuesim.model.types import Bools, Floats
 from queuesim.storage.records.run import estimates
 from queuesim.storage.records.study import StudyPoint
 
 At = Mapping[str, Any] | None  # values of the keys that are not on an axis
 SLICES, MEASURES = 3, 6
+VERDICTS = {"met": (GOOD, "o"), "unclear": (UNSURE, "d"), "missed": (BAD, "x")}
 
 
 def against_key(
@@ -60,8 +66,8 @@ def against_key(
     else:
         usual = ["delay", "delay_p99"] if not aimed else []
         usual += [m for m in ("loss", "late") if any(measured(p, m)["mean"] for p in every)]
-        wanted = list(dict.fromkeys([*aimed, *((None, m) for m in [*usual, "utilisation"])]))
-    yield from _panels(source, wanted[:MEASURES], policy, at)
+        wanted = [*aimed[: MEASURES - len(usual)], *((None, m) for m in [*usual, "utilisation"])]
+    yield from _panels(source, list(dict.fromkeys(wanted))[:MEASURES], policy, at)
 
 
 def scores(
@@ -77,14 +83,16 @@ def slices(source: Source, keys: list[str], at: At, most: int) -> dict[str, list
     last, found = source.study["keys"][-1], dict[str, list[StudyPoint]]()
     for point in along(source, last, source.study["points"]):
         if all(point["values"][key] == value for key, value in (at or {}).items()):
-            found.setdefault(setting({key: point["values"][key] for key in keys}), []).append(point)
+            found.setdefault(
+                source.units.point({key: point["values"][key] for key in keys}), []
+            ).append(point)
     if at and not found:
-        raise InputError(f"the study has no point at {setting(dict(at))}")
+        raise InputError(f"the study has no point with {source.units.point(dict(at))}")
     names = list(found)
     if len(names) > most:
         kept = [names[round(i)] for i in np.linspace(0, len(names) - 1, most)]
         answer = source.study.get("answer")
-        own = setting({key: answer[key] for key in keys}) if answer else ""
+        own = source.units.point({key: answer[key] for key in keys}) if answer else ""
         if own in names and own not in kept:
             kept[most // 2] = own
         names = [name for name in names if name in kept]
@@ -119,8 +127,6 @@ class _Lines(NamedTuple):
 def _measure(
     source: Source, points: list[StudyPoint], names: list[str], queue: str | None, metric: str
 ) -> _Lines:
-    record = metrics.find(metric)
-    unbounded = record.unbounded if record else not source.units.discounted
     aims = [targets_of(point["policies"]).get((queue, metric), {}) for point in points]
     limits = np.array([next((t["limit"] for t in aim.values()), None) for aim in aims], float)
     lines = _Lines([point["values"][source.study["keys"][-1]] for point in points], {}, {}, limits)
@@ -128,7 +134,7 @@ def _measure(
         parts = [part_of(point["policies"].get(name, {}), queue) for point in points]
         found = [measured(part, metric) for part in parts]
         rows = np.array([(each["mean"], each["low"], each["high"]) for each in found], float).T
-        unstable = np.array([unbounded and part.get("status") == "unstable" for part in parts])
+        unstable = np.array([bool(endless(source.units, part, metric)) for part in parts])
         lines.estimates[name], lines.unstable[name] = np.where(unstable, np.nan, rows), unstable
     return lines
 
@@ -154,7 +160,7 @@ def _draw(source: Source, metric: str, lines: _Lines, row: list[_Lines], ax: Axe
     scaled(ax, "y", scale.label(source.units.label(metric)), shown_values)
     reach = np.concatenate([limits, every[0], every[2]]) * scale.factor
     ax.update_datalim([(each, y) for each in x[[0, -1]] for y in reach[np.isfinite(reach)]])
-    scaled(ax, "x", source.units.of_key(source.study["keys"][-1]), x if x.min() > 0 else [])
+    scaled(ax, "x", source.units.axis(source.study["keys"][-1]), x if x.min() > 0 else [])
     ax.set_ymargin(0.2 if any(u.any() for each in row for u in each.unstable.values()) else 0.06)
     ax.autoscale()
     from_zero(ax, "y")
@@ -188,4 +194,58 @@ def _policies(
             ax.plot(off, [0.97 - 0.035 * i] * len(off), transform=edge, scaley=False, **cross)
     if any(each.any() for each in lines.unstable.values()):
         key["unstable"] = Line2D([], [], color="0.3", marker="x", linestyle="", markeredgewidth=1.3)
+    return key
+
+
+def targets(source: Source, policy: Names = None, at: At = None) -> Iterator[Panel]:
+    """With one key, a row for each policy. With more, each policy's map of the last two."""
+    study, names = source.study, chosen(policy, source.policies, "policy")
+    if not any("targets" in each for p in study["points"] for each in p["policies"].values()):
+        return
+    *others, last = study["keys"]
+    cuts = slices(source, others[:-1], at, 1)
+
+    def verdict(point: StudyPoint, name: str) -> str | None:
+        found: str | None = point["policies"].get(name, {}).get("targets")
+        return found
+
+    for where, points in cuts.items():
+        if not others:
+            cells = {(shown(p["values"][last]), n): verdict(p, n) for p in points for n in names}
+            draw = partial(_verdicts, cells, source.units.axis(last), "policy")
+            yield Panel(draw, height=1 + 0.32 * len(names))
+            continue
+        across, down = map(source.units.axis, (last, others[-1]))
+        points = along(source, others[-1], points, falling=True)
+        for name in foremost(names):
+            cells = {
+                (shown(p["values"][last]), shown(p["values"][others[-1]])): verdict(p, name)
+                for p in points
+            }
+            title = ", ".join(filter(None, [name, where]))
+            yield Panel(partial(_verdicts, cells, across, down), title, width=4.2, height=3.1)
+
+
+def _verdicts(cells: dict[tuple[str, str], str | None], across: str, down: str, ax: Axes) -> Key:
+    """Each cell has a mark as well as a colour, which survives printing in grey."""
+    columns, lines = (list(dict.fromkeys(each)) for each in zip(*cells, strict=True))
+    picture, key = np.ones((len(lines), len(columns), 3)), {}
+    for verdict, (tint, mark) in VERDICTS.items():
+        pale = tuple(0.45 + 0.55 * np.array(tint))
+        at = [(lines.index(y), columns.index(x)) for (x, y), v in cells.items() if v == verdict]
+        y, x = np.array(at, int).reshape(-1, 2).T
+        picture[y, x] = tint if verdict == "met" else pale
+        style: dict[str, Any] = {"marker": mark, "ls": "", "ms": 4, "mew": 1}
+        style["color"] = "white" if verdict == "met" else "0.3"
+        if max(picture.shape) <= 40:
+            ax.plot(x, y, **style)
+        ground = Line2D([], [], marker="s", ms=11, ls="", color=tint if verdict == "met" else pale)
+        name = {"met": "all targets met", "missed": "a target missed"}.get(verdict, verdict)
+        key[name] = ground, Line2D([], [], **style)
+    edges = (np.arange(count + 1) - 0.5 for count in picture.shape[1::-1])
+    ax.pcolormesh(*edges, picture, edgecolor="white", linewidth=0.5 * (max(picture.shape) <= 40))
+    named_ticks(ax.xaxis, columns, (56 if down == "policy" else 28) // (1 + max(map(len, columns))))
+    named_ticks(ax.yaxis, lines, 30 if down == "policy" else 8)
+    ax.set(xlabel=literal(across), ylabel=literal(down, 30), ylim=(len(lines) - 0.5, -0.5))
+    ax.grid(False)
     return key

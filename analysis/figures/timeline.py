@@ -1,18 +1,29 @@
 """The backlog through a run, under the arrival rate."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
+from numpy.typing import ArrayLike
 
 from queuesim.analysis.figures.canvas import Key, Panel
 from queuesim.analysis.figures.style import foremost, look, scaled
 from queuesim.analysis.reporting.source import Names, Source, chosen, ranked
+from queuesim.model.types import Floats
 
 QUEUES = 3  # more are drawn together
 POINTS = 256  # on a line; neighbouring stretches are averaged down to this
+DAY = 86_400
+# For ticks that are years, months, days, hours, minutes and seconds apart.
+_DATES: dict[str, Any] = {
+    "formats": ["%Y", "%b %Y", "%a\n%d %b", "%H:%M", "%H:%M", "%H:%M:%S"],
+    "zero_formats": ["%Y", "%b %Y", "%a\n%d %b", "%H:%M\n%a %d %b", "%H:%M", "%H:%M:%S"],
+    "show_offset": False,
+}
 
 
 def timeline(
@@ -30,7 +41,7 @@ def timeline(
         inner = {each["name"] for each in routes if not each["rate"]}
         mixed = {name for each in routes for name in each["next"]} - inner
         fed = [name for name in source.queues if name not in inner and queue in (None, name)]
-        title = "with the jobs that other queues send" if mixed else ""
+        title = f"with the {source.units.job.many} that other queues send" if mixed else ""
         if fed:
             rows = table[table["queue"].isin(fed)]
             draw = partial(
@@ -47,11 +58,11 @@ def _arrivals(
 ) -> Key:
     series = {queue: _series(table, policy, queue) for queue in queues}
     scale = source.units.rate(rows["arrivals"].max() for rows in series.values())
-    factor, key = _time(source, table, ax), {}
+    place, key = time_axis(source, ax, _end(table)), {}
     for i, (queue, rows) in enumerate(series.items()):
         grey, dashes = ("0.15", "0.55", "0.35")[i], "--:"[i]
         (line,) = ax.plot(
-            rows["time"] * factor, rows["arrivals"] * scale.factor, dashes, color=grey, lw=1.1
+            place(rows["time"]), rows["arrivals"] * scale.factor, dashes, color=grey, lw=1.1
         )
         if len(series) > 1:
             key[f"arrivals at {queue}"] = line
@@ -64,10 +75,10 @@ def _arrivals(
 def _backlog(
     source: Source, table: pd.DataFrame, names: list[str], queue: str | None, ax: Axes
 ) -> Key:
-    factor, key, peaks = _time(source, table, ax), Key(), []
+    place, key, peaks = time_axis(source, ax, _end(table)), Key(), []
     for depth, name in enumerate(names):  # lower lines are wider, in case they coincide
         rows, style = _series(table, name, queue), look(source.policies, name)
-        time = rows["time"] * factor
+        time = place(rows["time"])
         (key[name],) = ax.plot(
             time,
             rows["backlog"],
@@ -79,18 +90,30 @@ def _backlog(
             ax.fill_between(time, rows["low"], rows["high"], color=style["color"], alpha=0.2, lw=0)
         peaks.append(rows["backlog"].max())
     if warmup := source.run["policies"][names[0]].get("warmup"):
-        key[f"warm-up of {names[0]}"] = ax.axvspan(0, warmup * factor, color="0.9", zorder=0, lw=0)
-    scaled(ax, "y", "backlog (jobs)", [0, *peaks])
+        start, stop = place([0, warmup])
+        key[f"warm-up of {names[0]}"] = ax.axvspan(start, stop, color="0.9", zorder=0, lw=0)
+    scaled(ax, "y", f"backlog ({source.units.job.many})", [0, *peaks])
     ax.autoscale(axis="y")
     ax.set_ylim(bottom=0)
     return key
 
 
-def _time(source: Source, table: pd.DataFrame, ax: Axes) -> float:
-    factor, unit = source.units.time([end := _end(table)])
-    scaled(ax, "x", f"time ({unit})", [])
-    ax.set_xlim(0, end * factor)
-    return factor
+def time_axis(source: Source, ax: Axes, end: float) -> Callable[[ArrayLike], Floats]:
+    """Lay out the time up to `end`, by the clock if a log has dates. The result places times."""
+    origin, zone = source.document.get("origin"), source.document.get("timezone")
+    if origin and source.units.seconds:
+        # Of a repeated hour, the first. Matplotlib's dates count days.
+        start = pd.Timestamp(origin).tz_localize(zone or "UTC", ambiguous=True)
+        offset, factor = float(date2num(start)), source.units.seconds / DAY
+        ticks = AutoDateLocator(start.tzinfo, minticks=3, maxticks=8)
+        ax.xaxis.set_major_locator(ticks)
+        ax.xaxis.set_major_formatter(ConciseDateFormatter(ticks, start.tzinfo, **_DATES))
+        ax.set_xlabel(f"time ({zone or 'as in the log'}), from {start:%a %d %b %Y, %H:%M}")
+    else:
+        offset, (factor, unit) = 0, source.units.time([end])
+        scaled(ax, "x", f"time ({unit})", [])
+    ax.set_xlim(offset, offset + end * factor)
+    return lambda times: offset + factor * np.asarray(times, float)
 
 
 def _end(table: pd.DataFrame) -> float:

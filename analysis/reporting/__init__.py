@@ -1,1 +1,1 @@
-"""Results in words and tables, and the page that holds them."""
+"""Results in words: for each kind of result, its finding and its tables."""

@@ -1,8 +1,10 @@
-"""A result as views and figures read it: its kind, its typed record, its tables and its units."""
+"""A result as tables and figures read it: its kind, its typed record, its tables and its units."""
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
+
+import pandas as pd
 
 from queuesim.analysis.measurement.verdicts import shortfall
 from queuesim.analysis.reporting.units import Units
@@ -13,55 +15,45 @@ from queuesim.storage.records.solve import Solve
 from queuesim.storage.records.study import StudyRecord
 from queuesim.storage.records.sweep import SweepRecord
 
-if TYPE_CHECKING:
-    from queuesim.analysis.result import Result
-
 Policies = Mapping[str, PolicyRecord]
 Names = str | Sequence[str] | None  # one, several or all
 UNKNOWN = Interval(mean=None, low=None, high=None)
 
 
 class Source:
-    def __init__(self, result: "Result") -> None:
-        self.kind, self.name, self.tables = result.kind, result.name, result.tables
-        self.scenario: dict[str, Any] = result.provenance["scenario"]
-        self._document = result.document
-        self.units = Units(
-            seconds=result.document.get("unit"),
-            continuous=self.scenario.get("time") == "continuous",
-            discounted=bool(self.scenario.get("discount")),
-            queues=bool(self.scenario.get("queues")),
-        )
+    def __init__(
+        self, provenance: dict[str, Any], document: dict[str, Any], tables: dict[str, pd.DataFrame]
+    ) -> None:
+        self.provenance, self.document, self.tables = provenance, document, tables
+        self.kind: str = provenance["kind"]
+        self.scenario: dict[str, Any] = provenance["scenario"]
+        self.units = Units.read(self.scenario, document.get("unit"))
 
     @property
     def run(self) -> Run:
-        return cast(Run, self._record("run"))
+        return cast(Run, self.document)
 
     @property
     def solve(self) -> Solve:
-        return cast(Solve, self._record("solve"))
+        return cast(Solve, self.document)
 
     @property
     def sweep(self) -> SweepRecord:
-        return cast(SweepRecord, self._record("sweep"))
+        return cast(SweepRecord, self.document)
 
     @property
     def study(self) -> StudyRecord:
-        return cast(StudyRecord, self._record("study"))
+        return cast(StudyRecord, self.document)
 
     @cached_property
     def policies(self) -> list[str]:
         """In the scenario's order."""
-        parts: Sequence[Any] = self.study["points"] if self.kind == "study" else [self._document]
+        parts: Sequence[Any] = self.study["points"] if self.kind == "study" else [self.document]
         return list(dict.fromkeys(name for part in parts for name in part["policies"]))
 
     @property
     def queues(self) -> list[str]:
         return [queue["name"] for queue in self.scenario.get("queues", ())]
-
-    def _record(self, kind: str) -> dict[str, Any]:
-        assert self.kind == kind
-        return self._document
 
 
 def measured(part: Mapping[str, Any], metric: str) -> Interval:
@@ -70,6 +62,17 @@ def measured(part: Mapping[str, Any], metric: str) -> Interval:
     hidden = record and record.of_served and part.get("status") == "unstable"
     found: Interval = UNKNOWN if hidden else part.get(metric) or UNKNOWN
     return found
+
+
+def endless(units: Units, part: Mapping[str, Any], metric: str) -> str | None:
+    """The word to show in place of a figure that would only tell how long the run was."""
+    record = metrics.find(metric)
+    if not (record.unbounded if record else not units.discounted):
+        return None
+    if part.get("status") == "unstable":
+        return "unstable"
+    is_mean = not (record and record.rank)
+    return "infinite" if is_mean and part.get("heavy_tail") == "infinite" else None
 
 
 def part_of(policy: Mapping[str, Any], queue: str | None) -> Mapping[str, Any]:
@@ -89,12 +92,13 @@ def targets_of(policies: Policies) -> dict[tuple[str | None, str], dict[str, Tar
 
 
 def ranked(policies: Policies, best: str) -> list[str]:
-    """The best first, and then by targets met and by cost."""
+    """The best first, and then by targets met, by jobs kept and by cost."""
 
-    def rank(name: str) -> tuple[bool, tuple[int, float], bool, float]:
+    def rank(name: str) -> tuple[Any, ...]:
         policy = policies[name]
         score = policy["cost"]["mean"] if "cost" in policy else -(policy["reward"]["mean"] or 0)
-        return name != best, shortfall(policy), policy.get("status") == "unstable", score or 0
+        unstable, sheds = policy.get("status") == "unstable", policy.get("sheds", False)
+        return name != best, shortfall(policy), unstable, sheds, score or 0
 
     return sorted(policies, key=rank)
 

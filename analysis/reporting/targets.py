@@ -1,47 +1,116 @@
-"""Each target for each policy, with its margin."""
+"""How a policy stands against a target: in a clause, and in a table."""
 
-from queuesim.analysis.reporting.cells import NOTHING, Column, View, half_width, view
-from queuesim.analysis.reporting.source import Policies, targets_of
-from queuesim.analysis.reporting.units import Units, rounded
-from queuesim.storage.records.run import TargetRecord
+from collections.abc import Callable
+
+from queuesim.analysis.reporting.source import Policies, part_of, targets_of
+from queuesim.analysis.reporting.tables import (
+    NOTHING,
+    Column,
+    Part,
+    Table,
+    half_width,
+    loss_column,
+    plain,
+    table,
+)
+from queuesim.analysis.reporting.units import Units, percent_beside, rounded
+from queuesim.model.metrics import metric
+from queuesim.storage.records.run import Interval, TargetRecord
+
+_CAUSES = {
+    "unstable": "a queue is unstable",
+    "starved": "a queue is left unserved",
+    "infinite": "the mean is infinite",
+}
 
 
-def target_views(units: Units, policies: Policies, where: str = "") -> list[View]:
+def standing(units: Units, target: TargetRecord) -> str:
+    """Such as "the wait of chat: 76% within 20 s, against 80%". If unclear, it gives a range."""
+    name, queue, limit = target["metric"], target["queue"], target["limit"]
+    what = f"the {units.label(name, queue)}"
+    if cause := target.get("cause"):
+        return f"{what}: {_CAUSES[cause]}"
+
+    def value(found: Interval, form: Callable[[float], str]) -> str:
+        ends = [end for end in (found["low"], found["high"]) if end is not None]
+        shown = ends if ends and target["verdict"] == "unclear" else [found["mean"] or 0]
+        return " to ".join(dict.fromkeys(map(form, shown)))
+
+    if target.get("within") is not None:
+        goal, time = target["needed"], "wait" if name == "waited" else metric(name).top[0]
+        share = value(_within(target), lambda share: percent_beside(share, goal))
+        whose = "" if queue is None else f" of {queue}"
+        return f"the {time}{whose}: {share} {_in_time(units, target)}, against {100 * goal:.10g}%"
+    if target["mean"] is None:
+        return f"{what}: there was no {units.job.one} to measure"
+    amount = value(target, lambda each: units.amount(name, each))
+    return f"{what}: {amount}, against a limit of {units.amount(name, limit)}"
+
+
+def target_tables(units: Units, policies: Policies, where: str = "") -> list[Table]:
     """A table for each target, whose rows keep the order of `policies`."""
-    found = []
-    for (queue, metric), targets in targets_of(policies).items():
-        limit = units.amount(metric, next(iter(targets.values()))["limit"])
-        whose = "" if queue is None else f" for {queue}"
-        rows = {name: _row(units, target) for name, target in targets.items()}
-        columns: list[Column] = [
-            ("verdict", lambda row: row[0]),
-            (units.label(metric), lambda row: row[1]),
-            ("margin", lambda row: row[2]),
-        ]
-        title = f"Target{whose}{where}: {units.label(metric)} at most {limit}"
-        found.append(view(title, rows, columns, leading=True))
-    return found
+    return [_table(units, policies, each, where) for each in targets_of(policies).values()]
 
 
-def target_name(units: Units, target: TargetRecord) -> str:
-    queue = target["queue"]
-    return units.label(target["metric"]) + ("" if queue is None else f" of {queue}")
+def _table(units: Units, policies: Policies, targets: dict[str, TargetRecord], where: str) -> Table:
+    first = next(iter(targets.values()))
+    name, queue = first["metric"], first["queue"]
+    aim = f"{units.label(name)} at most {units.amount(name, first['limit'])}"
+    if "needed" in first:
+        aim = f"{100 * first['needed']:.10g}% of {units.job.many} {_in_time(units, first)} ({aim})"
+    if first.get("implied"):
+        aim += ", which comes with a target on a mean"
+
+    def within(row: Part) -> str:
+        found = _within(row)
+        if found["mean"] is None or "cause" in row:
+            return NOTHING
+        half = half_width(found)
+        share = percent_beside(found["mean"], row["needed"])
+        if not half:
+            return share
+        error = rounded(100 * half, 1)
+        places = max(len(text.rstrip("%").partition(".")[2]) for text in (share, error))
+        return f"{100 * found['mean']:.{places}f} ± {error}%"
+
+    def value(row: TargetRecord) -> str:
+        return NOTHING if "cause" in row else units.text(name, row["mean"], half_width(row))
+
+    columns: list[Column] = [
+        plain("verdict", "verdict", str),
+        (_in_time(units, first), within),
+        (units.label(name), value),
+        *([] if name == "loss" else [loss_column(units)]),
+        ("margin", lambda row: _margin(units, row)),
+    ]
+    rows = {
+        policy: {"loss": part_of(policies[policy], queue).get("loss"), **target}
+        for policy, target in targets.items()
+    }
+    whose = "" if queue is None else f" for {queue}"
+    return table(f"Target{whose}{where}: {aim}", rows, columns, leading=True)
 
 
-def _row(units: Units, target: TargetRecord) -> tuple[str, str, str]:
-    metric, mean, limit = target["metric"], target["mean"], target["limit"]
-    if "cause" in target:
-        return target["verdict"], NOTHING, f"none: a queue is {target['cause']}"
-    if mean is None:
-        return target["verdict"], NOTHING, "no job to measure"
-    value = units.text(metric, mean, half_width(target))
-    if mean == limit:
-        return target["verdict"], value, "at the limit"
-    margin = units.text(metric, abs(limit - mean))
-    margin = margin.replace("%", " points")  # which the margin as a share of the limit is not
-    margin += " to spare" if mean < limit else " over"
-    if limit:
-        ratio = mean / limit
-        share = f"{rounded(100 * abs(1 - ratio), 2)}%"
-        margin += f" ({rounded(ratio, 2)} × the limit)" if ratio >= 2 else f" ({share})"
-    return target["verdict"], value, margin
+def _margin(units: Units, target: TargetRecord) -> str:
+    if cause := target.get("cause"):
+        return f"none: {_CAUSES[cause]}"
+    if (within := target.get("within")) is not None:
+        spare, lacking = within - target["needed"], "short"
+        size = f"{rounded(100 * abs(spare), 2)} points"
+    elif target["mean"] is not None:
+        spare, lacking = target["limit"] - target["mean"], "over"
+        size = units.text(target["metric"], abs(spare)).replace("%", " points")
+    else:
+        return f"no {units.job.one} to measure"
+    return f"{size} {'to spare' if spare > 0 else lacking}" if spare else "at the limit"
+
+
+def _within(target: Part) -> Interval:
+    mean, low, high = (target.get(key) for key in ("within", "within_low", "within_high"))
+    return Interval(mean=mean, low=low, high=high)
+
+
+def _in_time(units: Units, target: TargetRecord) -> str:
+    if target["metric"] == "waited":
+        return "served at once"
+    return f"within {units.amount(target['metric'], target['limit'])}"

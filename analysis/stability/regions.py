@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from queuesim.analysis.measurement.statistics import Estimate
+from queuesim.analysis.reporting.sweep import finding, notes
 from queuesim.analysis.stability import areas, theory
-from queuesim.analysis.stability.conclusions import finding, notes
 from queuesim.analysis.stability.inflow import Inflow
 from queuesim.analysis.stability.means import ENDS
 from queuesim.analysis.stability.verdicts import VERDICTS

@@ -1,6 +1,11 @@
 """The commands: parse, call, print. Each imports what it needs, so that start-up stays quick."""
 
+import atexit
+import gc
+import inspect
+import shutil
 import sys
+import textwrap
 from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Annotated
@@ -10,7 +15,7 @@ from typer import Argument, Option
 
 import queuesim
 from queuesim import terminal
-from queuesim.cli.answers import report_failures, show
+from queuesim.cli.exits import guarded
 from queuesim.cli.flags import (
     Changes,
     Cluster,
@@ -24,7 +29,7 @@ from queuesim.cli.flags import (
     Seed,
     Vary,
     load_scenario,
-    storage,
+    varied,
 )
 
 app = typer.Typer(
@@ -36,88 +41,86 @@ app = typer.Typer(
 )
 
 
-@app.command()
-def run(
-    file: File,
-    out: Out = None,
-    json: Json = False,
-    seed: Seed = None,
-    changes: Changes = None,
-    plugins: Plugins = None,
-    engine: Engine = "auto",
-    jobs: Jobs = None,
-    force: Force = False,
-) -> None:
-    """Learn, then compare every policy on fresh random numbers."""
-    with redirect_stdout(sys.stderr):  # a plug-in's own printing must not spoil the JSON
-        scenario, storing = load_scenario(file, seed, changes, plugins), storage(out, json, force)
-        result = queuesim.run(scenario, engine=engine, jobs=jobs, **storing)
-    show(result, json)
+def main() -> None:
+    atexit.register(gc.freeze)  # Python would spend a tenth of a small run on garbage as it exits
+    with guarded():
+        app(prog_name="queuesim")
 
 
-@app.command()
-def solve(
-    file: File,
-    out: Out = None,
-    json: Json = False,
-    seed: Seed = None,
-    changes: Changes = None,
-    plugins: Plugins = None,
-    engine: Annotated[str, Option(hidden=True)] = "auto",  # shared, but nothing is simulated
-    force: Force = False,
-) -> None:
-    """Give exact costs, the best mixture and the optimum."""
-    with redirect_stdout(sys.stderr):
-        result = queuesim.solve(
-            load_scenario(file, seed, changes, plugins), **storage(out, json, force)
-        )
-    show(result, json)
+def _experiment(name: str, summary: str, *own: str) -> None:
+    """Offer `queuesim.<name>` as a command, with the shared flags and those of `own`."""
+
+    def command(
+        file: File,
+        vary: Vary = None,
+        out: Out = None,
+        json: Json = False,
+        seed: Seed = None,
+        changes: Changes = None,
+        plugins: Plugins = None,
+        engine: Engine = "auto",
+        jobs: Jobs = None,
+        cluster: Cluster = None,
+        force: Force = False,
+    ) -> None:
+        passed = {"engine": engine, "jobs": jobs, "cluster": cluster}
+        with redirect_stdout(sys.stderr):  # a plug-in's own printing must not spoil the JSON
+            scenario = load_scenario(file, seed, changes, plugins)
+            if "vary" in own:
+                scenario = varied(scenario, vary or [], changes or [], seed)
+            result = getattr(queuesim, name)(
+                scenario,
+                out=out or (None if json else True),
+                force=force,
+                progress=True,
+                **{flag: value for flag, value in passed.items() if flag in own},
+            )
+        show(result, json)
+        if failures := result.document.get("failures"):
+            terminal.say(f"error: {failures[0]['error']}", "red", error=True)
+            raise typer.Exit(1)
+
+    signature, others = inspect.signature(command), {"vary", "jobs", "cluster"} - set(own)
+    flags = [flag for flag in signature.parameters.values() if flag.name not in others]
+    vars(command)["__signature__"] = signature.replace(parameters=flags)
+    app.command(name, help=summary)(command)
 
 
-@app.command()
-def sweep(
-    file: File,
-    out: Out = None,
-    json: Json = False,
-    seed: Seed = None,
-    changes: Changes = None,
-    plugins: Plugins = None,
-    engine: Engine = "auto",
-    jobs: Jobs = None,
-    cluster: Cluster = None,
-    force: Force = False,
-) -> None:
-    """Map the loads that each policy sustains. Repeat it to resume."""
-    with redirect_stdout(sys.stderr):
-        scenario, storing = load_scenario(file, seed, changes, plugins), storage(out, json, force)
-        result = queuesim.sweep(scenario, engine=engine, jobs=jobs, cluster=cluster, **storing)
-    show(result, json)
-    report_failures(result)
+_SHARED = "engine", "jobs", "cluster"
+_experiment("run", "Learn, then compare every policy on fresh random numbers.", "engine", "jobs")
+_experiment("solve", "Give exact costs, the best mixture and the optimum.")
+_experiment("sweep", "Map the loads that each policy sustains. Repeat it to resume.", *_SHARED)
+_experiment(
+    "study", "Run at every combination of some keys' values. Repeat it to resume.", "vary", *_SHARED
+)
 
 
-@app.command()
-def study(
-    file: File,
-    vary: Vary = None,
-    out: Out = None,
-    json: Json = False,
-    seed: Seed = None,
-    changes: Changes = None,
-    plugins: Plugins = None,
-    engine: Engine = "auto",
-    jobs: Jobs = None,
-    cluster: Cluster = None,
-    force: Force = False,
-) -> None:
-    """Run at every combination of some keys' values. Repeat it to resume."""
-    from queuesim.cli.varying import with_flags
+def show(result: "queuesim.Result", json: bool) -> None:
+    """The tables, and last the finding, on standard output; the rest on standard error."""
+    from queuesim.analysis import report
+    from queuesim.analysis.reporting.tables import fitted
+    from queuesim.analysis.result import reading
+    from queuesim.storage.tables import records
 
-    with redirect_stdout(sys.stderr):
-        scenario, storing = load_scenario(file, seed, changes, plugins), storage(out, json, force)
-        scenario = with_flags(scenario, vary or [], changes or [], seed)
-        result = queuesim.study(scenario, engine=engine, jobs=jobs, cluster=cluster, **storing)
-    show(result, json)
-    report_failures(result)
+    width = shutil.get_terminal_size().columns
+    if json:
+        # A sweep's own rows are too many for the stored document, but they are its answer.
+        tables = {n: t for n, t in result.tables.items() if n in ("sweep", "rays")}
+        terminal.dump(result.document | {name: records(table) for name, table in tables.items()})
+    else:
+        with reading(result) as source:
+            pieces = [
+                p for table in report.tables(source, brief=True) for p in fitted(table, width)
+            ]
+        terminal.say(f"{result.name}\n", "bold")
+        for piece in pieces:
+            terminal.table(textwrap.fill(piece.title, width), piece.columns, piece.rows)
+    for note in result.notes:
+        terminal.paragraph(note, "yellow", error=True)
+    if result.folder:
+        terminal.say(f"The report is {result.folder / 'report.html'}", "dim", error=True)
+    if not json:
+        terminal.paragraph(result.finding, "bold")
 
 
 @app.command()

@@ -22,7 +22,7 @@ from queuesim.config.frozen import copied, frozen
 from queuesim.config.spelling import respell
 from queuesim.config.tables.network import check_network
 from queuesim.config.tables.schedulers import Entry
-from queuesim.config.tables.sections import Learn, Simulate, Sweep
+from queuesim.config.tables.sections import Labels, Learn, Simulate, Sweep
 from queuesim.config.tables.study import Study
 from queuesim.config.tables.tuning import check_tuning, tuned
 from queuesim.errors import InputError, at, suggest
@@ -55,6 +55,7 @@ class Scenario(Settings):
     """
 
     name: Name = "scenario"
+    labels: Labels | None = None
     seed: Count = 0
     time: Literal["slotted", "continuous"] = "slotted"
     discount: Annotated[Positive, Field(lt=1)] | None = None

@@ -1,7 +1,7 @@
 """`run`: learn, and then compare every policy on random numbers that no learner saw."""
 
-from queuesim.analysis.measurement.answer import finding
 from queuesim.analysis.measurement.comparison import compare
+from queuesim.analysis.reporting.run import finding
 from queuesim.errors import InputError
 from queuesim.experiments import solving, training
 from queuesim.experiments.candidates import Candidates
@@ -30,8 +30,6 @@ def run(setup: Setup, jobs: int | None, progress: Progress, exact: bool = True) 
     candidates.describe(document, clock)
     if exact:
         solving.add_exact(candidates, found)
-    overloaded = all(policy.overloaded for policy in judged.values())
-    document["finding"] = finding(
-        document, candidates.score, clock, scenario.simulate.replications, overloaded
-    )
+    document["overloaded"] = all(policy.overloaded for policy in judged.values())
+    document["finding"] = finding(document, scenario.document())
     return found

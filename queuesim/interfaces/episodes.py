@@ -9,10 +9,10 @@ import numpy as np
 from pydantic import Field, ValidationError
 
 from queuesim import limits
-from queuesim.analysis.measurement.answer import finding
 from queuesim.analysis.measurement.comparison import Learned, compare
 from queuesim.analysis.measurement.statistics import estimate
 from queuesim.analysis.measurement.summary import Judged
+from queuesim.analysis.reporting.run import finding
 from queuesim.config import files
 from queuesim.config.plugins import hashes
 from queuesim.config.spelling import respell
@@ -146,7 +146,7 @@ def run(
     if several:
         learned.trials["learned"] = each
     found = compare(judged, "reward", 1, "gymnasium", learned)
-    found.document["finding"] = finding(found.document, "reward")
+    found.document["finding"] = finding(found.document, {})
     plugins = {k: v for name, each in named.items() for k, v in hashes(name, each).items()}
     about = identity.provenance("run", settings, plugins, {}, environment=title)
     return (

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+import textwrap
 from pathlib import Path
 
 import pytest
@@ -29,9 +30,13 @@ def test_the_json_of_solve(command):
     assert found["best_mixture"]["weights"]["lqf"] == pytest.approx(1)
 
 
-def test_the_headline(command):
-    _, _, finding, *_, last = command("run", "two_queues").out.splitlines()
-    assert last == finding
+def test_the_headline_fits_one_screen_and_ends_with_the_finding(command, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    outcome = command("run", "two_queues")
+    *tables, finding = outcome.out.splitlines()
+    assert outcome.out.count(finding[:20]) == 1
+    assert max(map(len, tables)) <= 80
+    assert len(tables) + len(outcome.err.splitlines()) + len(textwrap.wrap(finding, 80)) < 40
     assert finding.startswith("The learned mixture (")
     assert "is stable" in finding
     assert finding.endswith("serve_q1 and serve_q2 are unstable.")

@@ -110,14 +110,14 @@ def test_a_failed_point_spares_the_rest():
     result = queuesim.study(case, vary={"traffic": [0.5, 3]}, engine="simpy")
     assert set(result.study["traffic"]) == {0.5}
     assert result.failures["error"][0].startswith("at traffic = 3: ")
-    assert "The point at 3× failed" in result.finding
+    assert "with more, a point failed" in result.finding
 
 
 def test_an_mdp():
     case = queuesim.load("three_state", {"learn.budget": 200, "simulate.horizon": 100})
     result = queuesim.study(case, vary={"seed": [1, 2]}, jobs=1)
     assert set(result.study["metric"]) == {"reward", "difference"}
-    assert "The best reward runs from" in result.finding
+    assert "The reward runs from" in result.finding
 
 
 PLUGIN = """
@@ -206,4 +206,4 @@ def test_times_are_ordered_by_their_length():
         case.replace({"queues.service.kind": "exponential"}), vary={"queues.service.mean": means}
     )
     assert list(result.limits.iloc[0]) == ["lqf", "100ms", "0.5s"]
-    assert "The greatest queues.service.mean that meets the targets is 0.5s" in result.finding
+    assert "The greatest service mean that meets the targets is 0.5s" in result.finding

@@ -12,7 +12,7 @@ import pytest
 from whole_schema import built
 
 import queuesim
-from queuesim.cli.answers import show
+from queuesim.cli.commands import show
 from queuesim.gym import QueuesEnv
 from queuesim.setup import prepare
 from queuesim.storage.tables import to_csv

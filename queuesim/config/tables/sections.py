@@ -1,4 +1,4 @@
-"""The `[simulate]`, `[learn]` and `[sweep]` tables of a scenario."""
+"""The `[labels]`, `[simulate]`, `[learn]` and `[sweep]` tables of a scenario."""
 
 from collections.abc import Callable
 from decimal import Decimal
@@ -13,6 +13,15 @@ from queuesim.config.plugins import BUILT_IN_LEARNERS, find_learner, learner_tab
 from queuesim.learners.protocol import Learner
 from queuesim.model.types import Count, Name, NonNegative, Positive, Settings
 from queuesim.model.units import PositiveTime, Time
+
+
+class Labels(Settings):
+    """The nouns of findings, tables and figures. Only an irregular plural need be given."""
+
+    server: Name | None = None
+    servers: Name | None = None
+    job: Name | None = None
+    jobs: Name | None = None
 
 
 class Simulate(Settings):

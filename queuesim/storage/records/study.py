@@ -35,6 +35,7 @@ class StudyPoint(TypedDict):
     best: str
     load: float | None
     unit: float | None
+    replay: NotRequired[bool | None]
     learning: Learning | None
     finding: str
     notes: list[str]

@@ -11,8 +11,8 @@ from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 
 import queuesim
-from queuesim.analysis.figures import CHARTS
 from queuesim.analysis.figures.canvas import render
+from queuesim.analysis.figures.charts import CHARTS
 from queuesim.analysis.figures.style import COLOURS, OWN_COLOURS
 from queuesim.analysis.measurement import policy_tables
 
@@ -29,7 +29,7 @@ EXAMPLES = {
     "format1/solve": ["comparison", "map"],
     "format1/sweep": [c.name for c in CHARTS if "sweep" in c.kinds],
 }
-UNITLESS = {"policy", "state", "action", "rounds of learning", "slots simulated"}
+UNITLESS = {"policy", "state", "action", "rounds of learning", "slots simulated", "servers"}
 
 
 def plot(name, example, **options):
@@ -54,7 +54,11 @@ def test_a_function_draws_on_the_given_axes_and_labels_them(example, name):
     ax = plot(name, example)
     assert ax.has_data()
     for label in (ax.get_xlabel(), ax.get_ylabel()) if name != "network" else ():
-        assert "(" in label or label.removesuffix(", log scale") in UNITLESS
+        assert (
+            "(" in label
+            or "jobs in the system" in label
+            or label.removesuffix(", log scale") in UNITLESS
+        )
 
 
 @pytest.mark.slow
@@ -154,6 +158,27 @@ def test_the_map_of_targets_marks_the_points_that_meet_them():
     assert 0 < len(marked) < len(points)
 
 
+@pytest.mark.parametrize(
+    ("zone", "ticks"),
+    [(None, ["01:00", "02:00", "03:00"]), ("Europe/Berlin", ["01:00", "03:00", "04:00"])],
+)
+def test_a_dated_timeline_tells_the_clock_time_across_a_change_of_the_clocks(zone, ticks):
+    result = copy.deepcopy(drawn.result("format1/run_replay"))
+    result.document |= {"origin": "2024-03-31T00:30:00", "timezone": zone, "unit": 10.0}
+    ax = plot("timeline", result)
+    assert "Sun 31 Mar 2024, 00:30" in ax.get_xlabel()
+    hours = (ax.get_xticks() - ax.get_xlim()[0]) * 24
+    labels = dict(zip(hours.round(3), (t.get_text() for t in ax.get_xticklabels()), strict=True))
+    assert [labels[hour] for hour in (0.5, 1.5, 2.5)] == ticks
+    assert np.ptp(ax.lines[0].get_xdata()) * 86_400 == pytest.approx(12_000, rel=0.02)
+
+
+def test_a_report_of_one_policy_has_no_chart_of_one_dot():
+    result = drawn.result("format1/run_replay")
+    assert set(result.figures()) == {"tails", "timeline", "network"}
+    assert plot("comparison", result).has_data()
+
+
 def test_a_map_of_one_colour_is_left_out():
     result = copy.deepcopy(drawn.result("format1/run_gated"))
     result.map["probability"] = 1.0 * (result.map["choice"] == "serve_q1")
@@ -167,10 +192,10 @@ def test_a_map_of_one_colour_is_left_out():
         ("tails", "service", {"queue": "bach"}, "did you mean batch"),
         ("timeline", "service", {"policy": "oldest"}, "did you mean oldest_first"),
         ("metrics", "study", {"metric": "wiat"}, "did you mean wait"),
-        ("metrics", "study", {"at": {"traffic": 7}}, "no point at traffic = 7"),
+        ("metrics", "study", {"at": {"traffic": 7}}, "no point with 7× the traffic"),
         ("regions", "service", {}, "draws the result of sweep, and this is of run"),
         ("comparison", "service", {"at": {"traffic": 1}}, "takes no at"),
-        ("tails", "service", {"queue": 1}, "queue must be text"),
+        ("tails", "service", {"queue": 1}, "queue must be"),
     ],
 )
 def test_a_wrong_option_is_named(name, example, options, message):

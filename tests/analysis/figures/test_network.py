@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from matplotlib.figure import Figure
 
 import queuesim
-from queuesim.analysis.figures.network.layout import POOL, QUEUE, arrange, covered, route
+from queuesim.analysis.figures.network import SIZES, arrange, path
 
 
 def line(stations):
@@ -68,9 +68,7 @@ def words(network):
 @settings(max_examples=6)
 @given(networks())
 def test_every_queue_and_pool_is_drawn_in_a_place_of_its_own(network):
-    layout = arrange(network)
-    boxes = [(at, QUEUE) for at in layout.queues.values()]
-    boxes += [(at, POOL) for at in layout.pools.values()]
+    boxes = [(at, SIZES[kind]) for (kind, _), at in arrange(network).places.items()]
     for (a, size_a), (b, size_b) in itertools.combinations(boxes, 2):
         assert (np.abs(a - b) > (size_a + size_b) / 2).any()
     names = {queue["name"] for queue in network["queues"]}
@@ -79,9 +77,10 @@ def test_every_queue_and_pool_is_drawn_in_a_place_of_its_own(network):
 
 def test_the_way_back_along_a_line_crosses_no_queue():
     layout = arrange(line(7))
-    points = route(layout, layout.queues["q19"], layout.queues["q2"], [])
-    assert not covered(points, np.array(list(layout.queues.values())), QUEUE).any()
-    assert np.hypot(*(points[-1] - layout.queues["q2"])) < 0.5
+    points = path(layout, ("queue", "q19"), ("queue", "q2"), [])
+    for (kind, _), at in layout.places.items():
+        assert (np.abs(points - at) > SIZES[kind] / 2).any(axis=1).all()
+    assert np.hypot(*(points[-1] - layout.places["queue", "q2"])) < 0.5
 
 
 def test_a_network_too_large_to_draw_gives_its_most_loaded_pools():

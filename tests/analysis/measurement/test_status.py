@@ -153,8 +153,8 @@ def test_unfinished_jobs_are_counted_wherever_delays_are_read(replay, tmp_path):
     assert (only(result)["status"], only(result)["unfinished"]) == ("stable", 28)
     result.save(tmp_path / "out")
     page = (tmp_path / "out" / "report.html").read_text()
-    for text in result.finding, " ".join(result.notes), page:
-        assert "28 jobs were unfinished at the horizon, and the delays leave them out" in text
+    for text in result.finding, page:
+        assert "delays leave out the 21.5% of jobs that were unfinished" in text
 
 
 def test_the_few_jobs_left_in_a_steady_run_go_unmentioned():

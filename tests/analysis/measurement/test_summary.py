@@ -101,7 +101,7 @@ def test_the_timeline_adds_up_to_the_totals(keys):
 
 def test_a_finding_claims_only_what_was_shown():
     finding = queuesim.run(scenario((0.3, 0.4), SERVE, 2000)).finding
-    assert finding.startswith("None of the policies tried keeps these queues stable")
+    assert finding.startswith("No policy tried keeps these queues stable")
     # The load is over 1, but a policy that served q1 would leave the excess to q2's buffer.
     finding = queuesim.run(
         scenario((0.3, 0.9), SERVE[1:], 2000, each={"buffer": (None, 5)})

@@ -27,7 +27,7 @@ def test_a_verdict_goes_by_the_whole_interval():
     assert found["targets"] == "missed"
     assert covers(found["wait_p80"], 2 * math.log(2.5))
     assert covers(found["delay_p99.9"], 2 * math.log(1000))
-    assert result.finding.startswith("lqf misses a target: the p99.9 delay is 1")
+    assert result.finding.startswith("lqf misses a target on the ")
 
 
 def test_the_best_policy_is_the_cheapest_that_meets_them():
@@ -39,8 +39,8 @@ def test_the_best_policy_is_the_cheapest_that_meets_them():
     result = run(0.5)
     assert result.document["best"] == "second"
     assert result.finding.startswith(
-        "None of the policies tried meets the target. second comes nearest: the mean delay of q2 "
-        "is 1 slot, against a limit of 0.5 slots."
+        "No policy tried meets both targets; second comes nearest, on the mean delay of q2: "
+        "1 slot, against a limit of 0.5 slots."
     )
 
 

@@ -1,4 +1,4 @@
-"""One self-contained page for a result, with the answer first."""
+"""A result's tables, and the self-contained page that holds them with its figures."""
 
 import gc
 import json
@@ -6,18 +6,20 @@ from base64 import b64encode
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
-from typing import TYPE_CHECKING
 
 import jinja2
 
-from queuesim.analysis.reporting.cells import fitted
+from queuesim.analysis.reporting import run, solve, study, sweep
 from queuesim.analysis.reporting.source import Source
-from queuesim.analysis.reporting.views import views
-
-if TYPE_CHECKING:
-    from queuesim.analysis.result import Result
+from queuesim.analysis.reporting.tables import Table, fitted
 
 WIDTH = 120  # characters of a table that fit across the page
+_TABLES = {"run": run.tables, "solve": solve.tables, "study": study.tables, "sweep": sweep.tables}
+
+
+def tables(source: Source, brief: bool = False) -> list[Table]:
+    """`brief` keeps what suits a terminal."""
+    return [table for table in _TABLES[source.kind](source, brief) if table.rows]
 
 
 @contextmanager
@@ -33,31 +35,32 @@ def _uncollected() -> Iterator[None]:
 
 
 @_uncollected()
-def files(result: "Result") -> dict[str, bytes]:
+def files(source: Source) -> dict[str, bytes]:
     """Every figure in both forms, and the page."""
-    from queuesim.analysis.figures import pictures
-    from queuesim.analysis.figures.canvas import render
+    from queuesim.analysis.figures.canvas import render  # matplotlib is slow to load
+    from queuesim.analysis.figures.charts import pictures
 
-    source, found, shown = Source(result), dict[str, bytes](), []
+    found, shown = dict[str, bytes](), []
     for chart, figure in pictures(source):
         found |= {f"{chart.name}.{form}": render(figure, form) for form in ("png", "svg")}
         image = b64encode(found[f"{chart.name}.png"]).decode()
         shown.append((chart, image, figure.get_figwidth()))
     page = _templates().get_template("report.html")
     found["report.html"] = page.render(
-        about=result.provenance,
-        document=result.document,
-        views=[piece for view in views(source) for piece in fitted(view, WIDTH)],
+        about=source.provenance,
+        document=source.document,
+        units=source.units,
+        tables=[piece for table in tables(source) for piece in fitted(table, WIDTH)],
         figures=shown,
         scenario=json.dumps(source.scenario, indent=2, ensure_ascii=False),
     ).encode()
     return found
 
 
-def fragment(result: "Result") -> str:
+def fragment(source: Source) -> str:
     """The finding and the tables alone, for a notebook."""
     template = _templates().get_template("tables.html")
-    return template.render(finding=result.finding, views=views(Source(result), brief=True))
+    return template.render(finding=source.document["finding"], tables=tables(source, brief=True))
 
 
 @cache

@@ -1,10 +1,13 @@
-"""What a sweep found, in words."""
+"""A sweep in words: its finding, its notes and its tables."""
 
 from collections.abc import Callable
 
 import pandas as pd
 
-from queuesim.findings import listed
+from queuesim.analysis.reporting.source import Source
+from queuesim.analysis.reporting.tables import Table, plain, table
+from queuesim.analysis.reporting.units import percent, rounded
+from queuesim.findings import listed, number
 from queuesim.storage.records.sweep import Bracket, Region, SweepFailure, SweepRecord
 
 
@@ -30,7 +33,7 @@ def finding(
 
 
 def notes(
-    points: pd.DataFrame, rays: pd.DataFrame, failures: list[SweepFailure], capped: bool
+    points: pd.DataFrame, rays: pd.DataFrame, failed: list[SweepFailure], capped: bool
 ) -> list[str]:
     said = []
     if not capped:
@@ -50,12 +53,12 @@ def notes(
             f"Stable points whose means had not settled by the horizon, and so have no interval: "
             f"{unsettled:,}. Raise simulate.horizon for those."
         )
-    if failures:
-        said.append(
-            f"Points or rays that failed: {len(failures):,}. They are listed under failures, "
-            "and the same command tries them again."
-        )
-    return said
+    return said + failures("Points or rays", len(failed))
+
+
+def failures(what: str, count: int) -> list[str]:
+    advice = "They are listed under failures, and the same command tries them again."
+    return [f"{what} that failed: {count:,}. {advice}"] if count else []
 
 
 def _coverage(document: SweepRecord, bound: str) -> str:
@@ -124,3 +127,33 @@ def _subject(names: list[str], singular: str, plural: str) -> str:
 
 def _span(values: list[float], form: Callable[[float], str]) -> str:
     return " to ".join(dict.fromkeys([form(min(values)), form(max(values))]))
+
+
+def tables(source: Source, brief: bool) -> list[Table]:
+    sweep, units = source.sweep, source.units
+    policies = sweep["policies"]
+    verdicts = [plain(v, v, "{:,}".format) for v in ("stable", "undecided", "unstable")]
+    verdicts.append(plain("agree with theory", "agreement", percent))
+    areas = [
+        plain("area found", "area", _bracket),
+        plain("area in theory", "theoretical_area"),
+        plain("share of the capacity region", "share_of_capacity", percent),
+    ]
+    scale = [plain("times the scenario's traffic", "scale", _bracket)]
+    return [
+        table("The most traffic that stays stable", policies, scale, leading=True),
+        table(
+            f"Stability regions, with areas in ({units.job.many} per {units.step})²",
+            policies,
+            areas,
+        ),
+        table(f"Verdicts at {sweep['points']:,} points", policies, verdicts),
+    ]
+
+
+def _bracket(found: Bracket) -> str:
+    """Its ends are what was found stable and unstable, and need not lie evenly about it."""
+    mean, low, high = found["mean"], found["low"], found["high"]
+    if mean is None or low is None or high is None or low == high:
+        return number(mean)
+    return f"{rounded(mean, 3)} ({rounded(low, 3)} to {rounded(high, 3)})"
