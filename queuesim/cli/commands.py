@@ -31,6 +31,7 @@ from queuesim.cli.flags import (
     load_scenario,
     varied,
 )
+from queuesim.cli.init import init
 
 app = typer.Typer(
     help="Simulate queueing systems, solve them exactly, and learn their scheduling rules.",
@@ -154,50 +155,7 @@ def figure3(
     terminal.say(f"Wrote {', '.join(map(str, files))}")
 
 
-@app.command()
-def init(
-    name: Annotated[
-        str | None,
-        Argument(help="A bundled scenario, by default two_queues; or with --from, a new name."),
-    ] = None,
-    path: Annotated[Path | None, Argument(help="The new file, or its folder.")] = None,
-    out: Annotated[Path | None, Option(metavar="DIR", help="The same as PATH.")] = None,
-    log: Annotated[
-        Path | None, Option("--from", metavar="FILE", help="A CSV log, one row a job.")
-    ] = None,
-    time: Annotated[
-        list[str] | None, Option(metavar="COLUMN", help="The log's stamps; repeat to join some.")
-    ] = None,
-    label: Annotated[
-        str | None, Option("--class", metavar="COLUMN", help="Gives a queue for each value.")
-    ] = None,
-    size: Annotated[
-        list[str] | None,
-        Option(metavar="COLUMN[=FACTOR]", help="A job's seconds of work; repeat to sum some."),
-    ] = None,
-    pattern: Annotated[
-        str | None, Option("--format", metavar="PATTERN", help="Of unusual stamps, for strptime.")
-    ] = None,
-    json: Json = False,
-    force: Force = False,
-) -> None:
-    """Copy out a bundled scenario, or write one for a log, to start your own from."""
-    from queuesim.config.bundle import copy_out
-
-    target = path or out or Path()
-    if log:
-        from queuesim.config.starter import Columns, write_starter
-
-        columns = Columns(time or [], label, size or [], pattern)
-        files = [write_starter(name or log.name.partition(".")[0], target, log, columns, force)]
-    elif time or label or size or pattern:
-        raise queuesim.InputError("--time, --class, --size and --format need a log, in --from")
-    else:
-        files = copy_out(name or "two_queues", target, force)
-    if json:
-        terminal.dump({"format": 1, "files": list(map(str, files))})
-    else:
-        terminal.say(f"Wrote {' and '.join(map(str, files))}. Try: queuesim run {files[0]}")
+app.command()(init)
 
 
 @app.command()

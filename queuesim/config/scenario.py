@@ -26,7 +26,7 @@ from queuesim.config.tables.sections import Labels, Learn, Simulate, Sweep
 from queuesim.config.tables.study import Study
 from queuesim.config.tables.tuning import check_tuning, tuned
 from queuesim.errors import InputError, at, suggest
-from queuesim.model.arrivals.recording import Trace
+from queuesim.model.arrivals.trace import Trace
 from queuesim.model.keys import changed_keys
 from queuesim.model.queues import Pool, Queue, Server
 from queuesim.model.tabular import Mdp

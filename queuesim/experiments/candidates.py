@@ -82,6 +82,10 @@ class Candidates:
             return
         setup = self.setup
         document["load"], document["unit"] = network.finite(capacity.load(setup.whole)), setup.unit
+        if origin := setup.origin:
+            document["origin"] = origin.replace(tzinfo=None).isoformat()
+            if origin.tzinfo:
+                document["timezone"] = getattr(origin.tzinfo, "key", origin.isoformat()[-6:])
         if not setup.whole.plain:
             document["network"] = network.describe(setup.whole)
         document["notes"] += caveats.of_periods(setup.system, setup.horizon, setup.warmup, clock)

@@ -6,7 +6,7 @@ from pydantic import Discriminator, Field, Tag, model_validator
 
 from queuesim import limits
 from queuesim.model.arrivals.processes import Batch, Bernoulli, Poisson, Renewal
-from queuesim.model.arrivals.recording import Trace
+from queuesim.model.arrivals.trace import Trace
 from queuesim.model.arrivals.varying import Markov, OnOff, Timetable
 from queuesim.model.durations import Duration
 from queuesim.model.targets import Targets

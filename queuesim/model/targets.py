@@ -6,6 +6,7 @@ from typing import Annotated, Any, Protocol
 
 from pydantic import BeforeValidator
 
+from queuesim.model.arrivals.trace import Trace
 from queuesim.model.metrics import COST, METRICS, Metric, find, metric
 from queuesim.model.types import NonNegative, Settings
 from queuesim.model.units import in_units
@@ -69,9 +70,14 @@ def check_targets(queues: Sequence[_Queue], overall: Mapping[str, float] | None,
                 f'{key}: needs time = "continuous"; in slots, use {other.replace("wait", "delay")}'
             )
         needs = target.metric.needs
-        if needs and all(getattr(e, needs) is None for e in (queues if q is None else [queues[q]])):
+        if needs and not any(_has(each, needs) for each in (queues if q is None else [queues[q]])):
             whom = "a queue" if q is None else "this queue"
             raise ValueError(f"{key}: has no meaning without a {needs}; give {whom} one")
+
+
+def _has(queue: Any, key: str) -> bool:
+    logged = key == "patience" and isinstance(queue.arrivals, Trace) and queue.arrivals.may_abandon
+    return logged or getattr(queue, key) is not None
 
 
 def _limits(table: Any) -> Any:

@@ -13,8 +13,8 @@ from pydantic import BeforeValidator, PlainSerializer
 from queuesim.model.types import NonNegative, Positive
 
 SECOND = 10**9
-UNITS = {"ns": 1, "us": 10**3, "ms": 10**6, "s": SECOND}
-UNITS |= {"min": 60 * SECOND, "h": 3_600 * SECOND, "d": 86_400 * SECOND}
+HOUR, DAY = 3_600 * SECOND, 86_400 * SECOND
+UNITS = {"ns": 1, "us": 10**3, "ms": 10**6, "s": SECOND, "min": 60 * SECOND, "h": HOUR, "d": DAY}
 YEAR = 360 * 86_400  # seconds; a little short, to catch a year mistyped by one
 _TIME = re.compile(r"(-?(?:\d{1,30}\.?\d{0,30}|\.\d{1,30})(?:e[+-]?\d{1,2})?)\s*([a-z]*)")
 

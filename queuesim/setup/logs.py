@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -13,8 +14,8 @@ from queuesim.config.scenario import Scenario
 from queuesim.errors import InputError, at
 from queuesim.findings import Clock
 from queuesim.model import capacity
-from queuesim.model.arrivals.recording import Recording, Trace
-from queuesim.model.arrivals.sources import Source
+from queuesim.model.arrivals.recording import Recording
+from queuesim.model.arrivals.trace import Trace
 from queuesim.model.system import System
 
 if TYPE_CHECKING:
@@ -28,13 +29,14 @@ HOUR = 3_600
 class Logs:
     """Sources by the name of their queue."""
 
-    judged: dict[str, Source] = field(default_factory=dict)
-    trained: dict[str, Source] = field(default_factory=dict)
-    whole: dict[str, Source] = field(default_factory=dict)
+    judged: dict[str, Recording] = field(default_factory=dict)
+    trained: dict[str, Recording] = field(default_factory=dict)
+    whole: dict[str, Recording] = field(default_factory=dict)
     digests: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     unit: float | None = None  # seconds
     length: float = 0  # of the part that is judged
+    origin: datetime | None = None  # when that part begins, if the logs have dates
 
 
 _Read = tuple["Reading", dict[str, str]]  # with a digest for each queue
@@ -56,11 +58,15 @@ def read_logs(scenario: Scenario) -> Logs:
     traces = {q.name: q.arrivals for q in scenario.queues if isinstance(q.arrivals, Trace)}
     if not traces:
         return Logs(unit=scenario.unit)
-    (whole, notes, unit), digests = _read(scenario, traces)
+    (whole, notes, unit, origin), digests = _read(scenario, traces)
     logs = Logs(digests=digests, notes=list(notes), unit=scenario.unit or unit)
     length, reach = next((recording.length, recording.reach) for recording in whole.values())
     cut = math.floor(length * (1 - scenario.learn.holdout)) if scenario.learn else 0
     logs.length = length - cut
+    if origin and unit:
+        # Time passes evenly in UTC, and not on clocks that change.
+        later = (origin.astimezone(UTC) if origin.tzinfo else origin) + timedelta(0, cut * unit)
+        logs.origin = later.astimezone(origin.tzinfo) if origin.tzinfo else later
     if scenario.learn:
         if not 0 < cut < length:
             raise InputError("learn.holdout: the trace is too short to split")
@@ -75,7 +81,7 @@ def read_logs(scenario: Scenario) -> Logs:
     with at("traffic"):
         whole = {name: recording.scaled(scenario.traffic) for name, recording in whole.items()}
 
-    def part(start: float, stop: float, replay: bool) -> dict[str, Source]:
+    def part(start: float, stop: float, replay: bool) -> dict[str, Recording]:
         parts = {name: recording.part(start, stop) for name, recording in whole.items()}
         block = min(simulate.block or block_of(list(parts.values())), stop - start)
         return {name: replace(each, block=block, replay=replay) for name, each in parts.items()}
@@ -123,19 +129,20 @@ def reach_of(recordings: Iterable[Recording], unit: float | None) -> float:
 def _read(scenario: Scenario, traces: dict[str, Trace]) -> _Read:
     from queuesim.config.logs.reading import read_traces  # and with it pandas
 
-    # With no slot, numeric stamps are themselves the unit of time, unless that must be a second.
-    in_seconds = scenario.unit or any(trace.size for trace in traces.values())
-    converted = any(trace.unit != "s" for trace in traces.values()) and in_seconds
-    slot = scenario.slot or ("1s" if converted else None)
-    how = traces, scenario.folder, slot, scenario.time != "slotted"
+    slot = scenario.slot or ("1s" if scenario.unit else None)
+    queues = [queue for queue in scenario.queues if queue.name in traces]
+    services = {queue.name: queue.service.mean for queue in queues if queue.service}
+    impatient = [queue.name for queue in queues if queue.patience is not None]
+    how = traces, scenario.folder, slot, scenario.time != "slotted", services, impatient
     memory = next(iter(_memories), {})
     if (key := repr(how)) not in memory:
-        recordings, _, unit = reading = read_traces(*how)
+        recordings, _, unit, _ = reading = read_traces(*how)
         reach, digests = reach_of(recordings.values(), unit), {}
         for name, trace in traces.items():
             recording = recordings[name] = replace(recordings[name], reach=reach)
             digest = hashlib.sha256(recording.stamps.tobytes() + recording.batches.tobytes())
-            digest.update(recording.sizes.tobytes())
+            for values in recording.sizes, recording.waits, recording.abandoned:
+                digest.update(values.tobytes())
             if trace.time and trace.counts:  # rows of 0 at the end lengthen it
                 digest.update(np.float64(recording.length).tobytes())
             digests[name] = digest.hexdigest()

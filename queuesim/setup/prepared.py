@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
@@ -38,6 +39,7 @@ class Setup:
     horizon: float
     warmup: float | None  # None where the data are to choose it
     unit: float | None  # the seconds in a unit of time, if the scenario or a log says
+    origin: datetime | None = None  # the date of time 0, if the logs have dates
     learners: Mapping[str, Learner]  # by the name of the policy that each gives
     plugins: Mapping[str, str]  # digests of users' code, for the result's id
     inputs: Mapping[str, str]  # and of logs and stored policies

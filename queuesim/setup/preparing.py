@@ -78,6 +78,7 @@ def prepare_queues(scenario: Scenario, engine: str = "auto", use: str = "this") 
         horizon=horizon,
         warmup=warmup,
         unit=logs.unit,
+        origin=logs.origin,
         learners=learners,
         plugins=plugins,
         inputs=inputs,

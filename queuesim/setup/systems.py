@@ -1,12 +1,13 @@
 """A scenario's queues and traffic as systems, and how long a run of them lasts."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from queuesim.config.scenario import Scenario, pools_of
 from queuesim.errors import InputError, at
 from queuesim.model.arrivals.processes import Bernoulli, Poisson
-from queuesim.model.arrivals.recording import Trace
 from queuesim.model.arrivals.sources import Source
+from queuesim.model.arrivals.trace import Trace
 from queuesim.model.arrivals.varying import Timetable
 from queuesim.model.system import System
 from queuesim.setup.logs import Logs
@@ -30,8 +31,8 @@ def systems_of(scenario: Scenario, logs: Logs) -> Systems:
     processes, continuous = _processes(scenario), scenario.time == "continuous"
     conflicts = tuple(tuple(map(names.index, group)) for group in scenario.conflicts or ())
 
-    def system(sources: dict[str, Source]) -> System:
-        each = tuple(map((processes | sources).__getitem__, names))
+    def system(sources: Mapping[str, Source]) -> System:
+        each = tuple(map({**processes, **sources}.__getitem__, names))
         return System(scenario.queues, each, pools_of(scenario), conflicts, continuous)
 
     judged = system(logs.judged)
@@ -47,7 +48,7 @@ def systems_of(scenario: Scenario, logs: Logs) -> Systems:
         shifted = {name: each.from_anytime(horizon) for name, each in timetables.items()}
     return Systems(
         judged,
-        system(logs.trained | shifted),
+        system({**logs.trained, **shifted}),
         system(logs.whole),
         horizon,
         (simulate.warmup or 0) if from_start else simulate.warmup,

@@ -41,6 +41,17 @@ LOGS = [
     {"file": "log.csv", "time": "stamp", "counts": "jobs", "interval": "2s"},
     {"file": "commas.csv", "time": "seconds", "decimal": "comma"},
     {"data": "a DataFrame", "time": "seconds"},
+    {"file": "log.csv", "time": "seconds", "unit": "s", "counts": False},
+    {"file": "log.csv", "time": "minutes", "unit": "min"},
+    {"file": "log.csv", "time": "hours", "unit": "h"},
+    {"file": "log.csv", "time": "days", "unit": "d"},
+    {"file": "log.xlsx", "sheet": "Sheet1", "time": "stamp", "timezone": "Asia/Tokyo"},
+]
+OBSERVED = [
+    {"file": "log.csv", "time": "stamp", "start": "began", "end": "ended"},
+    {"file": "log.csv", "time": "stamp", "wait": "waited", "duration_format": "%M:%S"}
+    | {"abandoned": {"class": "c"}},
+    {"file": "log.csv", "time": "stamp", "start": "stamp", "abandoned": False},
 ]
 WIDTHS = {"intervals": "hoeffding", "delta": 0.1, "shrink": 0.5, "support": "known"}
 ONLINE = [
@@ -94,6 +105,9 @@ def log():
         | {name: stamps.dt.strftime(pattern) for name, pattern in patterns.items()}
         | {"class": ["rare", *rng.choice(["a", "b", "c"], 89)], "jobs": rng.integers(0, 3, 90)}
         | {"size": rng.choice([0, 0.25, 0.4, 1.5], 90), "nothing": 0}
+        | {"minutes": millis / 60e3, "hours": millis / 36e5, "days": 45_352 + millis / 864e5}
+        | {"began": (stamps + pd.Timedelta("1s")).mask(millis % 1000 == 0), "waited": "0:01.5"}
+        | {"ended": stamps + pd.Timedelta("1.5s")}
     )
 
 
@@ -101,6 +115,7 @@ def furnish():
     """Register the plug-ins, and write the files, that scenarios name in the working folder."""
     queuesim.scheduler(threshold), queuesim.scheduler(restless), queuesim.learner(Even)
     log().to_csv("log.csv", index=False)
+    log().to_excel("log.xlsx", index=False)
     log().to_csv("commas.csv", index=False, sep=";", decimal=",")
     Path("log.csv.gz").write_bytes(gzip.compress(Path("log.csv").read_bytes()))
     stored = Path(__file__).parents[1] / "stored/format1"
@@ -205,7 +220,7 @@ class Writer:
     def arrivals(self, q):
         if self.logged and (q == 0 or self.one_in(3)):
             source = self.pick(
-                *LOGS, *[{"file": "log.csv", "counts": "jobs"}] * (not self.continuous)
+                *LOGS, *(OBSERVED if self.continuous else [{"file": "log.csv", "counts": "jobs"}])
             )
             sizes = ["size", {"size": "500ms", "jobs": 0.1}, "nothing"]
             self.log = source = getattr(self, "log", source) if self.fits(True) else source

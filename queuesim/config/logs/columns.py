@@ -1,158 +1,282 @@
-"""A column of text, read a chunk at a time in each of the ways that it may have been written."""
+"""A column of a log, read a chunk at a time in each of the ways that it may have been written."""
 
 import re
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
-from queuesim.config.logs import stamps
-from queuesim.config.logs.stamps import LOCAL, NUMBERS, ZONED, Unreadable
-from queuesim.config.logs.table import Table
-from queuesim.model.types import Ints
-from queuesim.model.units import SECOND
+from queuesim.config.logs import cells
+from queuesim.config.logs.cells import CLOCK, DURATIONS, LOCAL, NUMBERS, ZONED, Unreadable
+from queuesim.config.logs.tables import Table
+from queuesim.model.arrivals.trace import Trace
+from queuesim.model.types import Bools, Floats, Ints
 
-Parse = Callable[[list[str], str], NDArray[Any]]  # from cells and a reading to [part, cell]
-DECIMALS, DATES = ["point", "comma"], ["day_first", "month_first"]
+READINGS = {"decimal": ("point", "comma"), "dates": ("day_first", "month_first")}
+_UNIT_WORDS = {
+    "ns": "ns|nsecs?|nanos|nanoseconds",
+    "us": "[uµμ]s|usecs?|micros|microseconds",
+    "ms": "ms|msecs?|millis|milliseconds",
+    "s": "s|secs?|seconds",
+    "min": "mins?|minutes",
+    "h": "h|hrs?|hours",
+    "d": "d|days",
+}
+
+
+def unit_in(name: str) -> str | None:
+    """The unit that a name ends in, as `durationMs` and `talk (min)` do."""
+    words = re.findall(r"[^\W_]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower())
+    if len("".join(words)) < 2:  # a lone s or d is a variable
+        return None
+    last = f"{words[0]}s" if words in (["second"], ["minute"], ["hour"], ["day"]) else words[-1]
+    return next((unit for unit, names in _UNIT_WORDS.items() if re.fullmatch(names, last)), None)
 
 
 class Column:
     """1,234 and 01/02/2024 have two readings. Both are kept until a cell rules one out."""
 
-    def __init__(self, table: Table, name: str, kind: str, parse: Parse, given: str | None) -> None:
-        self.table, self.name, self.kind, self.parse = table, name, kind, parse
-        self.key, readings = ("decimal", DECIMALS) if kind == NUMBERS else ("dates", DATES)
-        self.parts: dict[str, list[NDArray[Any]]] = {
-            r: [] for r in ([given] if given else readings)
-        }
-        self.settled_by = "the scenario sets"
-        self.doubt: tuple[int, str] | None = None
+    def __init__(self, table: Table, names: Sequence[str], trace: Trace) -> None:
+        self.table, self.names, self.trace = table, names, trace
+        self.kind = ""  # of its cells, as the first of them shows
+        self.first = ""
+        self._parts: dict[str, list[NDArray[Any]]] = {}  # by reading; each is [part, cell]
+        self._filled: list[Bools] = []
+        self._settled_by = "the scenario sets"
+        self._doubt: tuple[int, str] | None = None
 
-    def add(self, lines: Ints, cells: list[str]) -> None:
-        parsed: dict[str, NDArray[Any]] = {}
-        failures = []
-        for reading in self.parts:
-            try:
-                if parsed and self._reads_one_way(cells):
-                    parsed[reading] = next(iter(parsed.values()))
-                else:
-                    parsed[reading] = self.parse(cells, reading)
-            except Unreadable as failure:
-                failures.append((failure.args[0], reading))
-        if len(self.parts) == 2 and failures:
-            self.settled_by = f"{self.table.place_of(lines[min(failures)[0]])} implies"
-        if not parsed:
-            row, reading = max(failures)
-            raise self.table.error(self._cause(cells[row], reading), lines[row])
-        if len(parsed) == 2 and not self.doubt:
-            for row in np.flatnonzero(np.not_equal(*parsed.values()).any(axis=0))[:1]:
-                self.doubt = lines[row], cells[row]
-        for _, reading in failures:
-            del self.parts[reading]
-        for reading, part in parsed.items():
-            self.parts[reading].append(part)
+    def add(self, chunk: pd.DataFrame, needed: Bools) -> None:
+        """Read the cells that are needed, and not empty."""
+        column = chunk[self.names[0]]
+        if len(self.names) == 1 and (kind := self._kind_of_type(column)):
+            filled = needed & column.notna().to_numpy()
+            if filled.any():
+                self._add_typed(column if filled.all() else column[filled], kind)
+        else:
+            text = self._text(chunk)
+            filled = needed & ~cells.empty(text)
+            if filled.any():
+                text = text if filled.all() else np.array(text, object)[filled].tolist()
+                self._add_text(chunk.index.to_numpy()[filled], text)
+        self._filled.append(filled)
+
+    @cached_property
+    def filled(self) -> Bools:
+        """Which of the table's rows have a value."""
+        return np.concatenate(self._filled)
 
     def values(self) -> NDArray[Any]:
-        if len(self.parts) == 2 and self.doubt:
-            line, cell = self.doubt
+        """Those of the filled rows. They are handed over, so as not to be held twice."""
+        if len(self._parts) == 2 and self._doubt:
+            line, cell = self._doubt
             # Those who group digits with points do not separate fields with commas.
-            usual = self.table.separator == "," or self.table.width == 1
+            usual = self.table.separator == "," or len(self.table.header) == 1
             if not (usual and self.kind == NUMBERS and "," not in cell):
-                fixes = " or ".join(f'{self.key} = "{reading}"' for reading in self.parts)
-                raise self.table.error(f"{cell!r} is ambiguous; set {fixes} beside `file`", line)
-        return np.concatenate(next(iter(self.parts.values())), axis=1)
+                fixes = " or ".join(f'`{self._key} = "{reading}"`' for reading in self._parts)
+                raise self.table.error(f"{cell!r} is ambiguous; set {fixes}", line)
+        parts, self._parts = next(iter(self._parts.values())), {}
+        return np.concatenate(parts, axis=1)
 
-    def _reads_one_way(self, cells: list[str]) -> bool:
-        if self.kind == NUMBERS:
-            return "".join(cells).isdigit()
-        return all(cell[:4].isdigit() for cell in cells)
+    def named_unit(self) -> str | None:
+        """The unit that its name ends in, as the header or the scenario spells it."""
+        return unit_in(self.table.header[self.table.place(self.names[0])]) or unit_in(self.names[0])
+
+    @property
+    def _key(self) -> str:
+        return "decimal" if self.kind in (NUMBERS, DURATIONS) else "dates"
+
+    def _begin(self, kind: str, first: str) -> None:
+        self.kind, self.first = kind, first
+        given = getattr(self.trace, self._key)
+        self._parts = {reading: [] for reading in ([given] if given else READINGS[self._key])}
+
+    def _add_typed(self, column: Any, kind: str) -> None:
+        if not self.kind:
+            self._begin(kind, str(column.iloc[0]))
+        if kind != self.kind:
+            raise self.table.blame(column.index[0], self.names, self._mixed(kind))
+        try:
+            values = self._convert(column)
+        except Unreadable as failure:
+            row = failure.args[0]
+            fault = self._fault(str(column.iloc[row]))
+            raise self.table.blame(column.index[row], self.names, fault) from None
+        for parts in self._parts.values():
+            parts.append(values)
+
+    def _add_text(self, lines: Ints, text: list[str]) -> None:
+        if not self.kind:
+            first = next((cell for cell in text if cell != "0"), "0")  # 0 fits any unit
+            self._begin(self._kind_of(first), first)
+        parsed: dict[str, NDArray[Any]] = {}
+        failures = []
+        for reading in self._parts:
+            try:
+                if parsed and self._reads_one_way(text):
+                    parsed[reading] = next(iter(parsed.values()))
+                else:
+                    parsed[reading] = self._parse(text, reading)
+            except Unreadable as failure:
+                failures.append((failure.args[0], reading))
+        if len(self._parts) == 2 and failures:
+            self._settled_by = f"{self.table.where(lines[min(failures)[0]])} implies"
+        if not parsed:
+            row, reading = max(failures)
+            value = f"{' with '.join(self.names)} is {text[row][:60]!r}"
+            raise self.table.error(f"{value}, {self._cause(text[row], reading)}", lines[row])
+        if len(parsed) == 2 and not self._doubt:
+            for row in np.flatnonzero(np.not_equal(*parsed.values()).any(axis=0))[:1]:
+                self._doubt = lines[row], text[row]
+        for _, reading in failures:
+            del self._parts[reading]
+        for reading, part in parsed.items():
+            self._parts[reading].append(part)
+
+    def _reads_one_way(self, text: list[str]) -> bool:
+        if self._key == "decimal":
+            return "".join(text).isdigit()
+        return all(year.isdigit() for year in {cell[:4] for cell in text})
 
     def _cause(self, cell: str, reading: str) -> str:
-        if not cell:
-            return f"{self.name} is empty; fill it in or delete the row"
-        value = f"{self.name} is {cell[:60]!r}"
-        if _fits(self.parse, cell, DECIMALS if self.kind == NUMBERS else DATES):
-            setting = f'{self.settled_by} {self.key} = "{reading}"'
-            return f"{value}, but {setting}; write the whole column one way"
-        return value + self._fault(cell)
+        for other in READINGS[self._key]:
+            try:
+                self._parse([cell], other)
+            except Unreadable:
+                continue
+            setting = f'{self._settled_by} `{self._key} = "{reading}"`'
+            return f"but {setting}; write the whole column one way"
+        if cells.is_value(cell) and (kind := self._kind_of(cell)) != self.kind:
+            return self._mixed(kind)
+        return self._fault(cell)
+
+    def _mixed(self, kind: str) -> str:
+        return f"but it began with {self.first[:60]!r}; {kind} cannot be mixed with {self.kind}"
+
+    def _text(self, chunk: pd.DataFrame) -> list[str]:
+        return cells.text(chunk[self.names[0]])
+
+    def _kind_of_type(self, column: Any) -> str | None:
+        """The kind of a column that has a type of its own, and so need not be read as text."""
+        raise NotImplementedError
+
+    def _convert(self, column: Any) -> NDArray[Any]:
+        raise NotImplementedError
+
+    def _kind_of(self, cell: str) -> str:
+        raise NotImplementedError
+
+    def _parse(self, text: list[str], reading: str) -> NDArray[Any]:
+        raise NotImplementedError
 
     def _fault(self, cell: str) -> str:
         raise NotImplementedError
 
 
 class StampColumn(Column):
-    """Numbers or date-times. Its values are two rows: whole seconds, and nanoseconds."""
+    """Numbers or times. Its values have two parts: the whole units, and their billionths."""
 
-    def __init__(
-        self,
-        table: Table,
-        name: str,
-        first: str,
-        *,
-        unit: int = SECOND,
-        dates: str | None = None,
-        decimal: str | None = None,
-        pattern: str | None = None,
-        dated: bool = False,
-        noun: str = "stamp",
-    ) -> None:
-        self.first, self.pattern, self.noun = first, pattern, noun
-        kind = stamps.kind_of(first)
-        if pattern:
-            kind = ZONED if "%z" in pattern.lower() else LOCAL
-            super().__init__(table, name, kind, self._formatted, pattern)
-        elif kind == NUMBERS and not dated:
-            super().__init__(table, name, kind, partial(stamps.numbers, unit=unit), decimal)
-        else:
-            kind = LOCAL if kind == NUMBERS else kind
-            super().__init__(table, name, kind, partial(stamps.moments, kind=kind), dates)
+    def __init__(self, table: Table, names: Sequence[str], trace: Trace) -> None:
+        super().__init__(table, names, trace)
+        self.pattern = trace.format
+        self.zone: Any = None  # that of its first stamp, if it says
+        self._elapsed = False  # a Timedelta column, whose values are seconds
 
-    def _formatted(self, cells: list[str], _: str) -> Ints:
-        try:
-            return stamps.formatted(cells, str(self.pattern))
-        except (ValueError, re.error) as error:
-            cause = f"the format {self.pattern!r} is not a strptime pattern: {error!s:.100}"
-            raise self.table.error(cause) from None
+    def named_unit(self) -> str | None:
+        return "s" if self._elapsed else super().named_unit()
+
+    def _text(self, chunk: pd.DataFrame) -> list[str]:
+        return cells.joined([cells.text(chunk[name]) for name in self.names], self.pattern)
+
+    def _kind_of_type(self, column: Any) -> str | None:
+        if column.dtype.kind == "M":
+            self.pattern, self.zone = None, column.dt.tz
+            return ZONED if self.zone else LOCAL
+        return NUMBERS if column.dtype.kind in "iufm" and not self.pattern else None
+
+    def _convert(self, column: Any) -> Ints:
+        self._elapsed = column.dtype.kind == "m"
+        if column.dtype.kind in "mM":
+            column = column.dt.tz_convert(None) if self.zone else column
+            return cells.split_times(column.to_numpy())
+        return cells.split_numbers(column.to_numpy())
+
+    def _begin(self, kind: str, first: str) -> None:
+        super()._begin(kind, first)
+        self.zone = self.zone or (cells.zone_of(first) if kind == ZONED else None)
+        if self.pattern:
+            self._parts = {self.pattern: []}
+
+    def _kind_of(self, cell: str) -> str:
+        kind = cells.kind_of(cell)
+        if kind == CLOCK and self.names != self.trace.time_columns and not self.kind:
+            self.pattern = None  # a bare clock time beside a formatted date
+        if not self.pattern:
+            return LOCAL if kind == NUMBERS and len(self.names) > 1 else kind
+        if not re.search("%[YyGcxdjmbB]", self.pattern):
+            return CLOCK
+        return ZONED if "%z" in self.pattern.lower() else LOCAL
+
+    def _parse(self, text: list[str], reading: str) -> Ints:
+        if self.pattern:
+            try:
+                return cells.formatted(text, self.pattern)
+            except (ValueError, re.error) as error:
+                cause = f"the format {self.pattern!r} is not a strptime pattern: {error!s:.100}"
+                raise self.table.error(cause) from None
+        if self.kind == NUMBERS:
+            return cells.numbers(text, reading)
+        if self.kind == CLOCK:
+            return cells.moments([f"1970-01-01 {cell}" for cell in text], reading, LOCAL)
+        return cells.moments(text, reading, self.kind)
 
     def _fault(self, cell: str) -> str:
-        fix, kind = "correct it or delete the row", stamps.kind_of(cell)
         if self.pattern:
-            return f", which does not fit the format {self.pattern!r}; correct one of them"
-        if kind == NUMBERS:
-            readable = _fits(partial(stamps.numbers, unit=1), cell, DECIMALS)
-        else:
-            readable = _fits(partial(stamps.moments, kind=kind), cell, DATES)
-        if readable and kind != self.kind and cell != self.first:
-            return f" but began with {self.first!r}; {kind} cannot be mixed with {self.kind}"
-        if kind == NUMBERS == self.kind:
-            return f", which is too large; {fix}"
-        if self.noun == "count":
-            return f", which is not a number; {fix}"
+            return f"which does not fit the format {self.pattern!r}; correct one of them"
+        if cells.kind_of(cell) == NUMBERS == self.kind:
+            return "which is too large; correct it"
         return (
-            ", which is neither a number nor a full date and time such as "
-            f"2024-01-31 23:59:58.5+01:00; {fix}, or give a `format`"
+            "which is neither a number nor a full date and time such as "
+            "2024-01-31 23:59:58.5+01:00; correct it, or give a `format`"
         )
 
 
-class SizeColumn(Column):
-    """Its values are one row of floats."""
+class AmountColumn(Column):
+    """Sizes, waits or counts: numbers, or durations in seconds."""
 
-    def __init__(self, table: Table, name: str, first: str, *, decimal: str | None) -> None:
-        super().__init__(table, name, NUMBERS, stamps.amounts, decimal)
+    @cached_property
+    def amounts(self) -> Floats:
+        """One for each of the table's rows, and NaN where it is empty."""
+        amounts = np.full(len(self.filled), np.nan)
+        if self.kind:
+            amounts[self.filled] = self.values()[0]
+        return amounts
+
+    def _kind_of_type(self, column: Any) -> str | None:
+        return DURATIONS if column.dtype.kind == "m" else NUMBERS * (column.dtype.kind in "iuf")
+
+    def _convert(self, column: Any) -> Floats:
+        column = column.dt.total_seconds() if self.kind == DURATIONS else column
+        return cells.bounded(column.to_numpy(np.float64))
+
+    def _kind_of(self, cell: str) -> str:
+        return DURATIONS if cells.is_duration(cell) else NUMBERS
+
+    def _parse(self, text: list[str], reading: str) -> Floats:
+        if self.kind == NUMBERS:
+            return cells.amounts(text, reading)
+        return cells.durations(text, reading, self.trace.one_colon)
 
     def _fault(self, cell: str) -> str:
-        number = stamps.kind_of(cell) == NUMBERS
-        cause = ("negative" if cell[0] == "-" else "too large") if number else "not a number"
-        return f", which is {cause}; correct the size or delete the row"
-
-
-def _fits(parse: Parse, cell: str, readings: list[str]) -> bool:
-    for reading in readings:
-        try:
-            parse([cell], reading)
-        except Unreadable:
-            continue
-        return True
-    return False
+        if cell[0] == "-":
+            return "which is negative; correct it"
+        if cells.kind_of(cell) == NUMBERS:
+            return "which is too large; correct it"
+        if cells.is_duration(cell) and cell.count(":") == 1 and not self.trace.one_colon:
+            return (
+                'which could be minutes or hours; set `duration_format = "%M:%S"` or '
+                '`duration_format = "%H:%M"`'
+            )
+        return "which is not a number, or a duration such as 00:04:38 or 250ms; correct it"

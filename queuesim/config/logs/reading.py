@@ -3,72 +3,83 @@
 import math
 import os
 from collections import defaultdict
+from collections.abc import Collection, Mapping
 from dataclasses import replace
+from datetime import UTC, datetime, timedelta, tzinfo
 from pathlib import Path
 from typing import NamedTuple
+from zoneinfo import ZoneInfo
 
 import numpy as np
 
 from queuesim import limits
-from queuesim.config.logs import doubts
+from queuesim.config.logs import clocks, spacing
+from queuesim.config.logs.cells import DURATIONS, NUMBERS, ZONED
+from queuesim.config.logs.jobs import jobs_of
 from queuesim.config.logs.rows import Rows, read_rows
-from queuesim.config.logs.stamps import NUMBERS
 from queuesim.errors import InputError
-from queuesim.model.arrivals.recording import Recording, Trace
-from queuesim.model.types import Floats, Ints
+from queuesim.model.arrivals.patience import Patience
+from queuesim.model.arrivals.recording import EARLY, Recording
+from queuesim.model.arrivals.trace import Trace
+from queuesim.model.types import Ints
 from queuesim.model.units import SECOND, UNITS, YEAR, slot_nanoseconds
 
-LONGEST = 250 * YEAR  # so that a span in nanoseconds fits in 64 bits
+YEARS = 250  # the longest span, so that its nanoseconds fit in 64 bits
 
 
 class Reading(NamedTuple):
     recordings: dict[str, Recording]  # by queue, all of one length
     notes: list[str]
     unit: float | None  # the seconds in a unit of their time, if that is known
+    origin: datetime | None  # of time 0, if they have dates; with its zone, if that is known
 
 
 def read_traces(
-    traces: dict[str, Trace], folder: Path, slot: str | float | None, continuous: bool
+    traces: dict[str, Trace],
+    folder: Path,
+    slot: str | float | None,
+    continuous: bool,
+    services: Mapping[str, float] = {},
+    impatient: Collection[str] = (),
 ) -> Reading:
-    step = None if slot is None else slot_nanoseconds(slot)
+    """Some queues have mean `services`, and the `impatient` ones a patience of their own."""
     rows: dict[str, Rows] = {}
     for sharing in _by_log(traces, folder, continuous):
-        rows |= read_rows(sharing, folder, step is not None)
-    notes = [note for each in rows.values() for note in each.table.notes]
-
+        rows |= read_rows(sharing, folder)
     timed = {queue: rows[queue] for queue, trace in traces.items() if trace.time}
-    units = {traces[queue].unit for queue, each in timed.items() if each.kind == NUMBERS}
-    if slot is None and len(units) > 1:
-        raise next(iter(timed.values())).table.error("the traces differ in `unit`; set `slot`")
-    for queue, each in timed.items():
-        notes += doubts.about_stamps(traces[queue], each, step, continuous)
-    times = _on_one_clock(timed, step, continuous) if timed else {}
+    step = _unit_of_time(list(timed.values()), slot, continuous)
+    arrivals = {queue: clocks.arrivals(each) for queue, each in timed.items()}
+    start = _start(timed, arrivals, step or SECOND) if timed else 0
     found = {}
     for queue, trace in traces.items():
         if trace.time:
-            found[queue] = _timed(trace, rows[queue], times.pop(queue), step or SECOND, continuous)
-            notes += _overlaps(rows[queue], found[queue])
+            times, service = arrivals.pop(queue), services.get(queue, 1)
+            found[queue] = _timed(rows[queue], times, start, step, continuous, service)
+            if queue not in impatient:
+                found[queue] = _with_patience(rows[queue], found[queue])
         else:
-            found[queue] = _counted(trace, rows[queue], notes)
-            notes += doubts.about_skipped_rows(trace, rows[queue], folder)
-    length = max((recording.length for recording in found.values()), default=0)
+            found[queue] = _counted(rows[queue])
+            spacing.refuse_skipped_slots(rows[queue], folder)
+    length = max(recording.length for recording in found.values())
+    if continuous and not any(recording.interval for recording in found.values()):
+        # The end of the last unit of time is too late for a log that lasts only a few.
+        last = max(recording.stamps.max(initial=0) for recording in found.values())
+        gaps = sum(len(recording.stamps) for recording in found.values()) - 1
+        length = min(length, float(1.01 * last + last / gaps)) if last and gaps else length
+    notes = [note for each in rows.values() for note in each.table.notes]
     notes += [
         f"{rows[queue].table.name}: the counts for {queue} end after {found[queue].length:,} of "
         f"{length:,} slots, and it has no arrivals in the rest."
         for queue in traces
         if queue not in timed and found[queue].length < length
     ]
-    notes += _overhang(list(found.values()), length) if continuous else []
-    if step is None and any(each.kind != NUMBERS for each in timed.values()):
-        step = SECOND
-    elif step is None and units - {"s"}:
-        step = UNITS[units.pop()]
     recordings = {queue: replace(recording, length=length) for queue, recording in found.items()}
-    return Reading(recordings, list(dict.fromkeys(notes)), step and step / SECOND)
+    origin = _origin(list(timed.values()), start)
+    return Reading(recordings, list(dict.fromkeys(notes)), step and step / SECOND, origin)
 
 
 def _by_log(traces: dict[str, Trace], folder: Path, continuous: bool) -> list[dict[str, Trace]]:
-    logs: dict[str, dict[str, Trace]] = defaultdict(dict)
+    logs: dict[object, dict[str, Trace]] = defaultdict(dict)
     for queue, trace in traces.items():
         if trace.file and not trace.file.isprintable():
             raise InputError(f"{trace.file!r}: not a file name; separate folders with /")
@@ -76,29 +87,65 @@ def _by_log(traces: dict[str, Trace], folder: Path, continuous: bool) -> list[di
             name = trace.file or "data"
             raise InputError(f"{name}: counts alone need slotted time; name a `time` column too")
         log = os.path.realpath(folder / trace.file) if trace.file else repr(trace.data)
-        logs[log][queue] = trace
+        logs[log, trace.sheet][queue] = trace
     return list(logs.values())
 
 
-def _counts(trace: Trace, rows: Rows) -> Ints:
-    assert rows.counts is not None
-    (counts, rest), most = rows.counts, limits.INTERVAL_JOBS if trace.interval else limits.BATCH
-    for row in np.flatnonzero((counts < 0) | (counts > most) | (rest > 0))[:1]:
-        value = counts[row] + rest[row] / SECOND
-        cause = f"the count {value:.15g} must be a whole number from 0 to {most:,}"
-        raise rows.table.error(cause, rows.lines[row])
-    if rows.sizes is not None and counts.sum() > limits.INTERVAL_JOBS:
+def _unit_of_time(timed: list[Rows], slot: str | float | None, continuous: bool) -> int | None:
+    """In nanoseconds, or None if the stamps are plain numbers and nothing gives them a unit."""
+    if slot is not None:
+        return slot_nanoseconds(slot)
+    sized = any(rows.trace.size or rows.trace.observes for rows in timed)
+    units = set()
+    for rows in timed:
+        stamps = rows.stamps["time"]
+        if stamps.kind != NUMBERS and not stamps.unit and not continuous:
+            raise rows.table.error('date-times need the length of a slot; set, say, slot = "100ms"')
+        # Numbers are the scenario's own time, but dates and sizes put it in seconds.
+        own = stamps.kind == NUMBERS or (stamps.kind == ZONED and rows.trace.unit)
+        unit = stamps.unit if own else "s"
+        units.add("s" if unit and sized else unit)
+    if len({unit or "s" for unit in units}) > 1:
+        raise timed[0].table.error("the traces differ in `unit`; set `slot`")
+    columns = [column for rows in timed for column in rows.columns.values()]
+    if not any(units) and any(c.kind == DURATIONS or c.named_unit() for c in columns):
+        return SECOND
+    return next((UNITS[unit] for unit in units if unit), None)
+
+
+def _origin(timed: list[Rows], start: int) -> datetime | None:
+    if not (timed and all(map(clocks.has_dates, timed))):
+        return None
+    origin = datetime(1970, 1, 1) + timedelta(microseconds=start // 1000)
+    if clocks.kind_of(timed[0]) != ZONED:
+        return origin
+    zones: list[tzinfo] = [ZoneInfo(rows.trace.timezone) for rows in timed if rows.trace.timezone]
+    zones += [rows.stamps["time"].column.zone or UTC for rows in timed]
+    return origin.replace(tzinfo=UTC).astimezone(zones[0])
+
+
+def _counts(rows: Rows, most: int) -> Ints:
+    name = str(rows.trace.counts)
+    counts = rows.amounts(name)
+    for row in np.flatnonzero(np.isnan(counts))[:1]:
+        raise rows.table.error(f"{name} is empty; write 0 if no job came", rows.lines[row])
+    bad = (counts > most) | (counts % 1 > 0) | (rows.columns[name].kind == DURATIONS)
+    rows.refuse(bad, [name], f"but a count must be a whole number from 0 to {most:,}")
+    if rows.trace.size and counts.sum() > limits.INTERVAL_JOBS:
         raise rows.table.error(f"has over the limit of {limits.INTERVAL_JOBS:,} jobs with sizes")
-    return np.asarray(counts)
+    return counts.astype(np.int64)
 
 
-def _counted(trace: Trace, rows: Rows, notes: list[str]) -> Recording:
-    table, counts = rows.table, _counts(trace, rows)
-    if table.first_gap and table.width == 1:
-        cause = "an empty row may or may not be a slot; write 0 or delete the row"
+def _counted(rows: Rows) -> Recording:
+    """A row for each slot."""
+    table, counts = rows.table, _counts(rows, limits.BATCH)
+    if table.first_gap and len(table.header) == 1:
+        cause = "an empty row may or may not be a slot; write 0 if it is, or else remove it"
         raise table.error(cause, table.first_gap)
     if table.first_gap:
-        notes.append(f"{table.name}: empty rows, as on line {table.first_gap}, are not slots.")
+        table.notes.append(
+            f"{table.name}: empty rows, as on {table.where(table.first_gap)}, are not slots."
+        )
     if len(counts) > limits.TRACE_SLOTS:
         cause = f"a trace has at most {limits.TRACE_SLOTS:,} slots; cut the file above this line"
         raise table.error(cause, rows.lines[limits.TRACE_SLOTS])
@@ -106,110 +153,95 @@ def _counted(trace: Trace, rows: Rows, notes: list[str]) -> Recording:
     return Recording(busy.astype(np.float64), counts[busy], len(counts))
 
 
-def _timed(trace: Trace, rows: Rows, times: Ints, step: int, continuous: bool) -> Recording:
-    """`times` are nanoseconds from the start."""
+def _timed(
+    rows: Rows, times: Ints, start: int, unit: int | None, continuous: bool, service: float
+) -> Recording:
+    """A row for each job, or for each count of jobs. `times` and `start` are in nanoseconds."""
+    step = unit or SECOND
+    sizes, waits, abandoned = jobs_of(rows, times, step)
+    size = float(sizes.mean()) if len(sizes) else service
+    interval = spacing.interval_of(rows, step, size, continuous, timed=bool(unit))
+    times = times - start
     length: float = int(times.max()) // step + 1
-    if trace.interval:
-        length = float(f"{int(times.max()) / step + trace.interval:.15g}")
+    if interval:
+        length = float(f"{int(times.max()) / step + interval:.15g}")
         length = length if continuous else math.ceil(length)
         if length > limits.TRACE_SLOTS:
             raise rows.table.error(f"`interval` takes it past {limits.TRACE_SLOTS:,} slots")
     elif not continuous:
         times, step = times // step, 1
-    counts, sizes = np.ones(len(times), np.int64), rows.sizes
-    order = times.argsort(kind="stable")  # rows of one instant stay as they are listed
-    if trace.counts:
-        counts = _counts(trace, rows)
+    # Rows of one instant come as they were served, where the log says, or else as they are listed.
+    order = np.lexsort([waits, abandoned, times]) if len(waits) else times.argsort(kind="stable")
+    if rows.trace.counts:
+        counts = _counts(rows, limits.INTERVAL_JOBS if interval else limits.BATCH)
         order = order[counts[order] > 0]
-    times, counts = times[order], counts[order]
-    if sizes is not None:
-        sizes = _checked(rows, sizes)[order]
-    elif len(times):
+        counts = counts[order]
+    else:
+        counts = np.ones(len(times), np.int64)
+    times = times[order]
+    sizes = sizes[order] if len(sizes) else sizes
+    if len(waits):
+        waits, abandoned = waits[order], abandoned[order]
+    if len(times) and not (len(sizes) or len(waits)):
         firsts = np.flatnonzero(np.diff(times, prepend=-1))
         times, counts = times[firsts], np.add.reduceat(counts, firsts)
-    sizes = np.zeros(0) if sizes is None else sizes
-    return Recording(times / step, counts, length, sizes, trace.interval or 0, not continuous)
+    stamps = times / step
+    if abandoned.any() and not interval:
+        # A job that came and went within one stamp did so before any server that freed in it.
+        stamps[abandoned & (waits == 0) & ~np.isin(times, times[~abandoned])] *= 1 - EARLY
+        stamps = np.minimum.accumulate(stamps[::-1])[::-1].copy()
+    return Recording(
+        stamps, counts, length, sizes, interval, not continuous, waits=waits, abandoned=abandoned
+    )
 
 
-def _checked(rows: Rows, sizes: Floats) -> Floats:
-    for row in np.flatnonzero(sizes > 1e15)[:1]:
-        raise rows.table.error(f"the size {sizes[row]:g} is too large", rows.lines[row])
-    return sizes
+def _with_patience(rows: Rows, recording: Recording) -> Recording:
+    if not recording.abandoned.any():
+        return recording
+    if np.isnan(recording.waits).any():
+        raise rows.table.error(
+            f"{np.isnan(recording.waits[recording.abandoned]).sum():,} rows gave up after a wait "
+            "that the log does not give, so patience cannot be estimated; name the column of "
+            "`end` or `wait` and fill it in, or give the queue a `patience`",
+            rows.lines[rows.abandoned.argmax()],
+        )
+    return replace(recording, patience=Patience.estimate(recording.waits, recording.abandoned))
 
 
-def _overlaps(rows: Rows, recording: Recording) -> list[str]:
-    steps = np.diff(recording.stamps) if recording.interval else np.zeros(0)
-    if not ((steps > 0) & (steps < 0.9 * recording.interval)).any():
-        return []
-    return [f"{rows.table.name}: some rows are closer than `interval`, so their jobs overlap."]
-
-
-def _overhang(recordings: list[Recording], length: float) -> list[str]:
-    """A trace lasts a whole number of units, which matters if it is only a few."""
-    last = max(each.stamps.max(initial=0) + each.interval for each in recordings)
-    if not last % 1 or last > 0.95 * length:
-        return []
-    return [
-        f"The log ends at time {last:.3g} but is taken to last until {length:g}, which lowers its "
-        "load. Set a shorter `slot`."
-    ]
-
-
-class _Seconds(NamedTuple):
-    rows: Rows
-    whole: Ints
-    rest: Ints  # nanoseconds
-
-
-def _on_one_clock(timed: dict[str, Rows], step: int | None, continuous: bool) -> dict[str, Ints]:
-    """Each row's nanoseconds since the earliest of all."""
+def _start(timed: dict[str, Rows], arrivals: dict[str, Ints], step: int) -> int:
+    """The earliest arrival, once it is clear that all are on one clock."""
     first, *others = timed.values()
-    for other in others:
-        if other.kind != first.kind:
-            raise other.table.error(
-                f"its stamps are {other.kind} but those of {first.table.name} are {first.kind}, "
-                "so how they line up is ambiguous; write them all one way"
-            )
-    if step is None and first.kind != NUMBERS and not continuous:
-        raise first.table.error('date-times need the length of a slot; set, say, slot = "100ms"')
-    every = [_Seconds(rows, *rows.stamps) for rows in timed.values() if rows.stamps is not None]
-    start = min(int(each.whole.min()) for each in every)
-    seconds = max(int(each.whole.max()) for each in every) - start
-    if seconds > YEAR:
-        _refuse_strays(every)
-    if seconds > LONGEST:
-        raise _too_long(every, "250 years; check `unit`")
-    times = [(each.whole - start) * SECOND + each.rest for each in every]
-    earliest = min(int(each.min()) for each in times)
-    latest = max(int(each.max()) for each in times)
-    if (latest - earliest) // (step or SECOND) >= limits.TRACE_SLOTS:
-        raise _too_long(every, f"{limits.TRACE_SLOTS:,} slots; set a longer `slot` or check `unit`")
-    return {queue: each - earliest for queue, each in zip(timed, times, strict=True)}
+    for other in (other for other in others if clocks.kind_of(other) != clocks.kind_of(first)):
+        raise other.table.error(
+            f"its stamps are {clocks.kind_of(other)} but those of {first.table.name} are "
+            f"{clocks.kind_of(first)}, so how they line up is ambiguous; write them all one way, "
+            "or give local times a `timezone`"
+        )
+    start = min(int(times.min()) for times in arrivals.values())
+    span = max(int(times.max()) for times in arrivals.values()) - start
+    too_long = span // step >= limits.TRACE_SLOTS or span > YEARS * YEAR * SECOND
+    if span <= YEAR * SECOND and not too_long:
+        return start
 
+    def blame(second: int, cause: str) -> InputError:
+        queue = next(queue for queue, times in arrivals.items() if second in times // SECOND)
+        rows, row = timed[queue], (arrivals[queue] // SECOND == second).argmax()
+        return rows.table.blame(rows.lines[row], rows.trace.time_columns, cause)
 
-def _refuse_strays(every: list[_Seconds]) -> None:
-    """A gap of a year or more is a mistake, unless the whole trace is that sparse."""
-    seconds, sizes = np.unique(np.concatenate([each.whole for each in every]), return_counts=True)
-    gaps = np.diff(seconds)
-    widest = int(gaps.argmax())
-    usual = np.quantile(gaps, 0.5, method="lower") if len(gaps) > 1 else 0
-    if gaps[widest] > max(YEAR, 100 * int(usual)):
-        before, after = int(sizes[: widest + 1].sum()), int(sizes[widest + 1 :].sum())
-        stray = seconds[widest] if before < after else seconds[widest + 1]
-        cause = f"is {gaps[widest] / 31_557_600:,.1f} years from the rest"
-        if min(before, after) > 1:
-            cause += f", with {min(before, after) - 1:,} more beyond it"
-        raise _blame(every, stray, f"{cause}; correct it or delete the row")
-
-
-def _too_long(every: list[_Seconds], limit: str) -> InputError:
-    seconds = np.sort(np.concatenate([each.whole for each in every]))
-    low, middle, high = seconds[[0, (len(seconds) - 1) // 2, -1]]
-    furthest = low if middle - low > high - middle else high
-    return _blame(every, furthest, f"is a mistake, or the trace spans over {limit}")
-
-
-def _blame(every: list[_Seconds], second: int, cause: str) -> InputError:
-    rows, whole, _ = next(each for each in every if second in each.whole)
-    value = f"{second} s" if rows.kind == NUMBERS else np.datetime64(int(second), "s")
-    return rows.table.error(f"the time {value} {cause}", rows.lines[whole == second][0])
+    every = np.sort(np.concatenate(list(arrivals.values()))) // SECOND
+    gaps = np.diff(every)
+    widest, usual = int(gaps.argmax()), np.sort(gaps[gaps > 0])[:-1]
+    # A gap of a year or more is a mistake, unless the whole log is that sparse.
+    if gaps[widest] > max(YEAR, 100 * usual[len(usual) // 2] if len(usual) else 0):
+        before, after = widest + 1, len(gaps) - widest
+        more = f", with {min(before, after) - 1:,} more beyond it" * (min(before, after) > 1)
+        cause = f"which is {gaps[widest] / 31_557_600:,.1f} years from the rest{more}; correct it"
+        raise blame(every[widest + (before >= after)], cause)
+    if too_long:
+        low, middle, high = every[[0, len(gaps) // 2, -1]]
+        raise blame(
+            low if middle - low > high - middle else high,
+            f"which is a mistake, or the log spans over {limits.TRACE_SLOTS:,} slots or "
+            f"{YEARS} years; set a longer `slot`, or check `unit`",
+        )
+    return start

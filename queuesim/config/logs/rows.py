@@ -1,187 +1,190 @@
 """One pass over a log, for all the queues that name it: the rows that each picks, as numbers."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from queuesim.config.logs.columns import Column, SizeColumn, StampColumn
-from queuesim.config.logs.csv_table import CsvTable
-from queuesim.config.logs.frame_table import FrameTable
-from queuesim.config.logs.stamps import NUMBERS, joined
-from queuesim.config.logs.table import Table
-from queuesim.errors import suggest
-from queuesim.model.arrivals.recording import Trace
+from queuesim.config.logs import cells
+from queuesim.config.logs.columns import AmountColumn, Column, StampColumn
+from queuesim.config.logs.stamps import Stamps, stamps_of
+from queuesim.config.logs.tables import Table, open_table
+from queuesim.errors import InputError, suggest
+from queuesim.model.arrivals.trace import Trace
 from queuesim.model.types import Bools, Floats, Ints
-from queuesim.model.units import SECOND, UNITS
+
+LABELS = 10_000  # different cells of a column that are kept, to suggest one
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Rows:
-    """The rows that one queue picks."""
+    """The rows that one queue picks. `columns` hold those of the whole table."""
 
     table: Table
+    trace: Trace
+    picked: Bools | slice  # among the table's rows
     lines: Ints
-    kind: str  # of the stamps
-    stamps: Ints | None  # two rows: whole seconds, and nanoseconds
-    counts: Ints | None  # likewise
-    sizes: Floats | None
+    abandoned: Bools
+    columns: dict[str, AmountColumn] = field(default_factory=dict)  # by name
+    stamps: dict[str, Stamps] = field(default_factory=dict)  # by key: time, start and end
+
+    def amounts(self, name: str) -> Floats:
+        return self.columns[name].amounts[self.picked]
+
+    def refuse(self, bad: Bools, columns: Sequence[str], cause: str) -> None:
+        """Quote the first bad row, if there is one."""
+        if bad.any():
+            raise self.table.blame(self.lines[bad.argmax()], columns, cause)
+
+    def unused(self) -> Iterator[tuple[str, list[str]]]:
+        """Each column that no key names, and its cells in the first of these rows."""
+        sample = self.table.unused
+        mine = sample[sample.index.isin(self.lines[: len(sample)])]
+        return ((str(name), mine[name].tolist()) for name in mine if len(mine))
 
 
-def open_table(trace: Trace, folder: Path, columns: Sequence[str]) -> Table:
-    if trace.file is None:
-        assert trace.data is not None
-        return FrameTable(trace.data.rows, columns, trace.decimal == "comma")
-    return CsvTable(folder, trace.file, columns)
+class _Labels:
+    """Finds the rows whose cells equal the values of a `where` or an `abandoned`."""
+
+    def __init__(self, table: Table, names: Sequence[str]) -> None:
+        self.table = table
+        self.seen: dict[str, dict[str, None]] = {name: {} for name in names}
+        self.matched: set[tuple[str, object]] = set()
+        self.cells: dict[str, tuple[Ints, Any]] = {}
+
+    def load(self, chunk: pd.DataFrame) -> None:
+        self.rows = len(chunk)
+        for name, seen in self.seen.items():
+            self.cells[name] = pd.factorize(np.array(cells.text(chunk[name]), object))
+            if len(seen) < LABELS:
+                seen |= dict.fromkeys(self.cells[name][1])
+
+    def match(self, conditions: Mapping[str, Any], any_case: bool = False) -> Bools:
+        found = np.ones(self.rows, np.bool_)
+        for name, values in conditions.items():
+            codes, labels = self.cells[name]
+            equal = np.zeros(len(labels), np.bool_)
+            for value in _each(values):
+                texts = {text.casefold() if any_case else text for text in _texts(value)}
+                same = [(label.casefold() if any_case else label) in texts for label in labels]
+                self.matched |= {(name, value)} if any(same) else set()
+                equal |= same
+            found &= equal[codes]
+        return found
+
+    def count(self, names: Sequence[str], rows: Bools) -> Counter[str]:
+        labels = (self.cells[name][1][self.cells[name][0][rows]] for name in names)
+        return Counter(map("/".join, zip(*labels, strict=True)))
+
+    def check(self, conditions: Mapping[str, Any]) -> None:
+        """A value that no row has is most likely mistyped."""
+        for name, values in conditions.items():
+            for value in (value for value in _each(values) if (name, value) not in self.matched):
+                hint = suggest(str(value), (cell[:60] or '""' for cell in self.seen[name]))
+                raise self.table.error(f"no row has {name} = {value!r}; {hint}")
 
 
-class Classes:
-    """A row's class is its cells in the `where` columns."""
-
-    def __init__(self, traces: dict[str, Trace]) -> None:
-        self.traces = traces
-        self.labels = list(dict.fromkeys(name for t in traces.values() for name in t.where))
-        self.codes: dict[tuple[str, ...], int] = {}
-        self.picks = {queue: np.zeros(0, np.bool_) for queue in traces}  # of each class
-
-    def of(self, cells: dict[str, list[str]], rows: int) -> Ints:
-        known, each = len(self.codes), zip(*(cells[label] for label in self.labels), strict=True)
-        codes = [self.codes.setdefault(c, len(self.codes)) for c in each]
-        if not self.labels:
-            self.codes[()] = 0
-        new = list(self.codes)[known:]
-        for queue, trace in self.traces.items():
-            wanted = [(self.labels.index(name), _texts(v)) for name, v in trace.where.items()]
-            picks = [all(c[i] in texts for i, texts in wanted) for c in new]
-            self.picks[queue] = np.append(self.picks[queue], np.array(picks, np.bool_))
-        return np.array(codes, np.int32) if self.labels else np.zeros(rows, np.int32)
-
-    def check(self, table: Table, classes: Ints) -> None:
-        """Refuse a `where` that matches nothing, and note the rows that are left out."""
-        for queue, trace in self.traces.items():
-            for name, values in trace.where.items():
-                cells = dict.fromkeys(c[self.labels.index(name)] for c in self.codes)
-                for value in values if isinstance(values, tuple) else [values]:
-                    if _texts(value).isdisjoint(cells):
-                        hint = suggest(str(value), (c[:60] or '""' for c in list(cells)[:10_000]))
-                        raise table.error(f"no row has {name} = {value!r}; {hint}")
-            if not self.picks[queue].any():
-                cause = f"no row has all of {trace.where}; leave a condition out of `where`"
-                raise table.error(cause)
-        used = np.any(list(self.picks.values()), axis=0)
-        if not used.all():
-            rows = np.bincount(classes)
-            left = Counter(
-                {"/".join(c): int(rows[i]) for c, i in self.codes.items() if not used[i]}
-            )
-            listed = ", ".join(f"{label[:40]!r} ({n:,})" for label, n in left.most_common(10))
-            table.notes.append(
-                f"{table.name}: no queue picks {rows[~used].sum():,} of the {len(classes):,} rows, "
-                f"with {'/'.join(self.labels)} {listed}{' and others' if len(left) > 10 else ''}."
-            )
+def _each(values: object) -> tuple[object, ...]:
+    return values if isinstance(values, tuple) else (values,)
 
 
 def _texts(value: object) -> set[str]:
-    """The cells that equal a value of `where`."""
-    if isinstance(value, tuple):
-        return set().union(*map(_texts, value))
+    """The cells that equal a value."""
     if isinstance(value, bool):
         return {str(value), str(value).lower(), str(value).upper(), str(int(value))}
     return {str(value).strip()} | ({f"{value}.0"} if isinstance(value, int) else set())
 
 
-# What a column is read as, the columns of the file that make it, and the keys that say how.
-_Use = tuple[str, tuple[str, ...], tuple[object, ...]]
+def classes_in(trace: Trace, folder: Path, column: str, most: int) -> list[str]:
+    """The values of a column in the rows that a trace picks, the commonest first."""
+    table = open_table(trace, folder, [*trace.columns, column])
+    labels, counts = _Labels(table, [column, *trace.where]), Counter[str]()
+    for chunk in table.chunks():
+        labels.load(chunk)
+        counts += labels.count([column], labels.match(trace.where))
+        if len(counts) > most:
+            raise InputError(
+                f"{table.name}: {column} has over {most} different values, and each would be a "
+                "queue; name a column with fewer, or leave out --class"
+            )
+    labels.check(trace.where)
+    return [value for value, _ in counts.most_common()]
 
 
-def read_rows(traces: dict[str, Trace], folder: Path, with_units: bool) -> dict[str, Rows]:
-    """Without units, a numeric stamp is left as it is written."""
-    classes = Classes(traces)
-    named = [n for t in traces.values() for n in (*t.time_columns, t.counts, *t.factors) if n]
-    table = open_table(next(iter(traces.values())), folder, named + classes.labels)
-    makers: dict[_Use, Callable[[str], Column]] = {}
-    uses: dict[str, list[_Use]] = {queue: [] for queue in traces}
+def read_rows(traces: dict[str, Trace], folder: Path) -> dict[str, Rows]:
+    names = [name for trace in traces.values() for name in trace.columns]
+    table = open_table(next(iter(traces.values())), folder, names)
+    classes = list(dict.fromkeys(name for trace in traces.values() for name in trace.where))
+    labels = _Labels(table, classes + [n for t in traces.values() for n in t.abandoned or ()])
+    shared: dict[object, Column] = {}
+    columns = {queue: _columns(table, trace, shared) for queue, trace in traces.items()}
+    line_parts, left_out = [], Counter[str]()
+    parts: dict[str, list[Any]] = {queue: [] for queue in traces}  # of [picked, abandoned]
+    for chunk in table.chunks():
+        line_parts.append(chunk.index.to_numpy())
+        labels.load(chunk)
+        needed = {column: np.zeros(len(chunk), np.bool_) for column in shared.values()}
+        for queue, trace in traces.items():
+            picked, abandoned = labels.match(trace.where), _abandoned(trace, chunk, labels)
+            parts[queue].append([picked, abandoned])
+            # A row that abandoned may well have no size, and so may one that no queue picks.
+            served = picked & ~abandoned
+            needs = {"time": np.ones_like(picked), "size": served, "start": served}
+            for (key, _), column in columns[queue].items():
+                needed[column] |= needs.get(key, picked)
+        left_out += labels.count(classes, ~np.any([each[-1][0] for each in parts.values()], axis=0))
+        for column in needed:
+            column.add(chunk, needed[column])
+    lines = np.concatenate(line_parts)
+
+    found, stamps = {}, dict[Column, Stamps]()
     for queue, trace in traces.items():
-        for use, maker in _uses(table, trace, with_units).items():
-            makers[use] = maker
-            uses[queue].append(use)
-    columns: dict[_Use, Column] = {}
-    line_parts, class_parts = [], []
-    for lines, cells in table.chunks():
-        line_parts.append(lines)
-        class_parts.append(classes.of(cells, len(lines)))
-        for use, maker in makers.items():
-            role, names, how = use
-            text = joined([cells[name] for name in names], as_written=bool(how[0]))
-            # A row that no queue picks may well have no size.
-            picked: Bools = np.any([classes.picks[q] for q in uses if use in uses[q]], axis=0)
-            if role != "time" and not picked.all():
-                text = np.where(picked[class_parts[-1]], np.array(text, object), "0").tolist()
-            if use not in columns:
-                columns[use] = maker(text[0])
-            columns[use].add(lines, text)
-    lines, codes = np.concatenate(line_parts), np.concatenate(class_parts)
-    kinds = {use: column.kind for use, column in columns.items()}
-    values = {use: columns.pop(use).values() for use in list(columns)}
-    classes.check(table, codes)
-
-    rows = {}
-    for queue, trace in traces.items():
-        mine = classes.picks[queue][codes] if trace.where else slice(None)
-        found = {(use[0], use[1][0]): values[use][:, mine] for use in uses[queue]}
-        kind = {use[0]: kinds[use] for use in uses[queue]}
-        if kind.get("counts", NUMBERS) != NUMBERS:
-            raise table.error("these are dates, not counts; name the column as `time`", lines[0])
-        _check_ignored(table, trace, kind.get("time", NUMBERS))
-        sizes = [factor * found["size", name][0] for name, factor in trace.factors.items()]
-        rows[queue] = Rows(
-            table,
-            lines[mine],
-            kind.get("time", NUMBERS),
-            found["time", trace.time_columns[0]] if trace.time else None,
-            found["counts", trace.counts] if trace.counts else None,
-            np.sum(sizes, axis=0) if sizes else None,
+        picked, abandoned = np.concatenate(parts.pop(queue), axis=1)
+        labels.check(trace.where)
+        labels.check(trace.abandoned or {})
+        if not picked.any():
+            raise table.error(f"no row has all of {trace.where}; leave a condition out of `where`")
+        mine = slice(None) if picked.all() else picked
+        rows = found[queue] = Rows(table, trace, mine, lines[mine], abandoned[mine])
+        for (key, name), column in columns[queue].items():
+            if isinstance(column, AmountColumn):
+                rows.columns[name] = column
+            elif isinstance(column, StampColumn):
+                if column not in stamps:
+                    stamps[column] = stamps_of(column, lines, rows.stamps.get("time"))
+                rows.stamps[key] = stamps[column]
+    if left_out:
+        listed = ", ".join(f"{label[:40]!r} ({n:,})" for label, n in left_out.most_common(10))
+        table.notes.append(
+            f"{table.name}: no queue picks {left_out.total():,} of the {len(lines):,} rows, "
+            f"with {'/'.join(classes)} {listed}{' and others' if len(left_out) > 10 else ''}."
         )
-    return rows
+    return found
 
 
-def _uses(table: Table, trace: Trace, with_units: bool) -> dict[_Use, Callable[[str], Column]]:
-    uses: dict[_Use, Callable[[str], Column]] = {}
-    if names := trace.time_columns:
-        unit = UNITS[trace.unit] if with_units else SECOND
-        uses["time", names, (trace.format, unit, trace.dates, trace.decimal)] = partial(
-            StampColumn,
-            table,
-            " with ".join(names),
-            unit=unit,
-            dates=trace.dates,
-            decimal=trace.decimal,
-            pattern=trace.format,
-            dated=len(names) > 1,
-        )
-    if trace.counts:
-        counts = partial(StampColumn, table, trace.counts, decimal=trace.decimal, noun="count")
-        uses["counts", (trace.counts,), (trace.decimal,)] = counts
-    for name in trace.factors:
-        sizes = partial(SizeColumn, table, name, decimal=trace.decimal)
-        uses["size", (name,), (trace.decimal,)] = sizes
-    return uses
+def _abandoned(trace: Trace, chunk: pd.DataFrame, labels: _Labels) -> Bools:
+    if trace.abandoned:
+        return labels.match(trace.abandoned, any_case=True)
+    if trace.start and trace.abandoned is None:
+        return cells.empty(cells.text(chunk[trace.start]))
+    return np.zeros(len(chunk), np.bool_)
 
 
-def _check_ignored(table: Table, trace: Trace, kind: str) -> None:
-    """Keys that this log gives nothing to do. Format 1 accepts them beside one plain column."""
-    stamps = "numbers" if kind == NUMBERS else "date-times"
-    cause = f"the stamps are {stamps}" if trace.time else "no `time` column is named"
-    ignored = {
-        "dates": trace.dates and kind == NUMBERS,
-        "unit": trace.unit != "s" and not (trace.time and kind == NUMBERS),
-        "decimal": trace.decimal and kind != NUMBERS and not (trace.counts or trace.size),
-    }
-    plain = len(trace.time_columns) + bool(trace.counts) == 1 and not (trace.size or trace.format)
-    for key in (key for key, unused in ignored.items() if unused):
-        if not (plain and trace.file):
-            raise table.error(f"`{key}` has no effect, as {cause}; remove it")
-        table.notes.append(f"{table.name}: `{key}` has no effect, as {cause}.")
+def _columns(
+    table: Table, trace: Trace, shared: dict[object, Column]
+) -> dict[tuple[str, str], Column]:
+    """A trace's columns, by key and name. Queues that read one in the same way share it."""
+    named = [("time", trace.time_columns)] if trace.time else []
+    named += [("size", (name,)) for name in trace.factors]
+    for key in "start", "end", "wait", "counts":
+        named += [(key, (name,))] if (name := getattr(trace, key)) else []
+    how = trace.time, trace.format, trace.unit, trace.dates, trace.decimal, trace.duration_format
+    columns = {}
+    for key, names in named:
+        make = StampColumn if key in ("time", "start", "end") else AmountColumn
+        columns[key, names[0]] = shared.setdefault((key, names, how), make(table, names, trace))
+    return columns

@@ -1,181 +1,158 @@
-"""Cells as numbers. Stamps are read exactly, as whole seconds and nanoseconds."""
+"""What a column of stamps means: the unit of its numbers, and the clock that they are on."""
 
-import re
-from decimal import Context
-from typing import Any
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from queuesim.model.types import Floats, Ints
+from queuesim.config.logs import cells
+from queuesim.config.logs.cells import CLOCK, LOCAL, MISSING, NUMBERS, ZONED
+from queuesim.config.logs.columns import StampColumn
+from queuesim.errors import InputError
+from queuesim.model.types import Ints
+from queuesim.model.units import DAY, SECOND, UNITS
 
-NUMBERS, LOCAL, ZONED = "numbers", "date-times without a UTC offset", "date-times with a UTC offset"
-_MISSING = np.iinfo(np.int64).min  # NaT
-_EXACT = Context(prec=100)
-_SPACES = "'’ \xa0\u2009\u202f"
-_NUMBER = {
-    name: re.compile(
-        rf"[+-]?(?=[{mark}]?\d)(\d{{0,25}}|[1-9]\d{{0,2}}([{group}{_SPACES}]\d{{3}}){{1,7}})"
-        rf"([{mark}]\d{{0,60}})?([eE][+-]?\d{{1,3}})?"
-    )
-    for name, mark, group in (("point", ".", ","), ("comma", ",", "."))
-}
-_TO_PLAIN = {
-    "point": str.maketrans("", "", "," + _SPACES),
-    "comma": str.maketrans(",", ".", "." + _SPACES),
-}
-# A date-time's shape is its text with every digit as 0. A file has few, and each gives a format.
-_TO_SHAPE = str.maketrans("123456789", "0" * 9)
-_SHAPE = re.compile(
-    r"(?P<date>[\w\s,./-]{6,40}?)(?:(?P<join>[T_:-]|,?\s+(?:at |- )?)"
-    r"(?P<clock>00?:00(?::00)?|(?<=T)0{6})(?:(?<=:00:00|0{6})(?P<mark>[.,])0{1,18})?"
-    r"(?P<half>\s?[AP]M)?(?P<zone>\s?(?:Z|UTC|GMT)?(?:[+-]00(?::?00)?)?(?: UTC)?))?",
-    re.IGNORECASE,
-)
-# As C's ctime writes it, with the year last: Sun Dec 04 04:47:44 2005.
-_CTIME = re.compile(
-    r"(?P<date>(?:[a-z]{3,9},?\s+){1,2}00?)\s+00?:00:00(?P<fraction>\.0{1,18})?"
-    r"(?P<zone> (?:UTC|GMT|[+-]00:?00))? 0000",
-    re.IGNORECASE,
-)
-_MONTHS = "january february march april may june july august september october november december"
-_DAYS = "monday tuesday wednesday thursday friday saturday sunday"
-_WORDS = {
-    **dict.fromkeys(_MONTHS.split(), "%B"),
-    **dict.fromkeys(_DAYS.split(), "%A"),
-    **{month[:3]: "%b" for month in _MONTHS.split()},
-    **{day[:3]: "%a" for day in _DAYS.split()},
-    **{word: word for word in ("st", "nd", "rd", "th")},
-}
+EPOCH = 7 * 10**8, 41 * 10**8  # seconds: the years 1992 to 2099
+EPOCH_UNITS = "s", "ms", "us", "ns"
+DAY_NUMBERS = 36_526, 55_000  # in a spreadsheet, the years 2000 to 2050
+DAY_NUMBER_OF_1970 = 25_569
+RANGE = 9 * 10**9  # seconds on either side of 1970, whose nanoseconds fit in 64 bits
+COMPACT = (8, 10, 12, 14, 17)  # the digits of 20240131, and with hours, minutes, seconds and ms
 
 
-class Unreadable(Exception):
-    """Holds the index of the first cell that does not fit a reading."""
+@dataclass(frozen=True, eq=False)
+class Stamps:
+    """A column's nanoseconds from 1970, or from 0, for each of the table's rows."""
+
+    column: StampColumn
+    times: Ints  # MISSING where the cell is empty
+    kind: str
+    unit: str | None = None  # of the numbers that they were written as, if it is known
+
+    @cached_property
+    def gaps(self) -> Ints:
+        """From each stamp to the next one in time."""
+        return np.diff(np.sort(self.times)).astype(np.int64, copy=False)
 
 
-def joined(columns: list[list[str]], as_written: bool) -> list[str]:
-    """Several columns as one stamp: a date or its three parts, then a time or its parts."""
-    if len(columns) == 1:
-        return columns[0]
-    days = 3 if len(columns[0][0]) < 6 or columns[0][0].isalpha() else 1
-
-    def stamp(*cells: str) -> str:
-        clock = "".join(cells[days:])
-        if not all(cells):
-            return ""
-        if as_written or not clock.isdigit() or max(map(len, cells[days:])) > 2:
-            return " ".join(cells)
-        parts = [*(cell.zfill(2) for cell in cells[days:]), "00"][:3]
-        return " ".join([*cells[:days], ":".join(parts)])
-
-    return list(map(stamp, *columns))
-
-
-def kind_of(cell: str) -> str:
-    if any(number.fullmatch(cell) for number in _NUMBER.values()):
-        return NUMBERS
-    shape = cell.translate(_TO_SHAPE).removeprefix("[").removesuffix("]")
-    parts = _CTIME.fullmatch(shape) or _SHAPE.fullmatch(shape)
-    return ZONED if parts and parts["zone"] else LOCAL
+def stamps_of(column: StampColumn, lines: Ints, arrival: Stamps | None) -> Stamps:
+    """Those of `time`, or with its `arrival` those of `start` or `end`, which may be empty."""
+    filled = column.filled
+    if not arrival and not filled.all():
+        raise column.table.error(
+            f"{' with '.join(column.names)} is empty; fill it in", lines[filled.argmin()]
+        )
+    if arrival and not filled.any():
+        return Stamps(column, np.full(len(lines), MISSING), arrival.kind)
+    found = _Reader(column, lines if filled.all() else lines[filled]).read(arrival)
+    if filled.all():
+        return found
+    times = np.full(len(lines), MISSING)
+    times[filled] = found.times
+    return replace(found, times=times)
 
 
-def numbers(cells: list[str], decimal: str, unit: int) -> Ints:
-    """Through Decimal, because a float holds only 16 of an epoch stamp's 19 digits."""
-    fits, to_plain, seconds, rest = _NUMBER[decimal].fullmatch, _TO_PLAIN[decimal], [], []
-    for row, cell in enumerate(cells):
-        if not fits(cell):
-            raise Unreadable(row)
-        number = _EXACT.create_decimal(cell.translate(to_plain))
-        whole, part = divmod(round(_EXACT.multiply(number, unit)), 10**9)
-        if abs(whole) >= 2**62:
-            raise Unreadable(row)
-        seconds.append(whole)
-        rest.append(part)
-    return np.array([seconds, rest], np.int64)
+class _Reader:
+    def __init__(self, column: StampColumn, lines: Ints) -> None:
+        self.column, self.lines = column, lines
+        self.whole, self.billionths = column.values()
+
+    def read(self, arrival: Stamps | None) -> Stamps:
+        column, trace = self.column, self.column.trace
+        if column.kind != NUMBERS:
+            if not arrival and trace.unit not in (None, "s"):
+                raise column.table.error("`unit` has no effect, as the stamps are not numbers")
+            times = self._nanoseconds(SECOND)
+            return Stamps(column, times % DAY if column.kind == CLOCK else times, column.kind)
+        if not arrival and trace.dates:
+            raise column.table.error("`dates` has no effect, as the stamps are numbers")
+        # A few stray stamps must not decide what the rest are.
+        low, high = np.quantile(self.whole[:: len(self.whole) // 9999 + 1], [0.05, 0.95])
+        if not trace.unit and (dates := self._compact_dates(int(low))) is not None:
+            return Stamps(column, dates, LOCAL)
+        epochs = (u for u in EPOCH_UNITS if _within(EPOCH, low, high, SECOND / UNITS[u]))
+        epoch, named = next(epochs, None), column.named_unit()
+        if not trace.unit and epoch and named and named != epoch:
+            raise self._error(
+                f"which is the size of a date in {epoch} from 1970, but its name says {named}; set "
+                f'`unit = "{epoch}"` or `unit = "{named}"`'
+            )
+        unit = trace.unit or named or epoch or (arrival.unit if arrival else None)
+        if not (trace.unit or named or arrival):
+            self._refuse_lookalikes(low, high)
+        times = self._nanoseconds(UNITS[unit or "s"])
+        if unit == "d" and _within(DAY_NUMBERS, low, high):
+            times = (times + UNITS["ms"] // 2) // UNITS["ms"] * UNITS["ms"]  # as a spreadsheet does
+            return Stamps(column, times - DAY_NUMBER_OF_1970 * DAY, LOCAL, unit)
+        return Stamps(column, times, ZONED if epoch and unit == epoch else NUMBERS, unit)
+
+    def _nanoseconds(self, unit: int) -> Ints:
+        most = RANGE * SECOND // unit
+        if self.whole.max() > most or self.whole.min() < -most:
+            fix = ", or set `unit` or `format`" if self.column.kind == NUMBERS else ""
+            cause = f"which is centuries from 1970; correct it{fix}"
+            raise self._error(cause, int((np.abs(self.whole) > most).argmax()))
+        if unit >= SECOND:
+            return np.asarray(self.whole * unit + self.billionths * (unit // SECOND))
+        return np.asarray(self.whole * unit + (self.billionths * unit + SECOND // 2) // SECOND)
+
+    def _compact_dates(self, usual: int) -> Ints | None:
+        """Numbers such as 20240131090000, as the dates and times that they spell."""
+        digits = len(str(usual))
+        if digits not in COMPACT or not "1970" <= str(usual)[:4] < "2100":
+            return None
+        padded = self.whole * 10 ** (17 - digits)
+        day, clock = np.divmod(padded, 10**9)
+        codes, days = pd.factorize(day)
+        dates = pd.to_datetime(days.astype(str), format="%Y%m%d", errors="coerce")
+        hour, minute, millisecond = clock // 10**7, clock // 10**5 % 100, clock % 10**5
+        valid = (dates.year < 2100)[codes] & (dates.year >= 1970)[codes]
+        valid &= (hour < 24) & (minute < 60) & (millisecond < 60_000)
+        if valid.mean() < 0.95 or (digits != 14 and self.billionths.any()):
+            return None
+        if not valid.all():
+            raise self._error("which is no date, unlike the rest; correct it", int(valid.argmin()))
+        clock = hour * UNITS["h"] + minute * UNITS["min"] + millisecond * UNITS["ms"]
+        midnights = dates.as_unit("ns").to_numpy().view(np.int64)
+        return np.asarray(midnights[codes] + clock + self.billionths)
+
+    def _refuse_lookalikes(self, low: float, high: float) -> None:
+        """Numbers that may be seconds, but more likely are dates or clock times."""
+        seconds = 'or `unit = "s"` if it is a plain number'
+        if _within(DAY_NUMBERS, low, high):
+            raise self._error(
+                f'which looks like a spreadsheet\'s day number; set `unit = "d"` if so, {seconds}'
+            )
+        if self.billionths.any() or self.whole.min() < 0:
+            return
+        for pattern, hour in ("%H%M", 100), ("%H%M%S", 10_000):
+            if self._like_clock_times(hour):
+                example = int(self.whole.argmax())
+                cause = f'which looks like a clock time; set `format = "{pattern}"` if it is'
+                raise self._error(f"{cause}, {seconds}", example)
+        if 10**9 <= low <= high < 10**10 and len(np.unique(self.whole[:9999] % 100)) >= 20:
+            try:
+                cells.formatted(self.whole[:9999].astype(str).tolist(), "%y%m%d%H%M")
+            except cells.Unreadable:
+                return
+            raise self._error(
+                f'which looks like a date; set `format = "%y%m%d%H%M"` if it is, {seconds}'
+            )
+
+    def _like_clock_times(self, hour: int) -> bool:
+        """Whether they pass from hour to hour, and yet no minute or second is over 59."""
+        first, last = self.whole.min() // hour, self.whole.max() // hour
+        # A clock that starts at midnight runs all day, and numbers that start at 0 need not.
+        if not first < last < 24 or (first == 0 and last < 23):
+            return False
+        if (self.whole % 100 > 59).any() or (self.whole % hour // 100 > 59).any():
+            return False
+        return len(pd.unique(self.whole)) >= (5 if first else 20)
+
+    def _error(self, cause: str, row: int = 0) -> InputError:
+        return self.column.table.blame(self.lines[row], self.column.names, cause)
 
 
-def amounts(cells: list[str], decimal: str) -> Floats:
-    """One row of numbers from 0 to 1e15."""
-    if not (all(cells) and "".join(cells).isdecimal()):
-        fits, to_plain = _NUMBER[decimal].fullmatch, _TO_PLAIN[decimal]
-        cells = [cell.translate(to_plain) if fits(cell) else "nan" for cell in cells]
-    values: Floats = np.array([list(map(float, cells))])
-    for row in np.flatnonzero(~((values >= 0) & (values <= 1e15)))[:1]:
-        raise Unreadable(row)
-    return np.abs(values, out=values)  # not -0
-
-
-def formatted(cells: list[str], pattern: str) -> Ints:
-    out = _parsed(np.array(cells, object), pattern)
-    # pandas reads these words whatever the pattern.
-    for row in np.flatnonzero((out[0] == _MISSING) | np.isin(cells, ["now", "today"]))[:1]:
-        raise Unreadable(row)
-    return out
-
-
-def _parsed(text: Any, pattern: str) -> Ints:
-    parsed = pd.to_datetime(text, format=pattern, errors="coerce", utc=True, cache=False)
-    exact = parsed.tz_localize(None).to_numpy()
-    seconds = exact.astype("M8[s]")
-    return np.array([seconds.view(np.int64), (exact - seconds).astype("m8[ns]").view(np.int64)])
-
-
-def moments(cells: list[str], dates: str, kind: str) -> Ints:
-    text = np.array(cells, object)
-    shapes = "\n".join(cells).translate(_TO_SHAPE).split("\n")
-    if len(shapes) > len(cells):
-        raise Unreadable(next(row for row, cell in enumerate(cells) if "\n" in cell))
-    out, bad = np.empty((2, len(cells)), np.int64), len(cells)
-    codes, _ = pd.factorize(np.array(shapes, object))
-    for rows in np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1]):
-        form = _format(shapes[rows[0]], dates)
-        if not form or kind_of(cells[rows[0]]) != kind:
-            raise Unreadable(min(bad, rows[0]))
-        out[:, rows] = _parsed(text[rows], form)
-        bad = rows[out[0, rows] == _MISSING].min(initial=bad)
-    if bad < len(cells):
-        raise Unreadable(bad)
-    return out
-
-
-def _format(shape: str, dates: str) -> str | None:
-    """The strptime format of a shape. pandas' own guess misses AM/PM and two-digit years."""
-    if shape.startswith("[") and shape.endswith("]"):
-        inner = _format(shape[1:-1], dates)
-        return inner and f"[{inner}]"
-    if parts := _CTIME.fullmatch(shape):
-        date = _date_format(f"{parts['date']} 0000", dates)
-        fraction, zone = ".%f" * bool(parts["fraction"]), parts["zone"] or ""
-        clock = f"%H:%M:%S{fraction}{re.sub('[+-][0:]+', '%z', zone)}"
-        return date and date.replace("%Y", f"{clock} %Y")
-    parts = _SHAPE.fullmatch(shape)
-    if not parts or not (date := _date_format(parts["date"], dates)):
-        return None
-    if not parts["clock"]:
-        return date
-    fields = ["%I" if parts["half"] else "%H", "%M", "%S"]
-    colons = parts["clock"].count(":")
-    clock = ":".join(fields[: colons + 1]) if colons else "".join(fields)
-    fraction = f"{parts['mark']}%f" if parts["mark"] else ""
-    half = f"{parts['half'][:-2]}%p" if parts["half"] else ""
-    return date + parts["join"] + clock + fraction + half + re.sub("[+-][0:]+", "%z", parts["zone"])
-
-
-def _date_format(shape: str, dates: str) -> str | None:
-    words = [_WORDS.get(word.lower()) for word in re.findall(r"[^\W0_]+", shape)]
-    digits = re.findall("0+", shape)
-    named = "%b" in words or "%B" in words
-    if shape == "0" * 8:
-        return "%Y%m%d"
-    # 24-01-31 may start with its year or end with it.
-    if None in words or len(digits) != 3 - named or re.fullmatch("00-00?-00", shape):
-        return None
-    if len(digits[0]) == 4:
-        order = ["%Y", "%m", "%d"]
-    else:
-        order = ["%d", "%m"] if dates == "day_first" else ["%m", "%d"]
-        order.append("%Y" if len(digits[-1]) == 4 else "%y")
-    if len(set(words)) < len(words):
-        return None
-    fields = (field for field in order if not (named and field == "%m"))
-    return re.sub(r"0+|[^\W0_]+", lambda run: _WORDS.get(run[0].lower()) or next(fields), shape)
+def _within(bounds: tuple[int, int], low: float, high: float, scale: float = 1) -> bool:
+    return bounds[0] * scale <= low and high < bounds[1] * scale

@@ -8,7 +8,7 @@ import numpy as np
 from queuesim import limits
 from queuesim.errors import at, suggest
 from queuesim.model.arrivals.processes import Poisson
-from queuesim.model.arrivals.recording import Trace
+from queuesim.model.arrivals.trace import Trace
 from queuesim.model.capacity import reachable
 from queuesim.model.queues import Pool, Queue
 
@@ -29,7 +29,7 @@ def check_network(
         _known(queue.routes, names, f"queues[{i}].next")
         if (total := sum(queue.routes.values())) > 1 + 1e-9:
             raise ValueError(f"queues[{i}].next: the chances sum to {total:.6g}, which is over 1")
-        sized = isinstance(queue.arrivals, Trace) and queue.arrivals.size
+        sized = isinstance(queue.arrivals, Trace) and queue.arrivals.sized
         if sized and queue.service and not (queue.initial or queue.name in fed):
             raise ValueError(
                 f"queues[{i}].service: no job would use it, as each takes its size from the log; "

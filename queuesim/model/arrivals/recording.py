@@ -1,12 +1,11 @@
-"""Arrivals from a log: where they are, and the source that replays or resamples them."""
+"""A log as a source of arrivals, which replays or resamples it."""
 
 import math
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Self
 
 import numpy as np
-from pydantic import Discriminator, Field, PlainSerializer, PlainValidator, Tag, model_validator
 
 from queuesim import limits
 from queuesim.errors import InputError
@@ -14,108 +13,11 @@ from queuesim.model.arrivals.patience import Patience
 from queuesim.model.arrivals.resampling import Log, Window, tally
 from queuesim.model.arrivals.sources import Arrived, Feed, Fill, Law, Modulation, Source, jobs_of
 from queuesim.model.streams import RESAMPLE, stream, uniform
-from queuesim.model.types import Bools, File, Floats, Ints, Keys, Name, Settings
-from queuesim.model.units import PositiveTime, Time, current_clock
+from queuesim.model.types import Bools, Floats, Ints, Keys
 
 # A free server is asked before patience runs out. So a job that abandoned in the log leaves this
 # share of the clock early: more than the engines' rounding, and less than any figure shows.
 EARLY = 2.0**-38
-
-
-class Frame:
-    """Holds a DataFrame, whose own `==` and `repr` would not do for a key of a scenario."""
-
-    def __init__(self, rows: Any) -> None:
-        self.rows = rows
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Frame) and bool(self.rows.equals(other.rows))
-
-    def __hash__(self) -> int:
-        return len(self.rows)
-
-    def __repr__(self) -> str:
-        return f"<DataFrame at {id(self.rows):#x}>"
-
-    def __str__(self) -> str:
-        return f"a DataFrame of {len(self.rows):,} rows"
-
-
-def _frame(data: Any) -> Frame:
-    import pandas as pd
-
-    if not isinstance(data, Frame | pd.DataFrame):
-        raise ValueError(
-            f"must be a pandas DataFrame, given from Python, not {data!r:.60}; a path goes in file"
-        )
-    return data if isinstance(data, Frame) else Frame(data)
-
-
-def _label(value: Any) -> Any:
-    """What a cell may be asked to equal, or a list of such."""
-    many = isinstance(value, list | tuple | np.ndarray)
-    values = [v.item() if isinstance(v, np.generic) else v for v in (value if many else [value])]
-    if not values or not all(isinstance(each, str | int | float) for each in values):
-        raise ValueError(f"must be text, a number or a list of some, not {value!r:.60}")
-    values = [int(v) if isinstance(v, float) and v.is_integer() else v for v in values]
-    return tuple(values) if many else values[0]
-
-
-def _form(value: Any) -> str:
-    return "<several>" if isinstance(value, list | tuple | dict) else "<one>"
-
-
-_One = Annotated[Name, Tag("<one>")]
-_Joined = Annotated[tuple[Name, ...], Field(min_length=1), Tag("<several>")]
-_Summed = Annotated[dict[Name, Time], Field(min_length=1), Tag("<several>")]
-_Data = Annotated[Any, PlainValidator(_frame), PlainSerializer(str, when_used="json")]
-
-
-class Trace(Settings):
-    """Where a queue's arrivals are in a CSV file or a DataFrame."""
-
-    clocks: ClassVar[tuple[str, ...]] = ("slotted", "continuous")
-    kind: Literal["trace"] = "trace"
-    file: File | None = None
-    data: _Data | None = None
-    time: Annotated[_One | _Joined, Discriminator(_form)] | None = None
-    counts: Name | None = None
-    interval: PositiveTime | None = None
-    size: Annotated[_One | _Summed, Discriminator(_form)] | None = None
-    where: dict[Name, Annotated[Any, PlainValidator(_label)]] = Field(default_factory=dict)
-    unit: Literal["s", "ms", "us", "ns"] = "s"
-    format: Name | None = None
-    dates: Literal["day_first", "month_first"] | None = None
-    decimal: Literal["point", "comma"] | None = None
-
-    @property
-    def time_columns(self) -> tuple[str, ...]:
-        return (self.time,) if isinstance(self.time, str) else self.time or ()
-
-    @property
-    def factors(self) -> dict[str, float]:
-        """The columns whose weighted sum is a job's size."""
-        return {self.size: 1.0} if isinstance(self.size, str) else self.size or {}
-
-    @model_validator(mode="after")
-    def _keys_agree(self) -> Self:
-        if (self.file is None) == (self.data is None):
-            raise ValueError("needs a file, or in Python a DataFrame as data, and not both")
-        if self.time is None and self.counts is None:
-            raise ValueError(
-                "name a column: time for a row an arrival, counts for a row a slot, or both"
-            )
-        if self.interval and not (self.time and self.counts):
-            raise ValueError("interval needs both time and counts")
-        if self.size and not current_clock().continuous:
-            raise ValueError('size needs time = "continuous"; in slots, every job takes one')
-        if self.format and not self.time:
-            raise ValueError("format describes the time column, and none is named")
-        if self.format and "%" not in self.format:
-            raise ValueError(f"format must be a pattern such as %Y%m%d %H%M, not {self.format!r}")
-        if self.format and (self.unit != "s" or self.dates):
-            raise ValueError("format says how to read the stamps, so leave out unit and dates")
-        return self
 
 
 @dataclass(frozen=True, eq=False)

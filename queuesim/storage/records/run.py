@@ -128,6 +128,8 @@ class Run(TypedDict):
     no_exact: NotRequired[str]  # why `exact` is missing
     load: NotRequired[float | None]  # None where no speed would be enough
     unit: NotRequired[float | None]  # seconds in a unit of time, if units are to be named
+    origin: NotRequired[str]  # what the clocks showed at time 0, if the logs have dates
+    timezone: NotRequired[str]  # of those clocks, as a name or as an offset, if it is known
     network: NotRequired[Network]
     finding: str
     notes: list[str]

@@ -9,10 +9,10 @@ from hypothesis import HealthCheck, given, seed, settings
 from hypothesis import strategies as st
 
 from queuesim import limits
-from queuesim.config.logs import csv_table, table
+from queuesim.config.logs import tables
 from queuesim.config.logs.reading import read_traces
 from queuesim.errors import InputError
-from queuesim.model.arrivals.recording import Trace
+from queuesim.model.arrivals.trace import Trace
 from queuesim.model.units import slot_nanoseconds
 
 NUMERIC = "t,kind\n0.3,a\n0,b\n1234.5,a\n0.35,b\n"
@@ -100,6 +100,8 @@ def test_continuous_time_is_not_rounded(read):
         "Requests; by day, hour\n\nT\n" + NUMERIC,
         't,kind\n"0,3",a\n"0","b, ""c"""\n"1234,5",a\n"0,35",b',
         "t\n0,3\n0\n\n1234,5\n0,35\n",
+        pytest.param(NUMERIC.replace("b", "b" * 200_000), id="long cells"),
+        NUMERIC.replace("b", '"two lines,\nof text"'),
     ],
 )
 def test_a_file_as_people_save_it(read, text):
@@ -119,6 +121,9 @@ def test_a_file_as_people_save_it(read, text):
         "%B %d, %Y at %I:%M:%S.%f %p",
         "%a, %d %b %Y %H:%M:%S GMT",
         "%d/%b/%Y:%H:%M:%S %z",
+        "%d/%m/%Y %H:%M:%S+01",
+        "%Y%m%d%H%M%S",
+        "%Y%m%d%H%M",
     ],
 )
 def test_date_spellings(read, form):
@@ -133,7 +138,7 @@ def test_offsets_may_differ_and_fractions_come_and_go(read):
 
 
 def test_a_key_or_a_later_row_settles_an_ambiguity(read, monkeypatch):
-    monkeypatch.setattr(table, "CHUNK", 1)
+    monkeypatch.setattr(tables, "CHUNK", 1)
     dates = "t\n01/02/2024\n02/02/2024\n"
     assert batches(read(dates, "1d", dates="day_first"))[1] == (1, 1)
     assert batches(read(dates, "1d", dates="month_first"))[1] == (31, 1)
@@ -157,15 +162,19 @@ def test_a_key_or_a_later_row_settles_an_ambiguity(read, monkeypatch):
         ('Log\n\nt,kind\n1,"a\nb"\n\nsoon,a', "line 7: t is 'soon'"),
         ("t,kind\n1,a\n,a", "line 3: t is empty"),
         ("t,kind\n1,a\n2", "line 3: the header has 2 fields but '2' has 1"),
-        ("t,kind\n1,a\n2,5,a", "line 3: .*'2,5,a' has 3"),
+        ("t,kind\n1,a\n2,5,a", "line 3: the row has more than the header's 2 fields"),
         ('t,kind\n1,"a\n2,a\n3,a', "line 2: .*quotation mark"),
-        ("t\n1\nnan", "line 3: t is 'nan'"),
+        ("t\n1\nnan", "line 3: t is empty"),
+        ("t,kind\n" + "1,a\n" * 200 + "2,5,6,a", "line 202: the row has more"),
+        ('t,kind\n1,"a\n2,b"\n', "line 2: .*runs on over the row '2,b'"),
+        ("0.5,web\n0.7,web", "line 1: has no header"),
+        ("2024-01-31 09:00:00;3\n2024-01-31 09:00:01;4", "line 1: has no header"),
         ("t\n1\n1e99", "line 3: .*too large"),
-        ("t\n5\n1,234", "line 3: '1,234' is ambiguous; set decimal"),
+        ("t\n5\n1,234", "line 3: '1,234' is ambiguous; set `decimal"),
         ("t;kind\n1.234;a", "line 2: '1.234' is ambiguous"),
-        ("t\n0.5\n1,5", "line 3: t is '1,5', but line 2 implies decimal = \"point\""),
-        ("t\n01/02/2024 10:00", "line 2: '01/02/2024 10:00' is ambiguous; set dates"),
-        ("t\n13/01/2024\n01/14/2024", 'line 3: .*line 2 implies dates = "day_first"'),
+        ("t\n0.5\n1,5", "line 3: t is '1,5', but line 2 implies `decimal = \"point\""),
+        ("t\n01/02/2024 10:00", "line 2: '01/02/2024 10:00' is ambiguous; set `dates"),
+        ("t\n13/01/2024\n01/14/2024", 'line 3: .*line 2 implies `dates = "day_first"'),
         ("t\n24-01-31 10:00", "line 2: .*full date"),
         ("t\n17:04.5", "line 2: .*full date"),
         ("t\n2024-02-28\n2024-02-30", "line 3: t is '2024-02-30'"),
@@ -183,7 +192,7 @@ def test_refusals_name_the_file_line_and_cause(read, text, message):
 @pytest.mark.parametrize("slot", ["1ms", "1d"])
 @pytest.mark.parametrize("year", ["0001", "1970", "2023", "2026", "9999"])
 def test_a_stray_stamp_is_refused_whatever_the_slot(read, slot, year):
-    with pytest.raises(InputError, match=f"line 5: the time {year}-.* years from the rest"):
+    with pytest.raises(InputError, match=f"line 5: t is '{year}-.*(years|centuries) from"):
         read(DATED + f"{year}-01-31 00:00:00,a\n2024-02-01 13:00:01,a", slot)
 
 
@@ -198,8 +207,8 @@ def test_files_that_are_not_opened(read, monkeypatch):
 
 
 def test_classes_share_a_clock_and_one_pass_over_the_file(read, monkeypatch):
-    passes, chunks = [], csv_table.CsvTable.chunks
-    monkeypatch.setattr(csv_table.CsvTable, "chunks", lambda log: passes.append(1) or chunks(log))
+    passes, chunks = [], tables.Table.chunks
+    monkeypatch.setattr(tables.Table, "chunks", lambda log: passes.append(1) or chunks(log))
     result = read(NUMERIC, queues={kind: {"where": {"kind": kind}} for kind in "ab"})
     assert batches(result, "a") == [(3, 1), (12345, 1)]
     assert batches(result, "b") == [(0, 1), (3, 1)]
@@ -220,9 +229,6 @@ def test_a_class_that_matches_nothing(read):
     [
         (NUMERIC, {"where": {"kind": "a"}}, "no queue picks 2 of the 4 rows, with kind 'b' (2)"),
         ("7,a\n" + NUMERIC, {}, "the text above it ('7,a') is skipped"),
-        ('t,kind\n1,"a\n2,b"\n', {}, "runs on from line 2"),
-        ("t\n1700000000000", {}, "set `unit`"),
-        ("t\n45355.375\n45356.5", {}, "a spreadsheet's day numbers"),
         ("t,n\n0,1\n,\n2,1", {"counts": "n"}, "as on line 3, are not slots"),
     ],
 )

@@ -11,29 +11,11 @@ import pytest
 import queuesim
 from queuesim import limits
 from queuesim.errors import InputError
-from queuesim.setup import prepare_queues
 
 START = datetime(2005, 12, 3, 23, 59, 58)
 SECONDS = [0, 0, 1, 4, 4, 4, 9]
 STAMPS = [START + timedelta(seconds=second) for second in SECONDS]
 SIZED = "t,kind,a,b\n2,x,10,1\n0,x,0,0\n2,x,5,2.5\n1,health,,\n"
-
-
-@pytest.fixture
-def prepare(tmp_path):
-    """A log, as text or as a DataFrame, and the keys of its one queue's arrivals."""
-
-    def prepare(log, top=(), **keys):
-        if isinstance(log, pd.DataFrame):
-            keys["data"] = log
-        else:
-            keys["file"] = tmp_path / "log.csv"
-            keys["file"].write_bytes(log if isinstance(log, bytes) else log.encode())
-        queues = [{"arrivals": {"kind": "trace", "time": "t"} | keys}]
-        top = {"time": "continuous", "schedulers": ["lqf"], "queues": queues} | dict(top)
-        return prepare_queues(queuesim.Scenario(**top))
-
-    return prepare
 
 
 def written(form, header="t"):
@@ -55,13 +37,14 @@ def written(form, header="t"):
         ("t,n\n4,2\n0,2\n1,1\n3,0\n9,1\n4,1", {"counts": "n"}),
         ("t,c\n0,a\n0,b\n1,a\n2,z\n4,b\n4,b\n4,a\n9,a", {"where": {"c": ["a", "b"]}}),
         (pd.DataFrame({"t": STAMPS}), {}),
+        (pd.DataFrame({"t": SECONDS, "blob": b"\xff\xfe", "list": [[1]] * 7}), {}),
         (pd.DataFrame({"t": pd.to_timedelta(SECONDS, "s")}), {}),
         (pd.DataFrame({"t": [*SECONDS, 5], "c": [1.0] * 7 + [None]}), {"where": {"c": 1}}),
         (pd.DataFrame({"ok": True}, pd.Index(STAMPS, name="t", dtype="M8[ns, Asia/Tokyo]")), {}),
     ],
 )
 def test_every_shape_gives_the_same_recording(prepare, log, keys, top):
-    (source,) = prepare(log, top, **keys).system.sources
+    (source,) = prepare(log, top, interval=0, **keys).system.sources
     assert (source.stamps.repeat(source.batches).tolist(), source.length) == (SECONDS, 10)
     assert len(source.stamps) == 4
 
@@ -90,8 +73,9 @@ def test_sizes_put_numeric_stamps_in_seconds(prepare):
     [
         ("", "is empty"),
         ("-3", "'-3', which is negative"),
-        ("nan", "'nan', which is not a number"),
-        ("12ms", "'12ms', which is not a number"),
+        ("nan", "is empty"),
+        ("soon", "'soon', which is not a number"),
+        ("12ms", "durations cannot be mixed with numbers"),
         ("1e99", "'1e99', which is too large"),
         ('"1,200"', "'1,200' is ambiguous"),
     ],
@@ -107,7 +91,10 @@ def test_a_bad_size_names_its_file_line_and_value(prepare, cell, cause):
         (pd.DataFrame({"t": [0, 1], "s": [1, None]}, [7, 8]), {"size": "s"}, "row 8: s is empty"),
         (pd.DataFrame({"t": []}), {}, "no rows"),
         (gzip.compress(b"t\n1\n2\n")[:-6], {}, "incomplete gzip"),
-        ("t\n1", {"interval": 5}, "interval needs both time and counts"),
+        ("t\n1", {"timezone": "UTC"}, "`timezone` has no effect"),
+        ("t\n1", {"timezone": "Europe/Berlim"}, "did you mean Europe/Berlin"),
+        ("t\n1", {"sheet": "March"}, "`sheet` has no effect"),
+        ("t,n\n0,3\n60,5", {"counts": "n", "interval": 3600}, 'overlap; set `interval = "1min"`'),
         ("t,s\n1,1", {"dates": "day_first", "size": "s"}, "`dates` has no effect"),
         ("t,n\n2024-01-31,1", {"unit": "ms", "counts": "n"}, "`unit` has no effect"),
         ("t\n1", {"format": "%Q"}, "not a strptime pattern"),
@@ -153,23 +140,14 @@ def test_counts_whose_time_column_skips_a_row(prepare, header, times, line):
     if line is None:
         assert prepare(log, **keys).horizon == len(times.split())
     else:
-        with pytest.raises(InputError, match=f'line {line}: {header} goes.*time = "{header}"'):
+        with pytest.raises(InputError, match=f'line {line}: {header} is.*time = "{header}"'):
             prepare(log, **keys)
 
 
-@pytest.mark.parametrize(
-    ("log", "keys", "note"),
-    [
-        ("t\n2024-01-30\n2024-01-30\n2024-01-31", {}, "dates but no times"),
-        ("t\n0\n0.1\n0.25", {}, "ends at time 0.25 but is taken to last until 1"),
-        ("t,Requests\n0,3\n7,5", {}, 'add counts = "Requests"'),
-        ("t,web\n0,3\n60,5\n120,0", {}, 'add counts = "web"'),
-        ("t,n\n0,3\n60,5\n120,0", {"counts": "n"}, "set `interval`"),
-        ("t,n\n0,3\n60,5", {"counts": "n", "interval": 3600}, "closer than `interval`"),
-    ],
-)
-def test_a_likely_misreading_gets_a_note(prepare, log, keys, note):
-    assert note in prepare(log, **keys).notes[0]
+def test_a_log_of_less_than_a_unit_of_time_keeps_its_rate(prepare):
+    log = "\n".join(["t", *map(str, range(0, 600, 2))])
+    (source,) = prepare(log, {"slot": "1h"}).system.sources
+    assert source.mean_rate() == pytest.approx(1800, rel=0.02)
 
 
 @pytest.mark.slow
@@ -186,26 +164,7 @@ def test_a_dataframe_goes_to_workers_and_into_stored_results(prepare, tmp_path):
     assert queuesim.load_results(tmp_path / "out").document == result.document
 
 
-@pytest.mark.parametrize(
-    ("log", "keys", "ignored"),
-    [
-        ("t\n1\n4", {}, {"dates": "day_first"}),
-        (written("%F %T"), {}, {"unit": "ms"}),
-        (written("%F %T"), {}, {"decimal": "comma"}),
-        ("n\n1\n4", {"time": None, "counts": "n"}, {"unit": "ms"}),
-        ("n\n1\n4", {"time": None, "counts": "n"}, {"dates": "day_first"}),
-    ],
-)
-def test_keys_that_format_1_ignores_get_a_note_and_change_nothing(prepare, log, keys, ignored):
-    top = {"time": "slotted", "slot": "1s"}
-    plain, setup = prepare(log, top, **keys), prepare(log, top, **keys, **ignored)
-    assert setup.inputs == plain.inputs
-    (note,) = set(setup.notes) - set(plain.notes)
-    assert f"`{next(iter(ignored))}` has no effect" in note
-
-
-def test_a_skip_in_a_column_that_need_not_be_a_time_is_only_noted(prepare):
+def test_a_skip_in_a_column_of_ids_is_no_skipped_slot(prepare):
     log = "id,n\n" + "".join(f"{i + 3 * (i > 9)},{i % 2}\n" for i in range(20))
     setup = prepare(log, {"time": "slotted"}, time=None, counts="n")
     assert setup.horizon == 20
-    assert "line 12: id goes from '9' to '13'" in setup.notes[0]

@@ -22,7 +22,7 @@ def source(keys):
 
 def lanes(source, *stops, count=400):
     feed = source.times(children(root(2), np.arange(count)), 0)
-    pieces = [np.split(times, starts[1:-1]) for times, starts, _ in map(feed, stops)]
+    pieces = [np.split(jobs.times, jobs.starts[1:-1]) for jobs in map(feed, stops)]
     return [np.concatenate([part[:-1] for part in lane]) for lane in zip(*pieces, strict=True)]
 
 

@@ -1,0 +1,145 @@
+"""What the spacing of a log's rows says: that its stamps are rounded, or that it holds counts."""
+
+import math
+import re
+from pathlib import Path
+
+import numpy as np
+
+from queuesim.config.logs import cells
+from queuesim.config.logs.cells import NUMBERS
+from queuesim.config.logs.rows import Rows, read_rows
+from queuesim.config.logs.tables import plain
+from queuesim.errors import InputError
+from queuesim.model.types import Floats, Ints
+from queuesim.model.units import DAY, HOUR, UNITS
+
+MOSTLY = 0.7  # of the gaps, as nights and missing rows interrupt even ones
+_COUNTS = re.compile(
+    r"(n|num|numberof|total)?(counts?|volume|arrival|request|call|hit|job|packet|order)"
+    r"(s|s?count|soffered)|n|(call)?volume|count"
+)
+_WHOLE = re.compile(r"\d{1,9}([.,]0+)?|\d{1,3}([., ']\d{3}){1,2}")
+_TIME = re.compile(
+    r"t|ts|when|.*(stamp|datetime|epoch).*|(unix|start)time"
+    r"|(time|date|slot|tick|step|period|sec|second|minute|hour|day)(s|ms|sec|index|id|no)?"
+)
+
+
+def interval_of(rows: Rows, step: int, size: float, continuous: bool, timed: bool) -> float:
+    """The units of time over which a row's jobs are spread, or 0.
+
+    A unit is `step` nanoseconds, if the scenario is `timed`, and `size` is the mean job's.
+    """
+    trace, stamps = rows.trace, rows.stamps["time"]
+    spacing = _spacing(stamps.gaps)
+    if trace.counts is None:
+        _refuse_unread_counts(rows, spacing)
+    if trace.interval is not None:
+        if trace.counts and 0 < spacing < 0.9 * trace.interval * step:
+            cause = f"the rows are {_in_words(spacing)} apart, so their intervals would overlap"
+            raise rows.table.error(f'{cause}; set `interval = "{_in_words(spacing)}"`')
+        return trace.interval
+    if not (trace.counts and spacing):
+        tied = trace.counts or not stamps.gaps.all()
+        if stamps.kind == NUMBERS or not tied or not stamps.gaps.any():
+            return 0
+        spacing = math.gcd(int(np.gcd.reduce(stamps.gaps)), DAY)  # what the stamps are rounded to
+        if spacing <= size * step / 10:
+            return 0
+    if spacing <= step and not continuous:
+        return 0
+    if spacing > HOUR and timed:
+        clocks = [name for name, text in rows.unused() if cells.kind_of(text[0]) == cells.CLOCK]
+        join = "".join(f'set `time = ["{trace.time}", "{name}"]`, or ' for name in clocks[:1])
+        raise rows.table.blame(
+            rows.lines[0],
+            trace.time_columns,
+            f"and the stamps go in steps of {_in_words(spacing)}, which does not say when jobs "
+            f"came; {join}set `interval` to how long after its stamp a row's jobs keep coming, as "
+            f'in `interval = "{_in_words(min(spacing, 8 * HOUR))}"`, or `interval = 0` for at once',
+        )
+    return spacing / step
+
+
+def _spacing(gaps: Ints) -> int:
+    """The gap between stamps that are mostly evenly spaced, or else 0."""
+    gaps = gaps[:: len(gaps) // 10**6 + 1] if gaps.all() else gaps[gaps > 0]
+    if not len(gaps):
+        return 0
+    usual = int(np.quantile(gaps, 0.5, method="lower"))
+    # The margin takes in months, and a poller that drifts.
+    return usual if (np.abs(gaps - usual) <= usual // 9).mean() >= MOSTLY else 0
+
+
+def _in_words(nanoseconds: int) -> str:
+    unit = next(unit for unit in reversed(UNITS) if nanoseconds % UNITS[unit] == 0)
+    return f"{nanoseconds // UNITS[unit]}{unit}"
+
+
+def _refuse_unread_counts(rows: Rows, spacing: int) -> None:
+    """An unused column of whole numbers, if it is named like counts or the rows are even."""
+    even = False
+    if spacing:  # a file of counts has as many rows at one time as at another
+        at_once = np.diff(np.flatnonzero(rows.stamps["time"].gaps), prepend=-1)
+        even = len(at_once) > 1 and int(np.bincount(at_once).max()) >= MOSTLY * len(at_once)
+    found = {}
+    for name, text in rows.unused():
+        text = [cell for cell in text if cell]
+        if text and all(map(_WHOLE.fullmatch, text)):
+            values = np.array([int(re.sub(r"[.,]0$|\D", "", cell)) for cell in text])
+            steps = np.diff(values)
+            rising = len(steps) > 1 and steps.min() > 0
+            numbering = rising and (steps.max() == 1 or len(steps) > 20)
+            if (values != 1).any() and not numbering:
+                found[name] = text[0]
+    named = [name for name in found if _COUNTS.fullmatch(plain(name))]
+    for name in named or (list(found) if even else []):
+        raise rows.table.error(
+            f"{name} is {found[name]!r}, which may be a number of jobs; set "
+            f'`counts = "{name}"` if it is, or `counts = false` if each row is one job',
+            rows.lines[0],
+        )
+
+
+def refuse_skipped_slots(rows: Rows, folder: Path) -> None:
+    """`counts` alone takes a row for a slot. A column of times may show that this is wrong."""
+    for name, text in rows.unused():
+        kind = cells.kind_of(text[0])
+        timely = bool(_TIME.fullmatch(plain(name))) or kind != NUMBERS
+        if not cells.is_value(text[0]) or (not timely and re.search("id$|^seq", plain(name))):
+            continue
+        readings = []
+        for dates in ["day_first", "month_first"] if kind != NUMBERS else [None]:
+            keys = {"time": name, "dates": dates, "unit": "s" if kind == NUMBERS else None}
+            try:
+                (other,) = read_rows({"": rows.trace.model_copy(update=keys)}, folder).values()
+            except InputError:
+                continue  # it is no column of times, when read this way
+            times = other.stamps["time"].times[other.picked]
+            if timely or (len(times) > 4 and (np.diff(times) > 0).all()):
+                readings.append(_first_break((times - times[0]).astype(np.float64), timely))
+        if readings and all(readings):
+            raise other.table.blame(
+                rows.lines[max(readings)],
+                [name],
+                "which does not follow the row before, but `counts` alone takes a row for a slot; "
+                f'add `time = "{name}"`, or give every slot a row',
+            )
+
+
+def _first_break(times: Floats, timely: bool) -> int:
+    """The first row that does not follow the last by the column's usual step, or 0."""
+    steps = np.diff(times)
+    if not steps.any():
+        return 0
+    usual = np.quantile(np.abs(steps[steps != 0]), 0.5, method="lower")
+    regular = np.isclose(np.abs(steps), usual, rtol=0.25, atol=0).mean()
+    # A column of hours repeats beside one of half hours, so repeats must be rare to be faults.
+    if regular < (0.5 if timely and steps.all() else 0.7):
+        return 0
+    # An hour of the day goes from its last value to its first, and so does a day of the month.
+    last = times.max() if np.ptp(times) != 30 * usual else times.min() + 27 * usual
+    wraps = (times[:-1] >= last) & (times[1:] == times.min()) & (steps < -usual)
+    broken = ~wraps & ((steps > 1.5 * usual) | (steps < 0.5 * usual))
+    return int(broken.argmax()) + 1 if broken.any() else 0
