@@ -22,7 +22,7 @@ NODES, LINKS = 30, 90  # more queues or pools, or more lines between them, could
 COLUMNS = 7  # more wind back and forth down the page
 GRID = np.array([1.7, -0.62])  # from one column to the next, and from one row to the next
 SIZES = {"queue": np.array([0.7, 0.3]), "pool": np.array([1.05, 0.42])}
-BENDS = (0, 0.15, -0.15, 0.25, -0.25, 0.4, -0.4, 0.7, -0.7, 1.2, -1.2)
+BENDS = (0, 0.15, -0.15, 0.25, -0.25, 0.4, -0.4, 0.7, -0.7)
 ROUTE: dict[str, Any] = {"color": "0.15", "linewidth": 1.1}
 OUTSIDE: dict[str, Any] = {"color": "#007766", "linewidth": 1.3}
 LEAVES: dict[str, Any] = {"color": "0.55", "linewidth": 1.1}
@@ -150,8 +150,8 @@ def _links(source: Source, found: Network, layout: Layout) -> list[Link]:
 
 
 def path(layout: Layout, start: Node, end: Node, taken: list[Floats]) -> Floats:
-    """The straightest of a few arcs, counting extra for crossing a box or following a line."""
-    a, b, t = layout.places[start], layout.places[end], np.linspace(0, 1, 81)[:, None]
+    """The shortest of a few curves, counting extra for crossing a box or following a line."""
+    a, b, t = layout.places[start], layout.places[end], np.linspace(0, 1, 121)[:, None]
     earlier = np.vstack([[np.inf, np.inf], *(points[::4] for points in taken)])
 
     def inside(points: Floats, node: Node) -> Floats:
@@ -159,10 +159,12 @@ def path(layout: Layout, start: Node, end: Node, taken: list[Floats]) -> Floats:
 
     def arc(bend: float) -> Floats:
         control = (a + b) / 2 + bend * (b - a)[::-1] * [1, -1]
-        points = (1 - t) ** 2 * a + 2 * t * (1 - t) * control + t**2 * b
-        if start == end:  # a loop under its box
-            points = a + 0.17 * np.hstack([np.sin(2 * np.pi * t), np.cos(2 * np.pi * t) - 1])
-        return np.asarray(points[inside(points, start) + inside(points, end) == 0])
+        return np.asarray((1 - t) ** 2 * a + 2 * t * (1 - t) * control + t**2 * b)
+
+    def lane(y: float) -> Floats:
+        """Aside, along the gap between two rows, and back."""
+        straight, flat = arc(0), 1 - np.abs(2 * t - 1) ** (2 + 3 * abs(a[0] - b[0]))
+        return np.asarray(straight + flat * (y - straight[:, 1:]) * [0, 1])
 
     def trouble(points: Floats) -> float:
         crossing = sum(inside(points, node).mean() for node in layout.places)
@@ -170,7 +172,11 @@ def path(layout: Layout, start: Node, end: Node, taken: list[Floats]) -> Floats:
         length = np.hypot(*np.diff(points, axis=0).T).sum() + 0.5
         return float(length * (1 + 20 * crossing + 3 * following))
 
-    return min(map(arc, BENDS), key=trouble)
+    curves = [*map(arc, BENDS), *(lane(at[1] + GRID[1] * s) for at in (a, b) for s in (-0.5, 0.5))]
+    if start == end:  # a loop at a corner of its box
+        turn = 2 * np.pi * (0.125 - t)
+        curves = [a + (0.37, 0.15) - 0.14 * np.hstack([np.cos(turn), np.sin(turn)])]
+    return min((c[inside(c, start) + inside(c, end) == 0] for c in curves), key=trouble)
 
 
 def _draw(
@@ -234,7 +240,7 @@ def _box(ax: Axes, at: Floats, size: Floats, face: Any, edge: Any, depth: int = 
 
 def _text(ax: Axes, at: Floats, text: str, room: int | None = None, **style: Any) -> None:
     """With `room`, a name is made smaller, and then broken, to fit that many small letters."""
-    size = float(np.clip(6.2 * room / len(text), 6.5, 9.5)) if room else 8
+    size = float(np.clip(5.2 * room / len(text), 6.5, 9.5)) if room else 8
     lines = textwrap.wrap(text, room or 80, max_lines=2, placeholder="…")
     style |= {"ha": "center", "va": "center", "size": size, "zorder": 5, "in_layout": False}
     ax.text(at[0], at[1], "\n".join(map(literal, lines)), **style)

@@ -145,7 +145,7 @@ def _on_jobs(best: PolicyRecord, units: Units) -> str:
         if not best.get("heavy_tail"):
             clauses[0] += f", and the mean {units.amount('delay', mean)}"
     if loss and told != "loss":
-        clauses.append(f"the loss is {percent(loss)} of {units.job.many}")
+        clauses.append(f"{percent(loss)} of all {units.job.many} are lost")
     if best.get("unfinished") and best.get("status") != "unstable":
         arrived = sum(queue["arrived"] for queue in best["queues"])
         left = percent(best["unfinished"] / max(arrived, best["unfinished"]))

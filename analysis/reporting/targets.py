@@ -80,7 +80,7 @@ def _table(units: Units, policies: Policies, targets: dict[str, TargetRecord], w
         plain("verdict", "verdict", str),
         (_in_time(units, first), within),
         (units.label(name), value),
-        *([] if name == "loss" else [loss_column(units)]),
+        *([] if name in ("loss", "abandonment") else [loss_column(units)]),
         ("margin", lambda row: _margin(units, row)),
     ]
     rows = {

@@ -76,7 +76,8 @@ class Units:
         if self.seconds is None:
             return "time unit" if self.continuous else "slot" if self.queues else "step"
         factor, unit = self.time([1])
-        return unit if factor == 1 else f"{number(factor)} {unit}"
+        named = {size: name.replace("days", "day") for name, size in SECONDS.items()}
+        return named.get(self.seconds, f"{number(factor)} {unit}")
 
     @property
     def score(self) -> str:
@@ -169,7 +170,7 @@ class Units:
 
     def axis(self, key: str) -> str:
         """The same with the unit of its values, where its name tells."""
-        time = "s" if self.seconds == 1 else f"× {self.step}" if self.seconds else f"{self.step}s"
+        time = f"{self.step}s" if self.seconds is None else re.sub(r"^(?=\d)", "× ", self.step)
         known = dict.fromkeys(_TIME_KEYS, time)
         known |= dict.fromkeys(("arrivals", "rate"), f"{self.job.many} per {self.step}")
         known |= dict.fromkeys(("buffer", "initial"), self.job.many)
