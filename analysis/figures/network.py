@@ -175,8 +175,9 @@ def path(layout: Layout, start: Node, end: Node, taken: list[Floats]) -> Floats:
     curves = [*map(arc, BENDS), *(lane(at[1] + GRID[1] * s) for at in (a, b) for s in (-0.5, 0.5))]
     if start == end:  # a loop at a corner of its box
         turn = 2 * np.pi * (0.125 - t)
-        curves = [a + (0.37, 0.15) - 0.14 * np.hstack([np.cos(turn), np.sin(turn)])]
-    return min((c[inside(c, start) + inside(c, end) == 0] for c in curves), key=trouble)
+        curves = [a + SIZES["queue"] / 2 - 0.14 * np.hstack([np.cos(turn), np.sin(turn)])]
+    curves = [curve[inside(curve, start) + inside(curve, end) == 0] for curve in curves]
+    return min(curves, key=trouble)
 
 
 def _draw(

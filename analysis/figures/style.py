@@ -1,7 +1,6 @@
 """The look that all figures share: colours, scales and text."""
 
 import math
-import textwrap
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -13,6 +12,8 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.colors import to_rgb
 from matplotlib.ticker import FixedLocator, FuncFormatter, MaxNLocator, NullLocator
+
+from queuesim.analysis.reporting.tables import wrapped
 
 Colour = tuple[float, float, float]
 
@@ -71,7 +72,7 @@ def colour(policies: Sequence[str], name: str) -> Colour:
 
 def literal(text: str, width: int = 45) -> str:
     """Wrapped, and never read as mathematics, even on a user's own axes."""
-    text = textwrap.fill(text, width, max_lines=4, placeholder="…")
+    text = wrapped(text, width, 4)
     return text.replace("$", r"\$") if matplotlib.rcParams["text.parse_math"] else text
 
 

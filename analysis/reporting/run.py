@@ -95,6 +95,8 @@ def _on_targets(run: Run, units: Units) -> str:
             answer = f"{title} is the best of {met} policies that meet {them}"
         elif len(policies) > 1:
             answer = f"{title} is the only policy shown to meet {them}"
+        elif count == 1:
+            return f"{title} meets the target on {how}."
         else:
             answer = f"{title} meets {them}"
         under = f"Under {name}, the" if ties else "The"
@@ -190,7 +192,8 @@ def _on_exact(run: Run) -> str:
     exact = run.get("exact", {}).get(subject, {})
     if exact.get("gap") is None:
         return ""
-    gaps = [f"{exact['gap']:.2%} from the optimum"]
+    at_most = "at most " * run["exact"]["optimal"].get("bound", False)
+    gaps = [f"{at_most}{exact['gap']:.2%} from the optimum"]
     mixed = subject == "learned" and run["learning"] and run["learning"]["weights"]
     if mixed and exact.get("gap_to_best_mixture") is not None:
         gaps.insert(0, f"{exact['gap_to_best_mixture']:.2%} from the best mixture")
@@ -213,8 +216,7 @@ def _title(run: Run, name: str) -> str:
 
 def _score(policy: PolicyRecord, units: Units) -> str:
     found = measured(policy, units.score)
-    mean, low, high = (number(end) for end in (found["mean"], found["low"], found["high"]))
-    score = f"{mean} {units.label('cost')}" if units.counts_jobs else f"a {units.score} of {mean}"
+    score, low, high = units.scoring(found["mean"]), number(found["low"]), number(found["high"])
     return score if low == high else f"{score} (95% interval {low} to {high})"
 
 

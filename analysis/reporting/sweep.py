@@ -38,7 +38,7 @@ def notes(
     said = []
     if not capped:
         said.append(
-            "Jobs abandon, so a load over 1 can be stable, and no boundary is traced. "
+            "With patience, a load over 1 can be stable, so no boundary is traced. "
             "A study shows how the loss grows with the traffic."
         )
     if len(rays) and rays["cut_short"].any():

@@ -1,6 +1,7 @@
 """Tables of text, and the columns from which they are made."""
 
 import itertools
+import re
 import textwrap
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -44,8 +45,7 @@ def table(
 def fitted(whole: Table, width: int) -> Iterator[Table]:
     """The table in as many pieces as a narrow terminal needs, so that no number is folded."""
     folded = [
-        [c if len(c) <= width // 2 else textwrap.fill(c, width // 3) for c in row]
-        for row in whole.rows
+        [c if len(c) <= width // 2 else wrapped(c, width // 3) for c in row] for row in whole.rows
     ]
     cells = [max(map(_width, column)) for column in zip(*folded, strict=True)]
     heads = whole.columns
@@ -74,6 +74,14 @@ def fitted(whole: Table, width: int) -> Iterator[Table]:
         head, *rows = ([row[c] for c in labels + piece] for row in (heads, *body))
         title = whole.title if piece is pieces[0] else f"{whole.title} (continued)"
         yield whole._replace(title=title, columns=head, rows=rows)
+
+
+def wrapped(text: str, width: int, most: int | None = None) -> str:
+    """In at most so many lines. A name such as `lqf+fewest_jobs` breaks between its parts."""
+    options: dict[str, Any] = {"expand_tabs": False, "replace_whitespace": False}
+    parted = re.sub(r"\+(?=\S)", "+\t", text)
+    lines = textwrap.fill(parted, width, max_lines=most, placeholder="…", **options)
+    return lines.replace("\t", "")
 
 
 def _width(text: str) -> int:

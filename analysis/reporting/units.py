@@ -155,6 +155,11 @@ class Units:
         one = value == 1 and unit in ("slots", "time units")
         return f"{number(value * factor)} {unit[:-1] if one else unit}"
 
+    def scoring(self, value: float | None, bound: bool = False) -> str:
+        """What a policy has, such as "a cost of 3.5"."""
+        size = "at least " * bound + number(value)
+        return f"{size} {self.label('cost')}" if self.counts_jobs else f"a {self.score} of {size}"
+
     def key(self, key: str) -> str:
         """A study's key in words: `queues.chat.service.mean` is "service mean of chat"."""
         first, *rest = map(str, steps_of(key))

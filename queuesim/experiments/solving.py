@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 
 from queuesim.analysis.measurement import policy_tables
+from queuesim.analysis.reporting.units import Units
 from queuesim.errors import InputError
 from queuesim.experiments.candidates import Candidates
-from queuesim.findings import Findings, Progress, listed, number, recipe, silent
+from queuesim.findings import Findings, Progress, listed, recipe, silent
 from queuesim.learners.problems.problem import Answer
 from queuesim.model.keys import changed_keys
 from queuesim.policies.policy import Mixture
@@ -33,7 +34,8 @@ def solve(setup: Setup, progress: Progress) -> Findings[Solve]:
     candidates = Candidates(setup)
     solved = _scored(candidates, progress)
     policies, notes = solved.scores, [*setup.notes, *_notes(solved)]
-    document = Solve(policies=policies, states=solved.states, finding=_finding(solved), notes=notes)
+    finding = _finding(solved, Units.read(setup.scenario.document(), setup.unit))
+    document = Solve(policies=policies, states=solved.states, finding=finding, notes=notes)
     found = Findings(document, {"summary": _summary(policies, candidates.score)})
     if weights := policies.get("best_mixture", ExactPolicy()).get("weights"):
         candidates.add("best_mixture", Answer(np.array([*weights.values()])))
@@ -157,17 +159,6 @@ def _reasons(solved: "Scorer") -> list[str]:
 def _notes(solved: "Scorer") -> list[str]:
     said = [*_reasons(solved), *solved.notes]
     cuts = {n: found.truncation for n, found in solved.found.items() if found.truncation}
-    if cuts:
-        roughest = max(cuts, key=lambda name: cuts[name].error)
-        for name in dict.fromkeys(["optimal"] * ("optimal" in cuts) + [roughest]):
-            cut = cuts[name]
-            if name == "optimal" or not said or cut.error > 1e-6 or "optimal" not in cuts:
-                where = listed([f"{queue} at {limit:,}" for queue, limit in cut.limits.items()])
-                said.append(
-                    f"For {name}, the queues without buffers were cut off: {where} jobs. The last "
-                    f"step outward changed its cost by {cut.change:.1e}, and the error left "
-                    f"is estimated at {cut.error * solved.found[name].cost:.1e}."
-                )
     if endless := [name for name, cut in cuts.items() if not cut.long_run]:
         said.append(
             f"Under {listed(endless)} the discounted cost settles, but the backlog does not."
@@ -175,14 +166,14 @@ def _notes(solved: "Scorer") -> list[str]:
     return said
 
 
-def _finding(solved: "Scorer") -> str:
+def _finding(solved: "Scorer", units: Units) -> str:
     candidates, policies, score = solved.candidates, solved.scores, solved.candidates.score
-    said = [_of_optimum(solved)]
+    said = [_of_optimum(solved, units)]
     if policies.get("best_mixture", ExactPolicy()).get(score) is None:
         return said[0]
 
     def standing(name: str) -> str:
-        behind, value = policies[name]["gap"], f"with a {score} of {number(policies[name][score])}"
+        behind, value = policies[name]["gap"], f"with {units.scoring(policies[name][score])}"
         if not behind:
             return value if behind is None else "which is optimal"
         return f"{value}, {'at most ' * solved.bound}{behind:.2%} from the optimum"
@@ -194,7 +185,7 @@ def _finding(solved: "Scorer") -> str:
     if single and solved.sheds("best_mixture", single):
         said.append(f"The best scheduler is {single}, {standing(single)}.")
         loss = policies["best_mixture"]["loss"]
-        said.append(f"The cheapest mixture, {mixture}, loses {loss:.1%} of the jobs.")
+        said.append(f"The cheapest mixture, {mixture}, loses {loss:.1%} of the {units.job.many}.")
     elif single and solved.gap(single, "best_mixture") == 0:
         said.append(f"No mixture beats {single}, {standing(single)}.")
     else:
@@ -205,20 +196,20 @@ def _finding(solved: "Scorer") -> str:
     return " ".join(said)
 
 
-def _of_optimum(solved: "Scorer") -> str:
+def _of_optimum(solved: "Scorer", units: Units) -> str:
     optimum, score = solved.scores["optimal"], solved.candidates.score
     if "reason" in optimum:
         return f"The optimum has no exact {score}: {optimum['reason']}."
-    value = f"The optimal {score} is {'at least ' * solved.bound}{number(optimum[score])}."
-    return " ".join([value, *_shedding(solved)])
+    value = f"The optimum has {units.scoring(optimum[score], solved.bound)}."
+    return " ".join([value, *_shedding(solved, units)])
 
 
-def _shedding(solved: "Scorer") -> list[str]:
+def _shedding(solved: "Scorer", units: Units) -> list[str]:
     losses = {name: policy.get("loss") or 0 for name, policy in solved.scores.items()}
     if not (keeping := [name for name in losses if solved.sheds("optimal", name)]):
         return []
     least = min(keeping, key=lambda name: losses[name])
     return [
-        f"The optimum sheds jobs, losing {losses['optimal']:.1%} against {losses[least]:.1%} "
-        f"under {least}; set `drop_cost` to price them."
+        f"The optimum sheds {units.job.many}, losing {losses['optimal']:.1%} against "
+        f"{losses[least]:.1%} under {least}; set `drop_cost` to price them."
     ]

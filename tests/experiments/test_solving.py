@@ -153,5 +153,5 @@ def test_an_optimum_that_sees_hidden_phases_is_called_a_bound(servers):
     bursts = {"kind": "on_off", "rate": 0.9, "on": 5, "off": 5}
     each = {"buffer": 3, "cost": (1, 3), "drop_cost": 2, "success": 0.6}
     result = queuesim.solve(scenario((bursts, 0.4), each=each, server={"count": servers}))
-    assert re.search("cost is at least.*at most .* from the optimum", result.finding)
+    assert re.search("cost of at least.*at most .* from the optimum", result.finding)
     assert result.document["policies"]["optimal"]["bound"]

@@ -177,6 +177,8 @@ class Writer:
         slots = {"slot": ["1s", "500ms", 2]}
         keys |= self.some(1 if self.logged and not self.continuous else 4, **slots)
         keys["queues"] = self.queues()
+        if keys["seed"] % 4 == 0:  # they change no number, so they take no draw
+            keys["labels"] = {"server": "<b>", "servers": "staff", "job": "$x^$", "jobs": "{calls}"}
         keys |= self.some(4, traffic=[0.5, 1.1, 3 if self.continuous or self.logged else 0.1])
         keys |= self.servers() | self.policies() | self.some(4, targets=[self.targets(True)])
         keys["simulate"] |= self.some(3, self.logged, block=[5, 1000])

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from queuesim.analysis.reporting.tables import GAP, Table, fitted
+from queuesim.analysis.reporting.tables import GAP, Table, fitted, wrapped
 from queuesim.analysis.reporting.units import Units, percent_beside
 
 SECONDS = {"ns": 1e-9, "µs": 1e-6, "ms": 1e-3, "s": 1, "min": 60, "h": 3600, "days": 86400}
@@ -79,6 +79,11 @@ def test_a_scale_keeps_the_quantity(seconds, value):
     assert value * factor * SECONDS[unit] == pytest.approx(value * seconds)
     factor, unit = units(seconds).rate([value])
     assert value * factor / SECONDS[unit.split()[-1]] == pytest.approx(value / seconds)
+
+
+def test_a_long_name_breaks_between_its_parts():
+    assert wrapped("oldest_first+fewest_jobs+hpa", 20) == "oldest_first+\nfewest_jobs+hpa"
+    assert wrapped("a + b+c", 20) == "a + b+c"
 
 
 @given(st.lists(st.integers(1, 30), min_size=2, max_size=15))
