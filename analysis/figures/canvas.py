@@ -36,7 +36,7 @@ class Picture(Figure):
 
 def compose(title: str, panels: Sequence[Panel]) -> Figure:
     """The panels in a grid, over the key that they share. Call it within `styled`."""
-    across = panels[0].across or (1 if panels[0].width > 5 else 2 if len(panels) < 5 else 3)
+    across = panels[0].across or (1 if panels[0].width > 5 else 2 if len(panels) == 4 else 3)
     down = math.ceil(len(panels) / across)
     across = math.ceil(len(panels) / down)
     heights = [max(p.height for p in panels[i * across : (i + 1) * across]) for i in range(down)]

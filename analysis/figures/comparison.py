@@ -142,7 +142,7 @@ def _remark(part: Mapping[str, Any], metric: str) -> str:
 
 
 def _lost(loss: float | None) -> str:
-    return f"{percent(loss)} lost" if loss else ""
+    return f"{percent(loss)} lost" if loss and loss >= 1e-6 else ""
 
 
 def _dots(

@@ -123,8 +123,10 @@ def _boundaries(ax: Axes, source: Source, names: list[str]) -> Key:
 
 
 def backlog(source: Source, policy: Names = None) -> Iterator[Panel]:
-    values = source.tables["sweep"]["backlog"]
-    low, high = values[values > 0].min(), values.max()
+    """Where no buffer holds an unstable queue, its backlog tells only the horizon."""
+    table = source.tables["sweep"]
+    values = table["backlog"].mask((table["verdict"] == "unstable") & ~(table["loss"] > 0))
+    low, high = values[values > 0].min(), values.fillna(0).max()
     norm = LogNorm(low, high, clip=True) if high > 20 * low else Normalize(0, high or 1)
     return _by_policy(source, policy, values, f"mean backlog ({source.units.job.many})", norm)
 
@@ -198,10 +200,13 @@ def _heat(source: Source, values: "pd.Series[float]", label: str, norm: Normaliz
     import seaborn as sns
 
     first, second = _rate_columns(source)
-    rows = source.tables["sweep"].loc[values.index, [first, second]].assign(value=values)
+    rows = source.tables["sweep"].loc[values.index].assign(value=values)
     grid = rows.pivot_table("value", second, first, dropna=False)
     colours = sns.color_palette("mako_r", as_cmap=True)
     ax.pcolormesh(grid.columns, grid.index, grid, cmap=colours, norm=norm, rasterized=True)
     ax.grid(False)
     _frame(ax, source)
-    return {label: ScalarMappable(norm, colours)}
+    key: Key = {label: ScalarMappable(norm, colours)}
+    if len(off := rows[rows["value"].isna() & (rows["verdict"] == "unstable")]):
+        (key["unstable"],) = ax.plot(off[first], off[second], "x", color=BAD, markersize=4)
+    return key

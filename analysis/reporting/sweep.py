@@ -73,7 +73,7 @@ def _coverage(document: SweepRecord, bound: str) -> str:
             f"; the schedulers that are mixed cover {alone:.0%} between them, "
             f"and learning adds {added / capacity:.0%}"
         )
-    elif others := [f"{name} {share:.0%}" for name, share in rest.items() if share is not None]:
+    elif others := [f"{share:.0%} for {name}" for name, share in rest.items() if share is not None]:
         text += f", against {listed(others, 4)}"
     return f"{text}."
 

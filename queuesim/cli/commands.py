@@ -81,6 +81,8 @@ def _experiment(name: str, summary: str, *own: str) -> None:
             terminal.say(f"error: {failures[0]['error']}", "red", error=True)
             raise typer.Exit(1)
 
+    if "engine" not in own:  # every command takes it, even one that simulates nothing
+        command.__annotations__["engine"] = Annotated[str, Option(hidden=True)]
     signature, others = inspect.signature(command), {"vary", "jobs", "cluster"} - set(own)
     flags = [flag for flag in signature.parameters.values() if flag.name not in others]
     vars(command)["__signature__"] = signature.replace(parameters=flags)

@@ -179,6 +179,15 @@ def test_a_report_of_one_policy_has_no_chart_of_one_dot():
     assert plot("comparison", result).has_data()
 
 
+def test_a_heat_map_crosses_out_a_backlog_that_tells_only_the_horizon():
+    result = copy.deepcopy(drawn.result("format1/sweep"))
+    result.sweep["loss"] = 0.0
+    ax = plot("backlog", result, policy="serve_q1")
+    unstable = result.sweep.query("policy == 'serve_q1' and verdict == 'unstable'")
+    assert ax.lines[0].get_xydata().tolist() == unstable[["rate_q1", "rate_q2"]].to_numpy().tolist()
+    assert np.ma.count_masked(ax.collections[0].get_array()) == len(unstable) > 0
+
+
 def test_a_map_of_one_colour_is_left_out():
     result = copy.deepcopy(drawn.result("format1/run_gated"))
     result.map["probability"] = 1.0 * (result.map["choice"] == "serve_q1")
