@@ -207,6 +207,14 @@ def list_(json: Json = False, plugins: Plugins = None) -> None:
         terminal.table(title.capitalize(), ["name", "what it is"], entries.items())
 
 
+@app.command()
+def schema() -> None:
+    """Print the JSON Schema of a scenario, so that an editor can complete its keys."""
+    from queuesim.config.json_schema import json_schema
+
+    terminal.dump(json_schema())
+
+
 def _version(wanted: bool) -> None:
     if wanted:
         from importlib.metadata import version
