@@ -27,9 +27,15 @@ def test_stored_results_open_whole(folder):
     written = {f"{name}.csv": to_csv(table) for name, table in result.tables.items()}
     assert written == {path.name: path.read_bytes() for path in folder.glob("*.csv")}
     assert html.escape(result.finding, quote=False)[:30] in result._repr_html_()
+    if folder.name == "run_gym":  # which has an environment in place of a scenario
+        assert queuesim.load_policy(folder, [lambda _: 7] * 2)([1, 2]) == 7
+        return
     scenario = queuesim.Scenario(**result.provenance["scenario"])
     assert scenario.name == result.name
     for file in set(folder.glob("*.json")) - {folder / "result.json"}:
+        if scenario.mdp:
+            assert queuesim.load_policy(file)(0) in (0, 1)
+            continue
         if folder.name in FIRST:
             assert queuesim.load_policy(file)([1, 2]) in (0, 1)
         alone = {"schedulers": [{"kind": "policy", "file": str(file)}], "mixtures": {}}
