@@ -151,11 +151,6 @@ class NetworkScorer(Scorer):
     def score_all(self) -> None:
         self._network("")  # which refuses what has no finite state
         super().score_all()
-        if ahead := [name for name, score in self.scores.items() if (score["gap"] or 0) < 0]:
-            self.notes.append(
-                f"{listed(ahead)} can cost less than the optimum by taking a job at the very "
-                "instant when its patience runs out, which the optimum does not wait for."
-            )
 
     def policy(self, name: str) -> ExactPolicy:
         policy, best = self.candidates.policies[name], self._listed
@@ -190,6 +185,11 @@ class NetworkScorer(Scorer):
     def optimum(self) -> ExactPolicy:
         network = self._network("finding the optimum")
         best = self._listed or network.optimum()
+        score = self.scores["optimal"] = self._recorded("optimal", best.found)
+        # A rule that draws lots can gain by being asked again as a job's patience runs out.
+        if ahead := [name for name in self.scores if (self.gap(name, "optimal") or 0) < 0]:
+            del self.found["optimal"]
+            raise Unsolvable(f"{ahead[0]} costs less than any policy that goes by the state alone")
         if best.scheduler is None:
             self.bound = best.phases
             self.notes.append(
@@ -208,7 +208,7 @@ class NetworkScorer(Scorer):
                     "The optimum sees which waiting jobs have been started and so never abandon, "
                     f"which no scheduler can. As a scheduler, it costs {number(cost)}."
                 )
-        return self._recorded("optimal", best.found)
+        return score
 
     @property
     def _listed(self) -> Best | None:

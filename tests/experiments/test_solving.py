@@ -1,9 +1,11 @@
 import re
+from dataclasses import replace
 
 import pytest
 from cases import SERVE, scenario
 
 import queuesim
+from queuesim.exact import Network
 
 
 def test_the_value_is_not_concave():
@@ -155,3 +157,15 @@ def test_an_optimum_that_sees_hidden_phases_is_called_a_bound(servers):
     result = queuesim.solve(scenario((bursts, 0.4), each=each, server={"count": servers}))
     assert re.search("cost of at least.*at most .* from the optimum", result.finding)
     assert result.document["policies"]["optimal"]["bound"]
+
+
+def test_an_optimum_that_a_policy_beats_is_not_given(monkeypatch):
+    def dearer(self, optimum=Network.optimum):
+        best = optimum(self)
+        return best._replace(found=replace(best.found, cost=2 * best.found.cost))
+
+    monkeypatch.setattr(Network, "optimum", dearer)
+    result = queuesim.solve(continuous(drop_cost=1))
+    found = result.document["policies"]
+    assert (found["optimal"]["cost"], found["lqf"]["gap"]) == (None, None)
+    assert "lqf costs less" in result.finding
