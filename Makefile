@@ -5,7 +5,7 @@ PYTEST = OMP_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 4 --dist load
 # Compiling every installed module takes minutes, so Python caches only those that are used.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test test-slow lint benchmark notebooks
+.PHONY: run test test-slow test-oldest lint benchmark notebooks
 
 run: .venv/ready
 	$(BIN)/queuesim run two_queues
@@ -15,6 +15,13 @@ test: .venv/ready-dev
 
 test-slow: .venv/ready-dev
 	$(PYTEST) -m slow
+
+# The quick tests, with every library at the lower bound that setup.cfg gives it.
+test-oldest:
+	$(PYTHON) -m venv .venv-oldest
+	.venv-oldest/bin/pip install --quiet --editable . grimp hypothesis jsonschema nbclient pytest \
+		$$(sed -nE 's/^    ([^ ]+)>=([0-9.]+).*/\1==\2/p' setup.cfg)
+	OMP_NUM_THREADS=1 .venv-oldest/bin/pytest -q -m "not slow"
 
 lint: .venv/ready-dev
 	$(BIN)/ruff check .

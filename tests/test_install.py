@@ -5,21 +5,23 @@ import os
 import shutil
 import subprocess
 import sys
+import tarfile
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).parents[1]
 SHIPPED = ["queuesim", "learners", "analysis", "scenarios"]
+METADATA = "setup.cfg", "pyproject.toml", "MANIFEST.in", "README.md", "LICENSE"
+CACHES = shutil.ignore_patterns("__pycache__")
 
 
 @pytest.mark.slow
 def test_it_runs_beside_a_users_own_analysis_py(tmp_path):
     source, site, work = tmp_path / "source", tmp_path / "site", tmp_path / "work"
     for folder in SHIPPED:
-        ignored = shutil.ignore_patterns("__pycache__")
-        shutil.copytree(ROOT / folder, source / folder, symlinks=True, ignore=ignored)
-    for file in "setup.cfg", "pyproject.toml", "README.md", "LICENSE":
+        shutil.copytree(ROOT / folder, source / folder, symlinks=True, ignore=CACHES)
+    for file in METADATA:
         shutil.copy(ROOT / file, source)
     git = ["git", "-c", "user.name=test", "-c", "user.email=test@example.invalid"]
     for step in ["init", "-q"], ["add", "."], ["commit", "-qm", "test"]:
@@ -46,3 +48,18 @@ def test_it_runs_beside_a_users_own_analysis_py(tmp_path):
     )
     assert "learned" in found["policies"]
     assert (work / "o/report.html").exists()
+
+
+@pytest.mark.slow
+def test_the_source_distribution_is_whole(tmp_path):
+    source = tmp_path / "source"
+    for folder in *SHIPPED, "tests", "docs", "benchmarks", ".ci":
+        shutil.copytree(ROOT / folder, source / folder, symlinks=True, ignore=CACHES)
+    for file in *METADATA, "CHANGELOG.md", "Makefile":
+        shutil.copy(ROOT / file, source)
+    walked = (Path(folder, name) for folder, _, names in os.walk(source) for name in names)
+    wanted = {path.relative_to(source).as_posix() for path in walked}
+    build = [sys.executable, "-m", "build", "--sdist", "--outdir", tmp_path, source]
+    subprocess.run(build, check=True, capture_output=True)
+    with tarfile.open(*tmp_path.glob("*.tar.gz")) as archive:
+        assert wanted - {name.partition("/")[2] for name in archive.getnames()} == set()

@@ -74,11 +74,10 @@ class Cluster:
 def connect(address: str) -> Iterator[Cluster]:
     try:
         from distributed import Client
-        from distributed.client import ClosedClientError
         from distributed.comm import CommClosedError
-    except ImportError:
+    except ImportError as error:
         raise InputError(
-            'a cluster needs Dask: in the checkout, pip install ".[cluster]"'
+            f'a cluster needs Dask ({error}): in the checkout, pip install ".[cluster]"'
         ) from None
     with _unlogged("distributed", "tornado", "asyncio"):
         try:
@@ -89,10 +88,12 @@ def connect(address: str) -> Iterator[Cluster]:
         try:
             cluster.check_workers()
             yield cluster
-        except (ClosedClientError, CommClosedError):
-            raise cluster.lost() from None
         except ImportError as error:
             raise InputError(f"the Dask workers at {address} cannot be used: {error}") from None
+        except Exception as error:  # what a closed client raises differs between Dask's versions
+            if isinstance(error, CommClosedError) or client.status != "running":
+                raise cluster.lost() from None
+            raise
         finally:
             with suppress(OSError):
                 client.close(timeout=2)

@@ -1,6 +1,7 @@
 import subprocess
 import sys
 import textwrap
+from importlib import metadata
 from pathlib import Path
 
 import pytest
@@ -101,3 +102,16 @@ assert not {"numba", "pandas", "seaborn", "scipy", "matplotlib"} & set(sys.modul
 
 def test_every_public_name_exists():
     assert all(hasattr(queuesim, name) for name in queuesim.__all__)
+
+
+def test_the_version_is_that_of_the_distribution(command):
+    assert command("--version")[:2] == (0, f"queuesim {metadata.version('queuesim-learn')}\n")
+
+
+def test_the_seed_flag_stands_for_the_key(command):
+    Path("s.toml").write_text(TOML)
+    flag, key, other = (
+        command("run", "s.toml", "--json", "--engine", "simpy", *given).json
+        for given in (["--seed", 5], ["--set", "seed=5"], ["--seed", 6])
+    )
+    assert flag == key != other
