@@ -21,7 +21,7 @@ def checked(function: Callable[P, T]) -> Callable[P, T]:
     @cache
     def validator() -> Callable[..., Any]:  # built on first use, which keeps importing quick
         """It returns the arguments, so that no error of the function's is taken for theirs."""
-        echo = wraps(function)(lambda **arguments: arguments)
+        echo = wraps(function)(lambda *arguments, **keywords: (arguments, keywords))
         return validate_call(config={"arbitrary_types_allowed": True})(echo)
 
     @wraps(function)
@@ -30,18 +30,20 @@ def checked(function: Callable[P, T]) -> Callable[P, T]:
             signature.bind(*arguments, **keywords)
         except TypeError as error:
             raise TypeError(f"{title}(): {error}") from None
-        given = dict(zip(signature.parameters, arguments, strict=False)) | keywords
         try:
-            valid = validator()(**{name: _plain(value) for name, value in given.items()})
+            valid = validator()(
+                *map(_plain, arguments), **{k: _plain(v) for k, v in keywords.items()}
+            )
         except ValidationError as error:
-            first = error.errors()[0]
-            name = str(first["loc"][0])
-            if first["type"] == "value_error":  # from a class's own checks, which say more
-                raise InputError(f"{title}: {name}: {first['ctx']['error']}") from None
-            forms = (_form(fault["msg"]) for fault in error.errors() if fault["loc"][0] == name)
-            wanted = " or ".join(dict.fromkeys(forms))
-            raise InputError(f"{title}: {name} must be {wanted}, not {given[name]!r:.60}") from None
-        return function(**valid)  # type: ignore[call-arg]
+            place = error.errors()[0]["loc"][0]
+            name = place if isinstance(place, str) else list(signature.parameters)[place]
+            value = keywords[place] if isinstance(place, str) else arguments[place]
+            faults = [fault for fault in error.errors() if fault["loc"][0] == place]
+            if faults[0]["type"] == "value_error":  # from a class's own checks, which say more
+                raise InputError(f"{title}: {name}: {faults[0]['ctx']['error']}") from None
+            wanted = " or ".join(dict.fromkeys(_form(fault["msg"]) for fault in faults))
+            raise InputError(f"{title}: {name} must be {wanted}, not {value!r:.60}") from None
+        return function(*valid[0], **valid[1])
 
     return call
 
