@@ -11,7 +11,9 @@ from queuesim.analysis.measurement.statistics import estimate
 from queuesim.analysis.measurement.summary import Judged
 from queuesim.analysis.measurement.verdicts import shortfall
 from queuesim.findings import Findings
-from queuesim.storage.records.run import Learning, Run, estimates
+from queuesim.model.objective import loss_limit
+from queuesim.model.types import Floats
+from queuesim.storage.records.run import Learning, PolicyRecord, Run, estimates
 
 
 @dataclass
@@ -26,22 +28,24 @@ class Learned:
 
 
 def compare(
-    judged: dict[str, Judged], score: str, sign: int, engine: str, learned: Learned
+    judged: dict[str, Judged],
+    score: str,
+    sign: int,
+    engine: str,
+    learned: Learned,
+    free_loss: bool = False,
 ) -> Findings[Run]:
     """A run's findings, but for the words of its `finding`. A higher `sign` × score is better."""
     for name, each in learned.trials.items():
         trials.widen(judged[name], each)
     scores = {name: estimates(policy.document)[score] for name, policy in judged.items()}
-
-    def rank(name: str) -> tuple[tuple[int, float], bool, float]:
-        policy, found = judged[name].document, scores[name]
-        # A growing queue's average may look small only because the run was short.
-        growing = policy.get("status") == "unstable" and found["low"] is None
-        return shortfall(policy), growing, -sign * (found["mean"] or 0)
-
-    best = min(judged, key=rank)
+    contenders = _contenders({name: each.document for name, each in judged.items()}, free_loss)
+    best = contenders[0]
+    for name in contenders[1:]:
+        if sign * _paired(judged[name], judged[best]).mean() > 0:
+            best = name
     for name, policy in judged.items():
-        difference = estimate(policy.scores - judged[best].scores)
+        difference = estimate(_paired(policy, judged[best]))
         if None in (scores[name]["low"], scores[best]["low"]):
             difference = difference._replace(low=None, high=None)
         varying = [trials.error(each) for n, each in learned.trials.items() if n in (name, best)]
@@ -57,7 +61,8 @@ def compare(
         learning=learned.learners.get("learned"),
         best=best,
         finding="",
-        notes=[*learned.notes, *(note for policy in judged.values() for note in policy.notes)],
+        overloaded=all(policy.overloaded for policy in judged.values()),
+        notes=list(learned.notes),
     )
     if rivals := {name: each for name, each in learned.learners.items() if name != "learned"}:
         document["compared"] = rivals
@@ -65,3 +70,33 @@ def compare(
     if learned.trials:
         found["trials"] = trials.table(learned.trials, score)
     return Findings(document, found, learned.policies)
+
+
+def _contenders(policies: dict[str, PolicyRecord], free_loss: bool) -> list[str]:
+    """Those among which the score decides. Any that loses too many jobs is marked as it `sheds`."""
+
+    def standing(policy: PolicyRecord) -> tuple[tuple[int, float], bool, bool]:
+        # A growing queue's average may look small only because the run was short.
+        grows = policy.get("status") == "unstable" and (free_loss or policy["cost"]["low"] is None)
+        starves = free_loss and any(queue.get("starved") for queue in policy["queues"])
+        return shortfall(policy), grows, starves
+
+    front = min(map(standing, policies.values()))
+    names = [name for name, policy in policies.items() if standing(policy) == front]
+    if free_loss:
+        losses = {name: estimates(policies[name])["loss"]["mean"] or 0 for name in names}
+        for name in names:
+            if losses[name] > loss_limit(losses.values()):
+                policies[name]["sheds"] = True
+    return [name for name in names if not policies[name].get("sheds")]
+
+
+def _paired(one: Judged, other: Judged) -> Floats:
+    """The difference in each replication's score, over a stretch that both runs cover."""
+    if one.spent and other.spent and max(one.spent) != max(other.spent):
+        start = max(one.document["warmup"], other.document["warmup"])
+        end = min(max(one.spent), max(other.spent))
+        if start <= end / 2:  # or else one had not settled before the other ended
+            gaps = [one.spent[time] - other.spent[time] for time in (start, end)]
+            return (gaps[1] - gaps[0]) / (end - start)
+    return one.scores - other.scores

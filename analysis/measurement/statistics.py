@@ -1,4 +1,4 @@
-"""Intervals over replications, the choice of a warm-up, and the test for growth."""
+"""Means, shares and percentiles with their intervals over replications, and the warm-up rule."""
 
 import math
 from typing import NamedTuple
@@ -6,8 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtrit
 
-from queuesim.model.types import Bools, Floats
+from queuesim.model.types import Bools, Floats, Ints
 from queuesim.storage.records.run import Interval
+
+USUAL = 0.975  # the confidence of each end of a 95% interval
 
 
 class Estimate(NamedTuple):
@@ -20,15 +22,6 @@ class Estimate(NamedTuple):
     def record(self) -> Interval:
         return Interval(mean=self.mean, low=self.low, high=self.high)
 
-    def widened(self, share: float) -> "Estimate":
-        """With at least this share of the mean on each side."""
-        if self.mean is None or self.low is None or self.high is None:
-            return self
-        least = share * self.mean
-        return Estimate(
-            self.mean, min(self.low, self.mean - least), max(self.high, self.mean + least)
-        )
-
     def within(self, low: float = 0, high: float = math.inf) -> "Estimate":
         """With the interval cut to what is possible."""
         if self.mean is None or self.low is None or self.high is None:
@@ -37,35 +30,76 @@ class Estimate(NamedTuple):
         return Estimate(self.mean, max(self.low, low), min(self.high, high))
 
 
-def estimate(values: Floats) -> Estimate:
+def estimate(values: Floats, confidence: float = USUAL) -> Estimate:
     """Student's interval, over the replications in which the value is defined."""
-    return means(values[None])[0]
+    values = values[~np.isnan(values)]
+    return ratio(values, np.ones(len(values)), confidence)
 
 
-def ratio(tops: Floats, bottoms: Floats) -> Estimate:
+def ratio(tops: Floats, bottoms: Floats, confidence: float = USUAL) -> Estimate:
     """Σtops ÷ Σbottoms, with the delta method's interval. A mean of ratios would be biased."""
-    return ratios(tops[None], bottoms[None])[0]
+    return ratios(tops[None], bottoms[None], confidence)[0]
 
 
-def means(values: Floats) -> list[Estimate]:
-    """`estimate` for each row."""
-    defined = ~np.isnan(values)
-    return ratios(np.where(defined, values, 0), defined * 1.0, defined)
+def ratios(tops: Floats, bottoms: Floats, confidence: float = USUAL) -> list[Estimate]:
+    """`ratio` for each row."""
+    means, errors = _ratios(tops, bottoms)
+    halves = errors * stdtrit(tops.shape[1] - 1, confidence)
+    return list(
+        map(_estimate, means.tolist(), (means - halves).tolist(), (means + halves).tolist())
+    )
 
 
-def ratios(tops: Floats, bottoms: Floats, defined: Bools | None = None) -> list[Estimate]:
-    """`ratio` for each row, over the replications that are `defined`."""
-    defined = np.ones(tops.shape, np.bool_) if defined is None else defined
-    totals, n = bottoms.sum(axis=1), defined.sum(axis=1)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        mean = tops.sum(axis=1) / totals
-        errors = tops - mean[:, None] * bottoms
-        errors = (errors - (errors.sum(axis=1) / n)[:, None]) * defined
-        half = stdtrit(n - 1, 0.975) * np.sqrt((errors**2).sum(axis=1) / (n - 1)) * n**0.5 / totals
-    return [
-        Estimate() if total == 0 else Estimate(m) if count < 2 else Estimate(m, m - h, m + h)
-        for m, h, total, count in zip(mean.tolist(), half.tolist(), totals, n, strict=True)
-    ]
+def share(some: Floats, jobs: Floats, confidence: float = USUAL) -> Estimate:
+    """Σsome ÷ Σjobs, with an interval that holds even where they are few, and come in clusters."""
+    means, spreads = _shares(some[None], jobs, confidence)
+    return _estimate(*(float(end[0]) for end in (means, *_wilson(means, spreads))))
+
+
+class Distribution:
+    """The times of the jobs of all replications together.
+
+    For each time it has the share of jobs that are over it, with an interval from how the
+    replications differ. A percentile's interval holds the times at which that interval holds the
+    percentile's share (after Woodruff, 1952), so that the two never disagree.
+    """
+
+    def __init__(
+        self,
+        bins: tuple[Ints, Floats, Ints],
+        endless: Floats,
+        limit: float = 0,
+        confidence: float = USUAL,
+    ) -> None:
+        """`bins` has a replication, a time and a count for each, and `endless` each replication's
+        jobs that are over any time. `limit` is a time that must be among those known."""
+        replications, times, counts = bins
+        further = times.max(initial=0) * np.array([1.25, 1.5, 2, 4, 8, 16])
+        self.times, places = np.unique(np.r_[times, limit, further], return_inverse=True)
+        cells = places[: len(times)] * len(endless) + replications
+        held = np.bincount(cells, counts, len(self.times) * len(endless)).reshape(-1, len(endless))
+        self.jobs = held.sum(axis=0) + endless
+        over = self.jobs - held.cumsum(axis=0)
+        self.shares, spreads = _shares(over, self.jobs, confidence)
+        # Few replications reach far into the tail, and they understate how long jobs cluster there.
+        # So the spread is taken from the last time that half of them pass, and fades only slowly.
+        last = int((((over > endless).mean(axis=1)) >= 0.5).sum()) - 1
+        if last >= 0:
+            fading = spreads[last] * self.times[last] / self.times[last + 1 :]
+            spreads[last + 1 :] = np.maximum(spreads[last + 1 :], fading)
+        self.lows, self.highs = _wilson(self.shares, spreads)
+
+    def over(self, limit: float) -> Estimate:
+        """The share of jobs that are over it."""
+        at = self.times.searchsorted(limit)
+        return _estimate(*(float(end[at]) for end in (self.shares, self.lows, self.highs)))
+
+    def percentile(self, rank: float) -> Estimate:
+        """The least time that `rank` percent of the jobs do not pass, if there is one."""
+        allowed = 1 - rank / 100 + 1e-7 / max(self.jobs.sum(), 1)
+        ends = (shares <= allowed for shares in (self.shares, self.lows, self.highs))
+        mean, low, high = (float(self.times[e.argmax()]) if e.any() else math.nan for e in ends)
+        return _estimate(mean, low, high)
 
 
 def surely_positive(values: Floats, confidence: float) -> Bools:
@@ -83,3 +117,36 @@ def mser(batches: Floats) -> int:
     sums, squares = batches[::-1].cumsum()[::-1], (batches[::-1] ** 2).cumsum()[::-1]
     errors = (squares - sums**2 / left) / left**2
     return int(errors[: len(batches) // 2 + 1].argmin())
+
+
+def _ratios(tops: Floats, bottoms: Floats) -> tuple[Floats, Floats]:
+    """Each row's ratio of sums, and its standard error. What is undefined is NaN."""
+    n, totals = tops.shape[1], bottoms.sum(axis=-1)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        means = np.where(totals > 0, tops.sum(axis=1) / totals, np.nan)
+        squares = ((tops - means[:, None] * bottoms) ** 2).sum(axis=1)
+        return means, np.sqrt(squares * n / (n - 1)) / totals
+
+
+def _shares(some: Floats, jobs: Floats, confidence: float) -> tuple[Floats, Floats]:
+    """Each row's share, and its spread: t² over the number of independent jobs that would vary
+    as the replications do. That is Kish's effective sample size."""
+    means, errors = _ratios(some, jobs)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        binomial = means * (1 - means)
+        inverse = np.where(binomial > 0, errors**2 / binomial, 1 / jobs.sum())
+    return means, stdtrit(len(jobs) - 1, confidence) ** 2 * inverse
+
+
+def _wilson(shares: Floats, spreads: Floats) -> tuple[Floats, Floats]:
+    """The ends of Wilson's interval, which is longer on the side where a rare share may lie."""
+    with np.errstate(invalid="ignore"):
+        half = np.sqrt(spreads * shares * (1 - shares) + spreads**2 / 4)
+        low, high = ((shares + spreads / 2 + side * half) / (1 + spreads) for side in (-1, 1))
+    return np.clip(low, 0, shares), np.clip(high, shares, 1)
+
+
+def _estimate(mean: float, low: float, high: float) -> Estimate:
+    if math.isnan(mean):
+        return Estimate()
+    return Estimate(mean) if math.isnan(low + high) else Estimate(mean, low, high)

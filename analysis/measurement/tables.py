@@ -11,7 +11,7 @@ from queuesim.analysis.measurement.statistics import Estimate
 from queuesim.analysis.measurement.summary import Judged
 from queuesim.storage.records.run import Measured, estimates
 
-TARGETS = ["policy", "queue", "metric", "limit", "mean", "low", "high", "verdict"]
+TARGETS = ["policy", "queue", "metric", "limit", "mean", "low", "high", "verdict", "within"]
 
 
 def of_run(judged: Mapping[str, Judged], score: str) -> dict[str, pd.DataFrame]:
@@ -29,9 +29,8 @@ def of_run(judged: Mapping[str, Judged], score: str) -> dict[str, pd.DataFrame]:
     ]
     tables["replications"] = pd.concat(replications, ignore_index=True)
     if targets := [{"policy": n, **t} for n, p in policies.items() for t in p.get("verdicts", ())]:
-        tables["targets"] = _table(
-            [row | {"queue": row["queue"] or ""} for row in targets], TARGETS
-        )
+        rows = [{"within": None} | row | {"queue": row["queue"] or ""} for row in targets]
+        tables["targets"] = _table(rows, TARGETS).astype({"within": float})
     timelines = [
         policy.timeline.table(name, [queue["name"] for queue in policy.document["queues"]])
         for name, policy in judged.items()

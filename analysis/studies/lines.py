@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from queuesim.analysis.measurement.verdicts import shortfall
 from queuesim.analysis.studies.planning import Plan
 from queuesim.storage.records.run import PolicyRecord, Verdict
 from queuesim.storage.records.study import Limit, StudyPoint, Values
@@ -34,6 +35,21 @@ class Line:
         met = [self.values[step] for step in self.met(policy)] or [None]
         return {"policy": policy, "values": self.held, "least": met[0], "greatest": met[-1]}
 
+    def open_steps(self, policy: str) -> list[int]:
+        """Where a policy was cut short undecided, next to a point that is decided.
+
+        Only there can a longer run move the answer. If none is decided, it is the nearest point.
+        """
+        steps = range(len(self.values))
+        verdicts = [self.verdict(policy, step) for step in steps]
+        decided = {step for step in steps if verdicts[step] in ("met", "missed")}
+        undecided = [step for step in steps if verdicts[step] == "unclear"]
+        if decided:
+            near = [step for step in undecided if {step - 1, step + 1} & decided]
+        else:
+            near = sorted(undecided, key=lambda step: shortfall(self.record(policy, step)))[:1]
+        return [step for step in near if self.record(policy, step).get("cut_short")]
+
     def reversed(self) -> "Line":
         return Line(self.held, self.values[::-1], self.points[::-1])
 
@@ -49,3 +65,15 @@ def lines_of(plan: Plan, points: dict[int, StudyPoint]) -> list[Line]:
         )
         for first in range(0, len(plan.points), len(order))
     ]
+
+
+def open_points(plan: Plan, points: dict[int, StudyPoint]) -> list[int]:
+    """The numbers of the points at which some policy needs a longer run."""
+    order = plan.ascending()
+    found = {
+        number * len(order) + order[step]
+        for number, line in enumerate(lines_of(plan, points))
+        for policy in line.policies()
+        for step in line.open_steps(policy)
+    }
+    return sorted(found)

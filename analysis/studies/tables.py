@@ -10,7 +10,7 @@ from queuesim.storage.records.run import Measured, PolicyRecord, estimates
 from queuesim.storage.records.study import StudyRecord, Values
 
 _INTERVAL = ("mean", "low", "high")
-_TARGET = ("queue", "metric", "limit", *_INTERVAL, "verdict")
+_TARGET = ("queue", "metric", "limit", *_INTERVAL, "verdict", "within")
 
 
 def of_study(document: StudyRecord, axes: Mapping[str, list[Any]]) -> dict[str, pd.DataFrame]:
@@ -34,7 +34,7 @@ def of_study(document: StudyRecord, axes: Mapping[str, list[Any]]) -> dict[str, 
             for where, policy in policies
             for target in policy.get("verdicts", ())
         ]
-        tables["targets"] = _table(rows, [*keys, "policy", *_TARGET], "limit", *_INTERVAL)
+        tables["targets"] = _table(rows, [*keys, "policy", *_TARGET], "limit", "within", *_INTERVAL)
         rows = [
             (
                 *cells(limit["values"]),

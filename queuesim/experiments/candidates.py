@@ -7,12 +7,12 @@ from typing import Any, Literal, Self
 import numpy as np
 import pandas as pd
 
-from queuesim.analysis.measurement import caveats, network, policy_tables, sampling
+from queuesim.analysis.measurement import network, policy_tables, sampling
 from queuesim.analysis.measurement.statistics import estimate
 from queuesim.analysis.measurement.summary import Judged
 from queuesim.errors import InputError
 from queuesim.experiments.judging import judge
-from queuesim.findings import Clock, Progress, silent
+from queuesim.findings import Progress, silent
 from queuesim.learners.problems.problem import Answer
 from queuesim.model import capacity
 from queuesim.model.streams import Phase, children, root
@@ -57,7 +57,7 @@ class Candidates:
         other.policies = dict(self.policies)
         return other
 
-    def judge(self, name: str, progress: Progress) -> Judged:
+    def judge(self, name: str, progress: Progress, brief: bool = False) -> Judged:
         if self.mdp:
             return self._judge_controllers(name, progress)
         number, count = list(self.policies).index(name), len(self.policies)
@@ -65,7 +65,7 @@ class Candidates:
         def report(done: float) -> None:
             progress("comparing", (number + done) / count)
 
-        return judge(self.setup, name, self.policies[name], report)
+        return judge(self.setup, self.policies[name], report, brief)
 
     def judge_each(self, name: str, answers: list[Answer]) -> list[Judged]:
         """Each of a learner's answers, as if it were the policy of that name."""
@@ -76,7 +76,7 @@ class Candidates:
         self.policies[name] = own
         return [judged[id(answer)] for answer in answers]
 
-    def describe(self, document: Run, clock: Clock) -> None:
+    def describe(self, document: Run) -> None:
         """Add to a run's document what holds of the system under any policy."""
         if self.mdp:
             return
@@ -88,7 +88,6 @@ class Candidates:
                 document["timezone"] = getattr(origin.tzinfo, "key", origin.isoformat()[-6:])
         if not setup.whole.plain:
             document["network"] = network.describe(setup.whole)
-        document["notes"] += caveats.of_periods(setup.system, setup.horizon, setup.warmup, clock)
 
     def model(self) -> Tabular:
         """The one that an online learner acts in."""
@@ -174,4 +173,4 @@ class Candidates:
             int(warmup),
         )
         progress("comparing", (list(self.policies).index(name) + 1) / len(self.policies))
-        return Judged({"warmup": warmup, "reward": estimate(rewards).record()}, rewards, [])
+        return Judged({"warmup": warmup, "reward": estimate(rewards).record()}, rewards)

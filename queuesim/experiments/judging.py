@@ -1,24 +1,123 @@
-"""Judge one policy on queues, on the random numbers that every other policy meets."""
+"""Judge one policy on queues, on the random numbers that every other policy meets.
 
-from collections.abc import Callable
+Unless the user sets a horizon, steady traffic runs twice as long, again and again, until its
+answer can be trusted or it reaches `limits.EVENTS`.
+"""
 
-from queuesim.analysis.measurement import sampling
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from queuesim import limits
+from queuesim.analysis.measurement import growth
+from queuesim.analysis.measurement.estimates import Estimates
+from queuesim.analysis.measurement.sampling import Sampler, discounted_costs
+from queuesim.analysis.measurement.schedule import plan
+from queuesim.analysis.measurement.status import MEMORY, Diagnosis
 from queuesim.analysis.measurement.summary import Judged, summarise
-from queuesim.model.streams import Phase, root
+from queuesim.analysis.measurement.verdicts import judge_target
+from queuesim.model.durations import Deterministic
+from queuesim.model.metrics import COST, METRICS
+from queuesim.model.streams import Phase, children, root
+from queuesim.model.system import System
+from queuesim.model.targets import Target
+from queuesim.model.time_scales import WARMUPS, traffic_ends
 from queuesim.policies.policy import Policy
 from queuesim.setup import Setup
+from queuesim.setup.sizes import event_rate
+
+PRECISION = 0.05  # to which the mean delay is to be known, where there are no targets
+# Every look is another chance to stop by luck, so stopping takes more than the usual 97.5%.
+DECIDED, PRECISE = 0.999, 0.99
+BRIEF = 1 / 16  # of the cap, for a study's first look at a point
 
 
 def judge(
-    setup: Setup, name: str, policy: Policy, report: Callable[[float], None] = lambda _: None
+    setup: Setup,
+    policy: Policy,
+    report: Callable[[float], None] = lambda _: None,
+    brief: bool = False,
 ) -> Judged:
-    scenario, system = setup.scenario, setup.system
+    scenario, system, targets = setup.scenario, setup.system, setup.targets
     engine, key = setup.open(system, policy), root(scenario.seed, Phase.EVALUATE)
-    size = setup.horizon, scenario.simulate.replications
-    sample = sampling.measure(
-        engine, system, key, *size, setup.warmup, progress=report, targets=setup.targets
-    )
+    replications, default = scenario.simulate.replications, scenario.simulate.horizon is None
+    extensible = default and system.stationary and not system.recordings
+    schedule = plan(system, setup.horizon, replications, setup.warmup, extensible=extensible)
+    events = limits.SIMPY_EVENTS if setup.engine_used == "simpy" else limits.EVENTS
+    cap = events / (max(event_rate(system, [policy]), 1 / schedule.horizon) * replications)
+    longest = extensible * cap * (BRIEF if brief else 1)
+    follow = default and (setup.replay or traffic_ends(system))
+    sampler = Sampler(engine, system, key, replications, longest, bool(targets), follow, report)
     discounted = None
-    if scenario.discount:
-        discounted = sampling.discounted_costs(engine, system, key, scenario.discount, *size)
-    return summarise(name, system, sample, setup.replay, discounted, setup.targets)
+    if discount := scenario.discount:
+        discounted = discounted_costs(engine, system, key, discount, setup.horizon, replications)
+    for sample in sampler.samples(schedule):
+        longer = max(cap / sample.schedule.horizon, 1)
+        found = Estimates(Diagnosis(system, sample, extensible), setup.replay, discounted, longer)
+        if not extensible or _can_be_trusted(found, targets):
+            return summarise(found, targets)
+    judged = summarise(found, targets)
+    if brief and longer >= 2:
+        judged.document["cut_short"] = True
+    return judged
+
+
+def without_repeats(setup: Setup, policies: Iterable[Policy]) -> Setup:
+    """With one replication, if the setup is a replay of which all would be the same."""
+    scenario, system = setup.scenario, setup.system
+    if not setup.replay or scenario.simulate.replications == 1 or draws(system):
+        return setup
+    keys = children(root(scenario.seed, Phase.EVALUATE), np.arange(2))
+    for policy in policies:  # which may toss coins of its own
+        simulation = setup.open(system, policy).start(keys)
+        simulation.advance(setup.horizon)
+        totals = simulation.totals
+        if np.ptp([totals.lengths, totals.area, totals.dropped, totals.abandoned], axis=2).any():
+            return setup
+    once = scenario.simulate.model_copy(update={"replications": 1})
+    return replace(setup, scenario=scenario.model_copy(update={"simulate": once}))
+
+
+def draws(system: System) -> bool:
+    """Whether anything is left to chance, apart from what a policy does."""
+    own_sizes = np.isin(np.arange(len(system.queues)), list(system.logged_sizes))
+    own_sizes &= ~system.routing.any(axis=0) & (system.initial == 0)
+    times = [queue.patience for queue in system.queues] + list(system.moves)
+    if system.continuous:
+        times += [size for size, own in zip(system.services, own_sizes, strict=True) if not own]
+    return bool(
+        any(not isinstance(time, Deterministic | int | float | None) for time in times)
+        or any(log.random for log in system.recordings.values())
+        or np.delete(system.rates, list(system.recordings)).any()
+        or (not system.continuous and (system.pool_rates % 1).any())
+        or (system.routing % 1).any()
+        or system.channels
+    )
+
+
+def _can_be_trusted(found: Estimates, targets: Sequence[Target]) -> bool:
+    diagnosis, sample = found.diagnosis, found.sample
+    if diagnosis.unstable.any():
+        longest = sample.path.lengths[-1].mean(axis=1)[diagnosis.unstable].max()
+        return bool(diagnosis.overloaded or longest >= growth.PLAINLY_LONG)
+    if sample.warmup > sample.schedule.end / WARMUPS * (1 + 1e-9) or diagnosis.is_short(-1):
+        return False
+    if diagnosis.memory().max() > MEMORY / 2:  # a narrow pass would favour runs that were quiet
+        return False
+    if sample.replications == 1:  # which has no interval, however long it is
+        return True
+    if targets:
+        strict = replace(found, confidence=DECIDED)
+        open_to_time = (t for t in targets if t.metric is not COST or found.discounted is None)
+        return all(_is_decided(strict, target) for target in open_to_time)
+    mean, low, high = replace(found, confidence=PRECISE).of(METRICS["delay"], -1)
+    return mean is None or low is None or high is None or high - low <= 2 * PRECISION * mean
+
+
+def _is_decided(found: Estimates, target: Target) -> bool:
+    """Or never can be."""
+    record = judge_target(found, target)
+    flows = found.system.flows
+    no_jobs = record["mean"] is None and not (flows.any() if target.row < 0 else flows[target.row])
+    return record["verdict"] != "unclear" or record.get("doubt") == "heavy_tail" or no_jobs

@@ -68,8 +68,9 @@ class Point:
 def at_point(setup: Setup, rates: list[float], name: str) -> Row:
     point = Point(setup, rates)
     policy, verdict = point.judge(name)
-    unstable = verdict.verdict == "unstable"
-    row = verdict._asdict() | means.at(point.setup, policy, point.key(Phase.EVALUATE), unstable)
+    row = verdict._asdict() | means.at(
+        point.setup, policy, point.key(Phase.EVALUATE), verdict.verdict
+    )
     if name in setup.learners and isinstance(policy, Mixture) and policy.kind == "fixed":
         weights = zip(policy.parts, policy.numbers.tolist(), strict=True)
         row |= {f"weight_{part.name}": weight for part, weight in weights}

@@ -184,4 +184,4 @@ def _judge(problem: Episodes, settings: RunSettings, weights: Floats, dwell: int
     length, seeds = problem.episode or 1, np.arange(settings.replications)
     mixtures = np.tile(weights, (settings.replications, 1))
     rewards = problem.rollouts(mixtures, length, seeds, settings.discount or 1.0, dwell)
-    return Judged({"reward": estimate(rewards).record()}, rewards, [])
+    return Judged({"reward": estimate(rewards).record()}, rewards)

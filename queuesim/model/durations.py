@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from statistics import NormalDist
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
 import numpy as np
@@ -136,6 +137,46 @@ Duration = Annotated[
     | Pareto,
     Field(discriminator="kind"),
 ]
+
+
+def tail(distribution: Duration) -> float:
+    """The draws that are longer than this make up about a thousandth of the sum of all."""
+    mean, z = distribution.mean, NormalDist().inv_cdf(0.999)
+
+    def of_gamma(shape: float, scale: float) -> float:
+        return scale * (shape + 1 + z * math.sqrt(shape + 1) + (z**2 - 1) / 3)  # Cornish–Fisher
+
+    match distribution:
+        case Exponential():
+            return of_gamma(1, mean)
+        case Gamma(scv=scv):
+            return of_gamma(1 / scv, mean * scv)
+        case Hyperexponential():
+            return of_gamma(1, mean / (2 - 2 * distribution.encode()[2]))
+        case Lognormal(scv=scv):
+            return mean * math.exp(math.log1p(scv) / 2 + z * math.sqrt(math.log1p(scv)))
+        case Pareto(shape=shape):
+            return mean * (shape - 1) / shape * math.pow(1000, min(1 / (shape - 1), 50))
+        case Uniform(high=high):
+            return high
+        case Empirical(values=values):
+            return max(values)
+    return mean
+
+
+def unseen(distribution: Duration, power: float, draws: float) -> float:
+    """The share of a moment that lies in values too rare to turn up in so many draws.
+
+    It is 1 where the moment is infinite, and is taken as 0 for a tail that is not heavy.
+    """
+    draws = max(draws, 2)
+    match distribution:
+        case Pareto(shape=shape):
+            return math.pow(draws, min(power / shape - 1, 0))
+        case Lognormal(scv=scv):
+            normal = NormalDist()
+            return normal.cdf(power * math.sqrt(math.log1p(scv)) + normal.inv_cdf(1 / draws))
+    return 0.0
 
 
 class Durations(NamedTuple):

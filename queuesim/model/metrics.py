@@ -32,6 +32,11 @@ class Metric:
         """Whether it grows with the horizon in an unstable queue."""
         return self.unit in ("time", "jobs", "cost")
 
+    @property
+    def over_time(self) -> bool:
+        """Whether it is an average over time, and not over jobs."""
+        return self.bottom in (("time",), ("server_time",))
+
     def parts(self, sums: Mapping[str, Floats]) -> tuple[Floats, Floats]:
         """The numerator and the denominator."""
         top, bottom = ([sums[name] for name in names] for names in (self.top, self.bottom))
@@ -45,7 +50,6 @@ def _percentile(time: str, suffix: str) -> Metric:
     return Metric(name, label, "time", (time,), rank=rank, clocks=clocks, of_served=True)
 
 
-_LOST = ("dropped", "abandoned")
 _ROWS = [
     Metric("backlog", "backlog", "jobs", ("area",), ("time",)),
     Metric("delay", "mean delay", "time", ("delay",), ("served",), of_served=True),
@@ -61,13 +65,13 @@ _ROWS = [
         clocks=CONTINUOUS,
         of_served=True,
     ),
-    Metric("loss", "loss", "share", _LOST, ("arrived",)),
+    Metric("loss", "loss", "share", ("lost",), ("offered",)),
     Metric(
         "abandonment",
         "abandonment",
         "share",
         ("abandoned",),
-        ("arrived",),
+        ("offered",),
         clocks=CONTINUOUS,
         needs="patience",
     ),

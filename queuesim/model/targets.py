@@ -37,6 +37,11 @@ class Target:
         """Its place in a tally, whose last row is the whole system's."""
         return -1 if self.queue is None else self.queue
 
+    @property
+    def of_all_jobs(self) -> bool:
+        """Whether it limits the share of the jobs offered that pass some wait or delay."""
+        return bool(self.metric.rank) or self.metric.name == "waited"
+
 
 def targets_of(queues: Sequence[_Queue], overall: Mapping[str, float] | None) -> list[Target]:
     """Each queue's targets, then those of the whole system, and then those that they imply."""

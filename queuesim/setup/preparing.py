@@ -17,7 +17,7 @@ from queuesim.setup import policies
 from queuesim.setup.logs import notes_on_parts, read_logs
 from queuesim.setup.prepared import Setup
 from queuesim.setup.sizes import check_size
-from queuesim.setup.systems import HORIZON, systems_of
+from queuesim.setup.systems import HORIZON, discounted_span, systems_of
 
 ENGINES = ("auto", "simpy", "compiled")
 
@@ -34,7 +34,7 @@ def prepare(scenario: Scenario, engine: str = "auto") -> Setup:
     return Setup(
         scenario=scenario,
         engine=engine,
-        horizon=scenario.simulate.horizon or HORIZON,
+        horizon=scenario.simulate.horizon or max(HORIZON, discounted_span(scenario.discount)),
         warmup=scenario.simulate.warmup,
         unit=scenario.unit,
         learners=learners,

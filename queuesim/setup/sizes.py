@@ -12,7 +12,7 @@ from queuesim.policies.policy import Policy, schedulers_in
 
 def check_size(system: System, policies: list[Policy], horizon: float, replications: int) -> None:
     capacity.check(system)
-    if (events := _pace(system, policies) * horizon) > 2 * limits.HORIZON and not (
+    if (events := event_rate(system, policies) * horizon) > 2 * limits.HORIZON and not (
         system.plain and not system.continuous
     ):
         raise InputError(
@@ -34,7 +34,7 @@ def check_size(system: System, policies: list[Policy], horizon: float, replicati
         )
 
 
-def _pace(system: System, policies: list[Policy]) -> float:
+def event_rate(system: System, policies: list[Policy]) -> float:
     """Servers that never waste a service or move are only as busy as the traffic makes them."""
     records = [record_of(each) for policy in policies for each in schedulers_in(policy)]
     never_wastes = all(record and not record.wastes for record in records) and not system.switches

@@ -1,18 +1,22 @@
 """A scenario's queues and traffic as systems, and how long a run of them lasts."""
 
+import math
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from queuesim import limits
 from queuesim.config.scenario import Scenario, pools_of
 from queuesim.errors import InputError, at
 from queuesim.model.arrivals.processes import Bernoulli, Poisson
 from queuesim.model.arrivals.sources import Source
 from queuesim.model.arrivals.trace import Trace
 from queuesim.model.arrivals.varying import Timetable
+from queuesim.model.durations import tail
 from queuesim.model.system import System
+from queuesim.model.time_scales import WARMUPS, least_horizon, periods, traffic_ends
 from queuesim.setup.logs import Logs
 
-HORIZON = 100_000  # slots, by default
+HORIZON = 100_000  # slots; the least that is run by default
 
 
 class Systems(NamedTuple):
@@ -36,7 +40,7 @@ def systems_of(scenario: Scenario, logs: Logs) -> Systems:
         return System(scenario.queues, each, pools_of(scenario), conflicts, continuous)
 
     judged = system(logs.judged)
-    horizon = simulate.horizon or logs.length or _default_horizon(judged)
+    horizon = simulate.horizon or logs.length or _first_horizon(judged, scenario)
     if simulate.warmup and simulate.warmup >= horizon:
         raise InputError(f"simulate.warmup: must be less than the horizon, {horizon:,.0f}")
     replay = bool(logs.length) and not simulate.block
@@ -70,5 +74,22 @@ def _processes(scenario: Scenario) -> dict[str, Source]:
     return found
 
 
-def _default_horizon(system: System) -> float:
-    return max([HORIZON * system.tick, *(2 * (s.cycle() or 0) for s in system.sources)])
+def discounted_span(discount: float | None) -> int:
+    """The time after which only a ten-thousandth of a discount's weight is left."""
+    return math.ceil(math.log(1e-4) / math.log(discount)) if discount else 0
+
+
+def _first_horizon(system: System, scenario: Scenario) -> float:
+    """Long enough for the system's slowest clock, as far as the cap on a run's events allows."""
+    simulate, period = scenario.simulate, max(periods(system), default=0)
+    changes = [source.time_scale() for source in system.sources if not source.stationary()]
+    if traffic_ends(system):  # so that the time after it dilutes no average
+        return max(changes)
+    cap = limits.EVENTS / simulate.replications / max(system.job_pace, 1e-300)
+    patience = max((tail(each) for each in system.patiences if each), default=0)
+    # A patience may be long only to stand for "never", and status shows where it matters.
+    clocks = [least_horizon(system), WARMUPS * period, min(patience, cap / 16)]
+    least = [HORIZON * system.tick, 2 * period, WARMUPS * (simulate.warmup or 0)]
+    least += [discounted_span(scenario.discount), *(2 * change for change in changes)]
+    horizon = max(*least, min(max(clocks), cap, limits.HORIZON * system.tick))
+    return horizon if system.continuous else math.ceil(horizon)

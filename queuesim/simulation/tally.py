@@ -1,29 +1,85 @@
-"""What a simulation did between two moments, and each metric of that.
+"""What a simulation did between two moments.
 
-Arrays are [row, lane]: a row for each queue, and a last one for the whole system.
+Arrays are [row, replication]: a row for each queue, and a last one for the whole system.
 """
 
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 
 from queuesim.model import objective
 from queuesim.model.metrics import Metric
-from queuesim.model.types import Bools, Floats, Ints
-from queuesim.simulation.totals import QUEUE_SUMS, Simulation, is_late, place_of
+from queuesim.model.types import Floats, Ints
+from queuesim.simulation.totals import QUEUE_SUMS, Simulation, delay_of, is_late, place_of
 
 # A limit is met by a value that passes it only by rounding.
 SLACK = 1 + 1e-9
+_NOTHING = np.zeros(0, np.int64)
 
 
-class Binned(NamedTuple):
-    """The bins of a histogram that hold anything, which are few of them."""
+@dataclass(frozen=True)
+class Histogram:
+    """Jobs' times as [row, replication, bin]. It keeps only the bins that hold any."""
 
-    places: Ints  # in the flattened [row, lane, bin], rising
+    shape: tuple[int, int, int]
+    first_bin: int
+    slotted: bool
+    places: Ints  # in the flattened array, rising
     counts: Ints
 
+    def plus(self, other: "Histogram") -> Self:
+        """With the jobs of another, which may have fewer replications."""
+        rows, rest = np.divmod(other.places, max(other.shape[1] * other.shape[2], 1))
+        places = np.append(self.places, rows * self.shape[1] * self.shape[2] + rest)
+        return self._gathered(places, np.append(self.counts, other.counts))
 
-_NONE = Binned(np.zeros(0, np.int64), np.zeros(0, np.int64))
+    def since(self, earlier: "Histogram") -> Self:
+        counts = self.counts.copy()
+        counts[self.places.searchsorted(earlier.places)] -= earlier.counts
+        return replace(self, places=self.places[counts > 0], counts=counts[counts > 0])
+
+    def with_total(self) -> Self:
+        """With the last row, which is empty, as the sum of the others."""
+        if not len(self.places):
+            return self
+        row = self.shape[1] * self.shape[2]
+        total = np.bincount(self.places % row, self.counts).astype(np.int64)
+        held = np.flatnonzero(total)
+        places = np.append(self.places, held + (self.shape[0] - 1) * row)
+        return replace(self, places=places, counts=np.append(self.counts, total[held]))
+
+    def row(self, row: int) -> tuple[Ints, Floats, Ints]:
+        """The replication, the time and the count of each of a row's bins."""
+        size = self.shape[1] * self.shape[2]
+        first = row % self.shape[0] * size
+        own = slice(*self.places.searchsorted([first, first + size]))
+        replications, bins = np.divmod(self.places[own] - first, self.shape[2])
+        return replications, self._times(bins), self.counts[own]
+
+    def rounded(self, limit: float) -> float:
+        """The time of the last bin that is within a limit. Times in its own bin count as within."""
+        return float(self._times(self._last_within(np.array([limit])))[0])
+
+    def over(self, limits: Floats | float) -> Floats:
+        """How many jobs are over their row's limit."""
+        cells, bins = np.divmod(self.places, self.shape[2])
+        last = self._last_within(np.broadcast_to(limits, self.shape[:1]))
+        past = self.counts * (bins > last[cells // self.shape[1]])
+        found = np.bincount(cells, past, self.shape[0] * self.shape[1])
+        return found.reshape(self.shape[:2]).astype(float)
+
+    def _gathered(self, places: Ints, counts: Ints) -> Self:
+        places, where = np.unique(places, return_inverse=True)
+        return replace(self, places=places, counts=np.bincount(where, counts).astype(np.int64))
+
+    def _last_within(self, limits: Floats) -> Ints:
+        limits = np.floor(limits * SLACK) if self.slotted else limits * SLACK
+        return np.asarray(place_of(limits, self.first_bin, self.shape[2]))
+
+    def _times(self, bins: Ints) -> Floats:
+        return np.where(bins > 0, delay_of(bins + self.first_bin), 0.0)
 
 
 class Mark:
@@ -34,9 +90,14 @@ class Mark:
         self.sums = {
             n: np.concatenate([getattr(totals, n), totals.whole(n)[None]]) for n in QUEUE_SUMS
         }
+        self.present = with_total(totals.lengths)
+        self.cost = totals.cost(simulation.system)
         self.pools = totals.busy_by_pool()
-        histograms = {"delay": totals.histogram, "wait": totals.waits}
-        self.times = {n: _binned(h) if self.time else _NONE for n, h in histograms.items()}
+        self.times = {}
+        for name, counts in ("delay", totals.histogram), ("wait", totals.waits):
+            # Comparing first is several times as fast as searching the integers.
+            places = np.flatnonzero(counts != 0) if self.time else _NOTHING
+            self.times[name] = _histogram(simulation, places, counts.ravel()[places])
 
 
 class Tally:
@@ -47,117 +108,80 @@ class Tally:
 
     def __init__(self, simulation: Simulation, since: Mark | None = None) -> None:
         system, now = simulation.system, Mark(simulation)
-        self._simulation, self._totals = simulation, simulation.totals
-        self.sums, self.pools, self._times, span = now.sums, now.pools, now.times, now.time
-        if since:
-            self.sums = {name: values - since.sums[name] for name, values in self.sums.items()}
-            self.pools, span = self.pools - since.pools, span - since.time
-            for name, (places, counts) in since.times.items():
-                self._times[name].counts[self._times[name].places.searchsorted(places)] -= counts
-        self._shape, self._bins = self.sums["area"].shape, self._totals.histogram.shape[-1]
-        self._times = {name: self._with_whole(times) for name, times in self._times.items()}
-        self._present: dict[str, Binned] = {}
-        self._overdue = np.zeros(self._totals.lengths.shape)
-        self.sums["time"] = np.broadcast_to(float(span), self._shape)
-        self.sums["server_time"] = np.broadcast_to(float(span) * system.servers, self._shape)
-        lost = (self.sums["dropped"] + self.sums["abandoned"])[:-1]
-        costs = objective.cost(system, self.sums["area"][:-1], lost)
-        self.sums["cost"] = np.broadcast_to(costs, self._shape)  # the whole's, in every row
+        self._simulation = simulation
+        sums, self.pools, times, span = now.sums, now.pools, now.times, now.time
+        shape = now.present.shape
+        before = np.broadcast_to(with_total(system.initial[:, None]), shape)
+        if since and since.time:
+            sums = {name: values - since.sums[name] for name, values in sums.items()}
+            times = {name: each.since(since.times[name]) for name, each in times.items()}
+            self.pools, span, before = self.pools - since.pools, span - since.time, since.present
+        self.sums = sums
+        # Only a network's histograms come with a row for the whole system.
+        self.served = {name: h if system.routed else h.with_total() for name, h in times.items()}
+        sums["present_before"], sums["present"] = before * 1.0, now.present * 1.0
+        sums["time"] = np.broadcast_to(float(span), shape)
+        sums["server_time"] = np.broadcast_to(float(span) * system.servers, shape)
+        sums["lost"] = lost = sums["dropped"] + sums["abandoned"]
+        # Later on, the jobs that are there at first only stand in for those that are left over.
+        sums["offered"] = np.maximum(sums["arrived"] + before * (span == now.time), lost)
+        costs = objective.cost(system, sums["area"][:-1], lost[:-1])
+        sums["cost"] = np.broadcast_to(costs, shape)  # the whole's, in every row
         timed = np.isfinite(system.deadlines)[:, None]
-        if timed.any():
-            self._look_at_those_present()
-        for name, jobs in ("missed", self.sums["late"]), ("due", self.sums["served"]):
-            each = (jobs[:-1] + lost + self._overdue) * timed
-            self.sums[name] = np.vstack([each, each.sum(axis=0)])
-
-    def parts(self, metric: Metric) -> tuple[Floats, Floats]:
-        """The numerator and the denominator of a metric that is no percentile."""
-        return metric.parts(self.sums)
-
-    def percentile(self, metric: Metric, limits: Floats | None = None) -> Floats:
-        """The least time that `metric.rank` percent of the jobs do not pass; NaN with no jobs.
-
-        With a limit for each row, unfinished jobs that are already past it count as well.
-        """
-        assert metric.rank is not None
-        places, counts = self._counted(metric, limits)
-        below = np.concatenate([[0], counts.cumsum()])
-        edges = below[places.searchsorted(np.arange(np.prod(self._shape) + 1) * self._bins)]
-        jobs, found = np.diff(edges), np.full(len(edges) - 1, np.nan)
-        rank = np.maximum(np.ceil(metric.rank / 100 * jobs - 1e-7), 1).astype(np.int64)
-        at = below[1:].searchsorted((edges[:-1] + rank)[jobs > 0])
-        found[jobs > 0] = self._totals.times(places[at] % max(self._bins, 1))
-        times = found.reshape(self._shape)
-        if limits is None:
-            return times
-        # A time that is binned with its limit is not over it, though the bin's middle may be.
-        within = times <= self._totals.times(self._last_within(limits))[:, None]
-        return np.where(within, np.minimum(times, limits[:, None]), times)
+        overdue = self.unfinished.overdue if timed.any() else 0
+        for name, jobs in ("missed", sums["late"]), ("due", sums["served"]):
+            sums[name] = with_total((jobs[:-1] + lost[:-1] + overdue) * timed)
 
     def over(self, metric: Metric, limits: Floats | float) -> tuple[Floats, Floats]:
-        """How many jobs are over their row's limit, unfinished ones too, and of how many.
+        """How many jobs are over their row's limit on a wait or a delay, and of how many.
 
-        A percentile meets its limit when that share is at most 1 − rank ÷ 100.
+        Lost jobs are over it, and so are unfinished ones that are already past it. A percentile
+        meets its limit when that share is at most 1 − rank ÷ 100. For `waited`, give a limit of 0.
         """
-        each = np.broadcast_to(limits, self._shape[:1])
-        places, counts = self._counted(metric, each)
-        over, jobs = (
-            np.bincount(places // self._bins, weights, int(np.prod(self._shape)))
-            for weights in (counts * self._past(places, each), counts)
-        )
-        return over.reshape(self._shape).astype(float), jobs.reshape(self._shape).astype(float)
+        name = metric.top[0] if metric.rank else "wait"
+        others = self.sums["lost"] + self.unfinished.times[name].over(limits)
+        return self.served[name].over(limits) + others, self.sums["served"] + others
 
-    def _place(self, times: Floats) -> Ints:
-        return np.asarray(place_of(times, self._totals.first_bin, self._bins))
-
-    def _last_within(self, limits: Floats) -> Ints:
-        limits = limits * SLACK
-        return self._place(limits if self._simulation.system.continuous else np.floor(limits))
-
-    def _past(self, places: Ints, limits: Floats) -> Bools:
-        last = self._last_within(limits)[places // (self._shape[1] * self._bins)]
-        return np.asarray(places % self._bins > last)
-
-    def _counted(self, metric: Metric, limits: Floats | None) -> Binned:
-        served = self._times[metric.top[0]]
-        if limits is None:
-            return served
-        self._look_at_those_present()
-        places, counts = self._present[metric.top[0]]
-        at = served.places.searchsorted(places)
-        counts = counts * self._past(places, limits)
-        return Binned(np.insert(served.places, at, places), np.insert(served.counts, at, counts))
-
-    def _look_at_those_present(self) -> None:
-        if self._present or not self._bins:
-            return
-        simulation, system = self._simulation, self._simulation.system
-        places = {"delay": [_NONE.places], "wait": [_NONE.places]}
-        for jobs in simulation.present():
-            q, lane = jobs.queue, jobs.lane
-            late = is_late(jobs.delays, system.deadlines[q], simulation.time, system.rounding)
-            self._overdue[q, lane] = late.sum()
-            rows = [(q, "delay", jobs.delays), (q, "wait", jobs.waits)]
-            if system.routed:
-                last = len(system.queues)
-                rows += [(last, "delay", jobs.journey_delays), (last, "wait", jobs.journey_waits)]
-            for row, name, times in rows:
-                places[name].append((row * self._shape[1] + lane) * self._bins + self._place(times))
-        self._present = {
-            name: self._with_whole(Binned(*np.unique(np.concatenate(each), return_counts=True)))
-            for name, each in places.items()
-        }
-
-    def _with_whole(self, times: Binned) -> Binned:
-        """Add the whole system's row, which only a network's histograms already have."""
-        if self._simulation.system.routed or not len(times.places):
-            return times
-        row = self._shape[1] * self._bins
-        whole = _binned(np.bincount(times.places % row, times.counts).astype(np.int64))
-        places = np.concatenate([times.places, whole.places + (self._shape[0] - 1) * row])
-        return Binned(places, np.concatenate([times.counts, whole.counts]))
+    @cached_property
+    def unfinished(self) -> "Unfinished":
+        return Unfinished(self._simulation)
 
 
-def _binned(histogram: Ints) -> Binned:
-    places = np.flatnonzero(histogram != 0)  # several times as fast as on the integers
-    return Binned(places, histogram.ravel()[places])
+class Unfinished:
+    """The jobs that are now in a simulation, with their times so far."""
+
+    def __init__(self, simulation: Simulation) -> None:
+        system, totals = simulation.system, simulation.totals
+        (queues, replications), bins = totals.lengths.shape, totals.histogram.shape[-1]
+        self.overdue = np.zeros((queues, replications))
+        waiting = np.zeros((queues, replications))
+        places = {"delay": [_NOTHING], "wait": [_NOTHING]}
+        for q, replication, *times in simulation.present() if bins else ():
+            delays, waits, total_delays, total_waits = times
+            late = is_late(delays, system.deadlines[q], simulation.time, system.rounding)
+            self.overdue[q, replication] = late.sum()
+            unbegun = waits >= delays - 1e-12 * simulation.time
+            waiting[q, replication] = (unbegun | system.preempted[q]).sum()
+            rows = [(q, "delay", delays), (q, "wait", waits)]
+            rows += [(queues, "delay", total_delays), (queues, "wait", total_waits)]
+            for row, name, each in rows if system.routed else rows[:2]:
+                first = (row * replications + replication) * bins
+                places[name].append(first + place_of(each, totals.first_bin, bins))
+        self.waiting = with_total(waiting)  # those whose wait may yet grow
+        if system.routed:
+            self.waiting[-1] = totals.lengths.sum(axis=0)
+        self.times = {}
+        for name, parts in places.items():
+            found = _histogram(simulation, *np.unique(np.concatenate(parts), return_counts=True))
+            self.times[name] = found if system.routed else found.with_total()
+
+
+def with_total(rows: Floats | Ints) -> Floats:
+    """The queues' rows, and a last one for their sum."""
+    return np.concatenate([rows, rows.sum(axis=0, keepdims=True)], dtype=np.float64)
+
+
+def _histogram(simulation: Simulation, places: Ints, counts: Ints) -> Histogram:
+    system, totals = simulation.system, simulation.totals
+    shape = len(system.queues) + 1, totals.lengths.shape[1], totals.histogram.shape[-1]
+    return Histogram(shape, totals.first_bin, not system.continuous, places, counts)

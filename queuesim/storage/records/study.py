@@ -8,7 +8,7 @@ in the file) for the whole system.
 | table | further columns | a row for each |
 |---|---|---|
 | `study` | policy, queue, metric, mean, low, high, status, targets | point, policy, queue, metric |
-| `targets` | policy, queue, metric, limit, mean, low, high, verdict | point, policy and target |
+| `targets` | policy, queue, metric, limit, mean, low, high, verdict, within | point and target |
 | `limits` | policy, least, greatest | policy and value of the other keys |
 
 In `study`, `status` is that of the row's queue, or of the whole system, and `targets` is the

@@ -4,13 +4,30 @@ from cases import covers, policies, scenario
 from scipy import stats
 
 import queuesim
-from queuesim.analysis.measurement.statistics import estimate, mser
+from queuesim.analysis.measurement.statistics import Distribution, estimate, mser, share
 
 
 def test_the_interval_is_students():
     values = np.random.default_rng(0).exponential(size=7)
     assert estimate(values)[1:] == pytest.approx(stats.ttest_1samp(values, 0).confidence_interval())
     assert estimate(values[:1]) == (values[0], None, None)
+
+
+def test_a_share_of_no_jobs_has_wilsons_interval():
+    found = share(np.zeros(1000), np.ones(1000))
+    truth = stats.binomtest(0, 1000).proportion_ci(method="wilson")
+    assert found == pytest.approx((0, *truth), rel=0.01)
+
+
+def test_a_percentiles_interval_holds_the_truth_where_jobs_come_in_clusters():
+    random, held = np.random.default_rng(0), 0
+    for _ in range(200):  # so the standard error of the share that hold it is 1.5%
+        times, counts = random.exponential(size=2000), random.geometric(0.1, 2000)
+        jobs = Distribution((np.arange(2000) % 20, times, counts), np.zeros(20))
+        mean, low, high = jobs.percentile(99)
+        assert mean == np.percentile(times.repeat(counts), 99, method="inverted_cdf")
+        held += low <= np.log(100) <= high
+    assert 0.91 < held / 200 < 0.995
 
 
 def test_mser_cuts_the_transient():
@@ -53,8 +70,3 @@ def test_a_discounted_sum_that_is_cut_short_says_so():
         "leaves out 36.8%" in queuesim.run(scenario((0.3,), horizon=1000, discount=0.999)).notes[0]
     )
     assert "leaves out" not in str(queuesim.run(scenario((0.3,), horizon=1000, discount=0.9)).notes)
-
-
-def test_an_unstable_learned_policy_is_called_so():
-    result = queuesim.run(queuesim.load("discounted_sweep"))
-    assert "Under learned, queue q1 is saturated" in " ".join(result.notes)

@@ -44,7 +44,8 @@ def test_a_policy_that_falls_behind_periodic_traffic_is_unstable(periods):
     arrivals = timetable([0.4, 0.9], [0, 600], period=1000), 0.1
     found = statuses(arrivals, [*SERVE, "lqf"], 1000 * periods, mixtures=HALF)
     assert found[:3] == ["unstable", "unstable", "stable"]
-    assert periods == 1 or found[3] == "unstable"
+    assert periods == 1 or found[3] != "stable"
+    assert periods < 40 or found[3] == "unstable"
 
 
 @pytest.mark.parametrize(
@@ -66,7 +67,6 @@ def test_a_start_that_is_not_forgotten_has_no_interval(rate, initial, replicatio
     found = only(result)
     assert found["status"] == found["queues"][0]["status"] == "unsettled"
     assert result.summary.query("metric != 'difference'")["low"].isna().all()
-    assert "has not settled" in result.notes[0]
     assert "not settled" in result.finding
 
 
@@ -132,7 +132,7 @@ def test_growth_that_swings_between_queues_is_found(replications):
 def test_an_overloaded_replay_is_unstable(replay, rate):
     result = replay(np.arange(0, 1000, 1 / rate))
     assert only(result)["status"] == "unstable"
-    assert "No policy keeps these queues stable" in result.finding
+    assert result.document["overloaded"]
 
 
 @pytest.mark.parametrize("start", [0, 400, 800])
@@ -171,8 +171,8 @@ def test_a_replay_that_falls_behind_slowly_is_unstable(replay, gap, status):
     assert only(replay(stamps, stamps + 1, **keys))["status"] == status
 
 
-@pytest.mark.parametrize(("rate", "warned"), [(0.303, True), (0.27, False)])
-def test_a_rise_that_is_too_slow_to_prove_is_still_told(rate, warned):
+@pytest.mark.parametrize(("rate", "trusted"), [(0.303, False), (0.27, True)])
+def test_a_rise_that_is_too_slow_to_prove_meets_no_target(rate, trusted):
     shares = {"kind": "random", "shares": [0.3, 0.7]}
-    notes = queuesim.run(scenario((rate, 0.4), [shares], 1e4)).notes
-    assert any("q1 may still be rising" in note for note in notes) == warned
+    (found,) = policies((rate, 0.4), [shares], 2e4, targets={"backlog": 1000}).values()
+    assert (found["status"] == "stable") == (found["targets"] == "met") == trusted

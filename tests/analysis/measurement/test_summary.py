@@ -109,3 +109,22 @@ def test_a_finding_claims_only_what_was_shown():
     assert finding.startswith("serve_q2 does not keep these queues stable")
     finding = queuesim.run(scenario((0.3, 0.4), ["lqf", "exhaustive", "serve_q1"], 2000)).finding
     assert finding.startswith("lqf and exhaustive tie for best")
+
+
+def test_percentiles_are_of_the_jobs_of_all_replications():
+    day = {"kind": "timetable", "rates": [0.1, 0], "starts": [0, 480]}
+    keys = {"each": {"service": {"kind": "exponential", "mean": 16}}, "server": {"count": 2}}
+    (found,) = policies((day,), horizon=900, replications=2000, **keys, **CONTINUOUS).values()
+    assert covers(found["wait_p95"], 73.2)
+    assert covers(found["wait_p99"], 117)
+    assert found["wait_p95"]["high"] - found["wait_p95"]["low"] < 12
+
+
+@pytest.mark.parametrize("simulate", [{}, {"horizon": 200}, {"horizon": 200, "warmup": 4}])
+def test_loss_is_also_of_the_jobs_that_were_there_at_the_start(simulate):
+    queue = {"arrivals": {"kind": "timetable", "rates": [0.5, 0], "starts": [0, 100]}}
+    queue |= {"initial": 200, "patience": 5}
+    case = queuesim.Scenario(queues=[queue], schedulers=["lqf"], simulate=simulate, **CONTINUOUS)
+    found = queuesim.run(case).document["policies"]["lqf"]
+    # All but about 6 of the first 200 give up, and about 2 of the 50 that follow.
+    assert found["loss"]["mean"] == found["abandonment"]["mean"] == pytest.approx(0.79, abs=0.025)

@@ -15,7 +15,81 @@ FIRST, SECOND = (
 
 
 def verdicts(result):
-    return list(result.targets["verdict"])
+    """On the targets that the scenario sets."""
+    each = (t for policy in result.document["policies"].values() for t in policy["verdicts"])
+    return [target["verdict"] for target in each if not target.get("implied")]
+
+
+def continuous(*queues, servers=1, schedulers=("oldest_first",), **keys):
+    keys |= {"time": "continuous", "server": {"count": servers}, "schedulers": schedulers}
+    return queuesim.run(queuesim.Scenario(queues=queues, **keys))
+
+
+@pytest.mark.parametrize(
+    ("agents", "within", "verdict"), [(27, None, "missed"), (37, 0.821, "met")]
+)
+def test_callers_who_hang_up_are_not_in_time(agents, within, verdict):
+    times = {"service": {"kind": "exponential", "mean": 4}, "targets": {"wait_p80": 1 / 3}}
+    calls = {"arrivals": 10, "patience": {"kind": "exponential", "mean": 0.5}} | times
+    (row,) = continuous(calls, servers=agents, simulate={"horizon": 2000}).targets.itertuples()
+    assert row.verdict == verdict
+    assert row.within == pytest.approx(within, abs=0.009) if within else row.within < 0.67
+
+
+@pytest.mark.parametrize(
+    ("queue", "servers", "loss"),
+    [
+        ({"buffer": 15, "targets": {"wait_p95": 3, "waited": 0.4}}, 5, 0.5),
+        (
+            {"discipline": "lifo", "patience": 30, "targets": {"wait_p95": 2, "delay_p50": 9}},
+            1,
+            0.9,
+        ),
+    ],
+)
+def test_lost_jobs_are_over_any_limit(queue, servers, loss):
+    result = continuous({"arrivals": 10} | queue, servers=servers, simulate={"horizon": 1000})
+    assert verdicts(result) == ["missed"] * 2
+    assert (result.targets["within"] < 1.02 - loss).all()
+    assert math.isnan(result.targets["mean"][0])  # the percentile lies among the lost jobs
+    assert covers(result.document["policies"]["oldest_first"]["loss"], loss + (servers > 1) * 5e-4)
+
+
+@pytest.mark.parametrize(
+    ("queue", "overall", "implied"),
+    [
+        ({"buffer": 2, "targets": {"wait": 9}}, {}, ["q1"]),
+        ({"buffer": 2}, {"backlog": 9, "delay": 9}, [None]),
+        ({"buffer": 2, "targets": {"delay": 9}}, {"loss": 0.5}, []),
+        ({"buffer": 2, "targets": {"loss": 0.5}}, {"delay": 9}, []),
+        ({"patience": 1, "targets": {"wait": 9, "abandonment": 0.5}}, {}, []),
+        ({"patience": 1, "buffer": 2, "targets": {"wait": 9, "abandonment": 0.5}}, {}, ["q1"]),
+    ],
+)
+def test_a_target_on_a_mean_brings_one_on_loss(queue, overall, implied):
+    result = continuous({"arrivals": 0.8} | queue, targets=overall, simulate={"horizon": 500})
+    found = result.document["policies"]["oldest_first"]
+    added = [target for target in found["verdicts"] if target.get("implied")]
+    assert [(t["queue"], t["metric"], t["limit"]) for t in added] == [
+        (name, "loss", 0.01) for name in implied
+    ]
+    assert found["targets"] == ("missed" if implied else "met")
+
+
+@pytest.mark.parametrize(
+    ("second", "overall", "best"),
+    [({}, {}, "oldest_first"), ({"drop_cost": 0}, {}, "priority"), ({}, {"loss": 0.9}, "priority")],
+)
+@pytest.mark.parametrize("order", [["q1"], ["q1", "q2"]], ids=["starving", "shedding"])
+def test_losing_jobs_makes_a_policy_best_only_if_the_user_says_so(order, second, overall, best):
+    queues = {"arrivals": 0.5, "cost": 3}, {"arrivals": 0.4, "patience": 2} | second
+    rules = "oldest_first", {"kind": "priority", "order": order}
+    run = continuous(
+        *queues, schedulers=rules, targets=overall, simulate={"horizon": 2000}
+    ).document
+    costs = [policy["cost"]["mean"] for policy in run["policies"].values()]
+    assert costs[1] < costs[0]
+    assert run["best"] == best
 
 
 def test_a_verdict_goes_by_the_whole_interval():
@@ -82,7 +156,7 @@ def test_whole_slots_are_not_rounded_into_a_limit():
     assert found["targets"] == "missed"
 
 
-@pytest.mark.parametrize(("limit", "expected"), [(5, "missed"), (30, "met")])
+@pytest.mark.parametrize(("limit", "expected"), [(5, "missed"), (30, "unclear")])
 def test_unfinished_jobs_past_the_limit_count_as_over_it(replay, limit, expected):
     # Last in, first out: 20 jobs from time 80 stay buried, and all the rest are served at once.
     stamps = [*range(100), *[80] * 20]
@@ -98,7 +172,7 @@ def test_times_take_units_and_the_finding_names_them():
     each = {"service": {"kind": "deterministic", "mean": "20ms"}, "targets": {"delay_p99": "250ms"}}
     result = queuesim.run(scenario((10,), horizon=200, each=each, time="continuous"))
     assert list(result.targets.iloc[0][["queue", "limit", "verdict"]]) == ["q1", 0.25, "met"]
-    assert "ms, against a limit of 250 ms" in result.finding
+    assert "within 250 ms" in result.finding
 
 
 def test_a_rank_with_a_point_needs_no_quotes(tmp_path):

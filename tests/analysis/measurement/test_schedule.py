@@ -54,21 +54,17 @@ def test_several_periods_are_all_whole():
     found = result.document["policies"]["lqf"]
     assert (found["warmup"] % 300, found["until"]) == (0, 900)
     assert covers(found["throughput"], 14 / 60 + 18 / 100)
-    assert "whole periods of 300 slots" in result.notes[0]
 
 
-@pytest.mark.parametrize(
-    ("simulate", "note"),
-    [
-        ({"horizon": 600}, "covers only 42% of the arrivals' period"),
-        ({"horizon": 2880, "warmup": 720}, "cover 1.5 of the arrivals' periods"),
-    ],
-)
-def test_part_of_a_period_is_noted(simulate, note):
-    result = queuesim.run(scenario((DAY,), simulate=simulate))
-    found = result.document["policies"]["lqf"]
-    assert (found["status"], found["warmup"]) == ("stable", simulate.get("warmup", 0))
-    assert note in " ".join(result.notes)
+def test_part_of_a_period_decides_no_target():
+    (found,) = policies((DAY,), horizon=400, targets={"delay_p99": 20}).values()
+    assert (found["status"], found["targets"]) == ("unsettled", "unclear")
+
+
+def test_whole_periods_follow_a_warm_up_that_is_given():
+    (found,) = policies((DAY,), simulate={"horizon": 2880, "warmup": 720}).values()
+    assert (found["warmup"], found["until"]) == (720, 2160)
+    assert covers(found["throughput"], 522 / 1440)
 
 
 def test_the_default_horizon_holds_a_long_period():

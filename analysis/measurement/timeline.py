@@ -15,15 +15,15 @@ class Timeline:
         self.backlog, self.arrivals, self._squares = np.zeros((3, queues, len(self.widths)))
 
     def add(self, areas: Floats, arrived: Floats) -> None:
-        """Totals at each edge: `areas` as [edge, queue, lane], and `arrived` summed over lanes."""
-        lanes = areas.shape[-1]
+        """Totals at each edge: `areas` as [edge, queue, replication], and `arrived` summed."""
+        count = areas.shape[-1]
         backlogs = np.diff(areas, axis=0) / self.widths[:, None, None]
-        self.replications += lanes
-        share, shift = lanes / self.replications, backlogs.mean(axis=-1).T - self.backlog
+        self.replications += count
+        share, shift = count / self.replications, backlogs.mean(axis=-1).T - self.backlog
         # Pooled as Chan, Golub and LeVeque do, since plain sums of squares would cancel.
-        self._squares += lanes * (backlogs.var(axis=-1).T + (1 - share) * shift**2)
+        self._squares += count * (backlogs.var(axis=-1).T + (1 - share) * shift**2)
         self.backlog += share * shift
-        self.arrivals += share * (np.diff(arrived, axis=0).T / self.widths / lanes - self.arrivals)
+        self.arrivals += share * (np.diff(arrived, axis=0).T / self.widths / count - self.arrivals)
 
     def table(self, policy: str, queues: list[str]) -> pd.DataFrame:
         """`time` is the start of a stretch."""

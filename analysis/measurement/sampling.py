@@ -1,0 +1,251 @@
+"""Simulate one policy, for longer and longer if asked, and keep its totals after the warm-up."""
+
+import math
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from queuesim.analysis.measurement.schedule import Schedule
+from queuesim.analysis.measurement.statistics import mser
+from queuesim.analysis.measurement.timeline import Timeline
+from queuesim.model.durations import tail
+from queuesim.model.metrics import Metric
+from queuesim.model.streams import children
+from queuesim.model.system import System
+from queuesim.model.time_scales import WARMUPS, least_warmup
+from queuesim.model.types import Floats, Ints, Keys
+from queuesim.simulation.tally import Histogram, Mark, Tally
+from queuesim.simulation.totals import Engine
+
+COUNTS = ("arrived", "served", "dropped", "remaining", "abandoned")
+FOLLOWED = 2**16  # the most that jobs are followed, in multiples of the longest lull
+Arrays = dict[str, Floats]
+
+
+class SamplePath(NamedTuple):
+    """Totals at each of `times`, as [time, queue, replication]."""
+
+    times: Floats
+    area: Floats
+    busy: Floats
+    lengths: Floats
+    arrived: Floats
+
+
+@dataclass
+class Sample:
+    """Arrays are [row, replication], with a row for each queue and a last for the whole system."""
+
+    schedule: Schedule
+    warmup: float
+    path: SamplePath  # of the first group of replications, at the edges of the batches
+    timeline: Timeline
+    sums: Arrays  # after the warm-up; "pools" is pools' busy time
+    jobs: Arrays  # the same, with any jobs that were followed
+    counts: Arrays  # each queue's COUNTS, over the whole run
+    spent: dict[float, Floats]  # the cost up to some times
+    # By "delay" and "wait". Replications that have the same place in their groups are added up.
+    served: dict[str, Histogram]
+    unfinished: dict[str, Histogram]
+
+    @property
+    def span(self) -> float:
+        """The time that the statistics cover."""
+        return self.schedule.end - self.warmup
+
+    @property
+    def replications(self) -> int:
+        return int(self.sums["area"].shape[1])
+
+    @property
+    def costs(self) -> Floats:
+        """Each replication's cost in a unit of time."""
+        return np.asarray(self.sums["cost"][-1] / self.span)
+
+    def parts(self, metric: Metric) -> tuple[Floats, Floats]:
+        """The numerator and the denominator of a metric that is no percentile."""
+        return metric.parts(self.sums if metric.over_time else self.jobs)
+
+
+@dataclass(frozen=True)
+class Sampler:
+    """Replications run side by side in groups, of which the first chooses the warm-up for all."""
+
+    engine: Engine
+    system: System
+    key: Keys
+    replications: int
+    longest: float = 0  # the horizon may double until it would pass this
+    unfinished: bool = False  # whether to time the jobs that are left at the end
+    follow: bool = False  # whether to go on past the horizon until its jobs have left
+    progress: Callable[[float], None] = lambda done: None
+
+    def samples(self, first: Schedule) -> Iterator[Sample]:
+        """At this schedule's horizon, at twice that, and so on."""
+        size, warmups, schedule = self.system.lanes, first.warmups, first
+        numbers = np.split(np.arange(self.replications), range(size, self.replications, size))
+        leader = _Group(self, numbers[0], schedule)
+        while True:
+            leader.advance(schedule, schedule.end, {*warmups, schedule.end})
+            warmup = self._warmup(leader.path(schedule), warmups) if warmups[1:] else warmups[0]
+            timeline = Timeline(schedule.stretches, len(self.system.queues))
+            readings = [leader.finish(schedule, warmup, timeline)]
+            for each in numbers[1:]:  # to keep them all would take too much memory
+                group = _Group(self, each, schedule)
+                group.advance(schedule, schedule.end, {warmup})
+                readings.append(group.finish(schedule, warmup, timeline))
+                readings[-1].hand_times_to(readings[0])
+            yield Sample(
+                schedule,
+                warmup,
+                leader.path(schedule),
+                timeline,
+                sums=_joined([each.sums for each in readings]),
+                jobs=_joined([each.jobs for each in readings]),
+                counts=_joined([each.counts for each in readings]),
+                spent={} if numbers[1:] else {t: mark.cost for t, mark in leader.marks.items()},
+                served=readings[0].served,
+                unfinished=readings[0].unfinished,
+            )
+            if 2 * schedule.horizon > self.longest:
+                return
+            if schedule.warmup is None:
+                warmups = [*warmups, schedule.end]
+            schedule = schedule.doubled()
+
+    def _warmup(self, path: SamplePath, warmups: list[float]) -> float:
+        """The first of `warmups` that satisfies MSER, and lets the long jobs come and go."""
+        backlogs = np.diff(path.area.sum(axis=2).T) / np.diff(path.times)
+        if self.system.routed and self.system.initial.any():
+            # A loaded start can move through a network while its total stays the same.
+            final = backlogs[:, len(path.times) // 2 :].mean(axis=1, keepdims=True)
+            backlogs = abs(backlogs - final)
+        least = min(least_warmup(self.system), path.times[-1] / WARMUPS)
+        batches = max(mser(backlogs.sum(axis=0)), int(path.times.searchsorted(least, "right")) - 1)
+        return next((time for time in warmups if time >= path.times[batches]), warmups[-1])
+
+
+def discounted_rollouts(discount: float, horizon: float, replications: int) -> tuple[float, int]:
+    """The length and the number of the rollouts that estimate a discounted total.
+
+    It is settled early on, so many short rollouts measure it better than a few long ones.
+    """
+    length = min(horizon, math.ceil(math.log(1e-9) / math.log(discount)))
+    more = min(int(replications * horizon / length), 10_000)
+    return length, max(replications, more) if replications > 1 else 1
+
+
+def discounted_costs(
+    engine: Engine, system: System, key: Keys, discount: float, horizon: float, replications: int
+) -> Floats:
+    length, rollouts = discounted_rollouts(discount, horizon, replications)
+    costs = []
+    for first in range(0, rollouts, system.lanes):
+        numbers = np.arange(first, min(first + system.lanes, rollouts))
+        simulation = engine.start(children(key, numbers), discount)
+        simulation.advance(length)
+        costs.append(simulation.totals.cost(system))
+    return np.concatenate(costs)
+
+
+class _Reading(NamedTuple):
+    """One group's part of a `Sample`."""
+
+    sums: Arrays
+    jobs: Arrays
+    counts: Arrays
+    served: dict[str, Histogram]
+    unfinished: dict[str, Histogram]
+
+    def hand_times_to(self, other: "_Reading") -> None:
+        for own, theirs in (self.served, other.served), (self.unfinished, other.unfinished):
+            for name in theirs:
+                theirs[name] = theirs[name].plus(own.pop(name))
+
+
+class _Group:
+    """Replications that run side by side, and what was read from them on the way."""
+
+    def __init__(self, sampler: Sampler, numbers: Ints, schedule: Schedule) -> None:
+        self.sampler, self.numbers = sampler, numbers
+        self.lull = _longest_lull(sampler.system, schedule.horizon) if sampler.follow else 0.0
+        longest = max(schedule.horizon, sampler.longest, 4 * FOLLOWED * self.lull)
+        detail = longest if schedule.stretch_count else 0
+        self.simulation = sampler.engine.start(children(sampler.key, numbers), detail=detail)
+        self.totals: dict[float, Floats] = {}  # those of a `SamplePath`, by time
+        self.marks: dict[float, Mark] = {}
+
+    def advance(self, schedule: Schedule, until: float, marks: Collection[float] = ()) -> None:
+        simulation, sampler = self.simulation, self.sampler
+        edges = {*schedule.stretches.tolist()}
+        edges |= {*schedule.batches.tolist()} if self.numbers[0] == 0 else set()
+        self.totals = {time: each for time, each in self.totals.items() if time in edges}
+        for stop in sorted(t for t in {*edges, *marks, until} if simulation.time <= t <= until):
+            simulation.advance(stop)
+            if stop in edges:
+                names = SamplePath._fields[1:]
+                self.totals[stop] = np.array([getattr(simulation.totals, name) for name in names])
+            if stop in marks and stop not in self.marks:
+                self.marks[stop] = Mark(simulation)
+            done = self.numbers[0] + len(self.numbers) * stop / schedule.horizon
+            sampler.progress(float(done / sampler.replications))
+
+    def path(self, schedule: Schedule) -> SamplePath:
+        return self._at(schedule.batches)
+
+    def finish(self, schedule: Schedule, warmup: float, timeline: Timeline) -> _Reading:
+        """From the end of the statistics, run to the horizon, and read all."""
+        simulation = self.simulation
+        tally = Tally(simulation, self.marks[warmup])
+        sums = tally.sums | {"pools": tally.pools}
+        if self.sampler.follow:
+            self.advance(schedule, schedule.horizon)
+            self._follow()
+            tally = Tally(simulation, self.marks[warmup])
+        jobs, unfinished = dict(tally.sums), {}
+        if not schedule.steady:
+            jobs["offered"] = jobs["arrived"] + jobs["present_before"]
+        if self.sampler.unfinished:
+            jobs["waiting"], unfinished = tally.unfinished.waiting, tally.unfinished.times
+        self.advance(schedule, schedule.horizon)
+        if schedule.stretch_count:
+            path = self._at(schedule.stretches)
+            timeline.add(path.area, path.arrived.sum(axis=2))
+        totals = simulation.totals
+        counts = {n: getattr(totals, "lengths" if n == "remaining" else n) * 1.0 for n in COUNTS}
+        return _Reading(sums, jobs, counts, tally.served, unfinished)
+
+    def _at(self, times: Floats) -> SamplePath:
+        return SamplePath(times, *np.stack([self.totals[time] for time in times.tolist()], axis=1))
+
+    def _follow(self) -> None:
+        """Go on, in steps that double, until the jobs so far have left or have stopped leaving."""
+        simulation, end = self.simulation, self.simulation.time
+        tick = simulation.system.tick
+        step, left = tick * math.ceil(end / tick / 1024), self._from_before(end)
+        while left and step <= FOLLOWED * self.lull:
+            simulation.advance(simulation.time + step)
+            before, left = left, self._from_before(end)
+            if left == before and step > self.lull:
+                return
+            step *= 2
+
+    def _from_before(self, time: float) -> int:
+        """How many of the jobs that had come by this time are still there."""
+        simulation = self.simulation
+        age = simulation.time - simulation.system.through(time)
+        return sum(int((jobs.journey_delays >= age).sum()) for jobs in simulation.present())
+
+
+def _longest_lull(system: System, span: float) -> float:
+    """Once no job has left for this long, none is expected to."""
+    sizes = [source.job_sizes().max(initial=0) for source in system.sources]
+    longest = max(sizes) / system.speeds[system.speeds > 0].min()
+    patience = max((tail(each) for each in system.patiences if each), default=0)
+    return float(max(span, longest, patience, least_warmup(system)))
+
+
+def _joined(groups: Sequence[Arrays]) -> Arrays:
+    return {name: np.concatenate([group[name] for group in groups], axis=-1) for name in groups[0]}
