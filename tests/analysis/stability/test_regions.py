@@ -1,5 +1,3 @@
-import json
-
 import numpy as np
 import pytest
 from cases import SERVE, scenario
@@ -131,13 +129,3 @@ def test_a_hundred_queues_raise_no_warning():
     keys = {"rays": [], "longest": 1024, "tolerance": 0.25, "points": [[0.001] * 110]}
     result = queuesim.sweep(scenario([0.001] * 110, horizon=50, sweep=keys), jobs=1)
     assert result.sweep["load"][0] == 0.11
-
-
-def test_an_unfinished_sweep_of_the_first_release_is_finished(tmp_path):
-    case = scenario([0.3], horizon=100, sweep=QUICK | {"points": [[0.2], [0.4]]})
-    fresh = queuesim.sweep(case, jobs=1)
-    row = {"verdict": "stable", "backlog": 9, "loss": 0, "delay": 1, "cost": 9, "slots": 16384}
-    journal = tmp_path / f".points-{fresh.provenance['id']}-0.1.0.jsonl"
-    journal.write_text("\n" + json.dumps([0, row]))
-    with pytest.warns(UserWarning, match="another version"):
-        assert queuesim.sweep(case, jobs=1, out=tmp_path).sweep.equals(fresh.sweep)

@@ -192,7 +192,8 @@ def test_refusals_name_the_file_line_and_cause(read, text, message):
 @pytest.mark.parametrize("slot", ["1ms", "1d"])
 @pytest.mark.parametrize("year", ["0001", "1970", "2023", "2026", "9999"])
 def test_a_stray_stamp_is_refused_whatever_the_slot(read, slot, year):
-    with pytest.raises(InputError, match=f"line 5: t is '{year}-.*(years|centuries) from"):
+    cause = "(years|centuries) from|neither a number nor"  # pandas 2 has no year 1 or 9999
+    with pytest.raises(InputError, match=f"line 5: t is '{year}-.*({cause})"):
         read(DATED + f"{year}-01-31 00:00:00,a\n2024-02-01 13:00:01,a", slot)
 
 
