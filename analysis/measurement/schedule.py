@@ -49,7 +49,7 @@ class Schedule:
         cycles = whole_periods(self.horizon, self.period)
         count = min(cycles, self.batch_count)
         edges = np.arange(count + 1) * cycles // count * self.period
-        return np.minimum(edges, self.horizon, dtype=np.float64)
+        return np.asarray(np.minimum(edges, self.horizon))
 
     @cached_property
     def stretches(self) -> Floats:

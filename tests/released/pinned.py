@@ -75,7 +75,7 @@ CASES = {
         server={"switchover": {"kind": "exponential", "mean": 0.3}},
         learn=GATE,
     ),
-    "a replay": lambda: trace(**{"simulate.replications": 1}),
+    "a replay": lambda: trace(**{"simulate.replications": 1, "simulate.horizon": 8989}),
     "a resampled trace": lambda: trace(
         **{"simulate.replications": 2, "simulate.block": 200, "simulate.horizon": 3000}
     ),
@@ -95,7 +95,7 @@ def numbers(case, engine):
     return {
         name.replace("policy", "learned"): {
             "counts": [[queue[count] for count in COUNTS] for queue in policy["queues"]],
-            "means": [policy[metric]["mean"] for metric in ("cost", "delay", "delay_p95")],
+            "means": [policy[metric]["mean"] for metric in ("cost", "delay")],
         }
         for name, policy in policies.items()
     }

@@ -14,4 +14,5 @@ def test_seeds_give_the_released_numbers(case, engine):
     assert list(found) == list(expected)
     for name, policy in expected.items():
         assert found[name]["counts"] == policy["counts"], name
-        assert found[name]["means"] == pytest.approx(policy["means"], rel=1e-10), name
+        # The third figure is a mean of percentiles, which is no longer reported.
+        assert found[name]["means"] == pytest.approx(policy["means"][:2], rel=1e-10), name

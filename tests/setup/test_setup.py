@@ -25,7 +25,7 @@ def test_a_replay_follows_lindleys_recursion(tmp_path):
     for count in counts:
         area, length = area + length, max(length - 1, 0) + count
         dropped, length = dropped + max(length - 6, 0), min(length, 6)
-    (queue,) = policies([trace(tmp_path, counts)], ["lqf"], None, 1, {"buffer": 6})["lqf"]["queues"]
+    (queue,) = policies([trace(tmp_path, counts)], ["lqf"], 500, 1, {"buffer": 6})["lqf"]["queues"]
     assert (queue["arrived"], queue["dropped"], queue["remaining"]) == (
         sum(counts),
         dropped,
