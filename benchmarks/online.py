@@ -31,8 +31,8 @@ SEEDS = 20
 
 class Online(Problem):
     def __init__(self, tabular, seed):
-        super().__init__([], None)
-        self.tabular, self.key = tabular, root(seed)
+        super().__init__(root(seed))
+        self.tabular = tabular
 
     def trajectory(self, controllers=False):
         return Trajectory(self.tabular, self.key, spend=self.spend)

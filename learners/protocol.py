@@ -9,7 +9,7 @@ from pydantic import Field
 
 from queuesim import limits
 from queuesim.learners.problems.problem import Answer, Problem
-from queuesim.model.types import Count, Settings
+from queuesim.model.types import Count, Name, Settings
 
 Budget = Annotated[Count, Field(ge=1, le=limits.BUDGET)]
 Form = Literal["weights", "gate", "table", "params"]
@@ -19,7 +19,7 @@ Form = Literal["weights", "gate", "table", "params"]
 class Record(Answer):
     """Where a learner stands. Its last record is its answer.
 
-    Give `weights`, `gate` or `table`. The rest is optional, and is drawn where it is given.
+    Give `weights`, `gate`, `table` or `params`. The rest is optional, and is drawn if given.
     """
 
     value: float | None = None  # the learner's own estimate of its present reward
@@ -42,6 +42,7 @@ class Learner(Settings):
 
     needs: ClassVar[Literal["rollouts", "trajectory", "model"]] = "rollouts"
     budget: Budget | None = None  # most slots simulated in one trial
+    tune: Name | None = None  # the rule whose numbers it learns, in place of a mixture
 
     def learn(self, problem: Problem, rng: np.random.Generator) -> Iterator[Record]:
         raise NotImplementedError
@@ -50,21 +51,16 @@ class Learner(Settings):
 
     def _check(self, problem: Problem) -> None:
         """Refuse now what `learn` would. A user's may yield another form than it declares."""
-        if type(self).__module__.startswith("queuesim.") and not self._tuned():
-            if not problem.names and self._form() != "table":
-                problem.model()  # which says that there is nothing to mix
+        if type(self).__module__.startswith("queuesim."):
             problem.shape_of(self._form())
 
     def _form(self) -> Form:
         """What its answer holds, as far as can be said beforehand."""
-        return "table" if self.needs == "trajectory" else "weights"
-
-    def _tuned(self) -> str | None:
-        """The scheduler whose params it learns."""
-        return None
+        return "params" if self.tune else "table" if self.needs == "trajectory" else "weights"
 
     def _heeds_targets(self) -> bool:
-        return False
+        """Whether it lowers what "best" means in the scenario, and not just the cost."""
+        return self.needs == "rollouts"
 
     def _shows_own_weights(self) -> bool:
         """Whether `learning.weights` stays what it reached, where a scheduler is kept instead."""

@@ -44,8 +44,8 @@ class Spge(Learner):
             nonlocal used
             weights = softmax(thetas).reshape(-1, len(problem.names)).repeat(self.rollouts, axis=0)
             seeds, used = used + np.arange(len(weights)), used + len(weights)
-            rewards = problem.rollouts(weights, self.rollout_length + 1, seeds, discount)
-            return np.asarray(rewards.reshape(*thetas.shape[:-1], -1).mean(axis=-1))
+            costs = problem.outcomes(weights, self.rollout_length + 1, seeds, discount, 1).cost
+            return np.asarray(-costs.reshape(*thetas.shape[:-1], -1).mean(axis=-1))
 
         def estimate(theta: Floats, _: int) -> tuple[Floats, Any]:
             problem.play(softmax(theta))
@@ -55,6 +55,9 @@ class Spge(Learner):
         start = np.ones((*problem.parallel_trials, len(problem.names)))
         for theta, value in ascend(start, self.rounds, estimate, lambda _, g, __: self.step * g):
             yield Record(weights=softmax(theta), value=value, note=note)
+
+    def _heeds_targets(self) -> bool:
+        return False
 
     def _rounds(self) -> int | None:
         return self.rounds

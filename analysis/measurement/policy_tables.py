@@ -37,8 +37,9 @@ def of_index_rule(policy: Policy, system: System) -> dict[str, pd.DataFrame]:
         return {}
     names = index_rule.features(system.names)
     pools, rows = index_rule.rows_of(np.array(policy.params), len(system.queues))
+    choices = [*system.names, "(idle)"]  # IDLE is -1
     found = [
-        (system.pools[pool].name, system.names[int(row[index_rule.QUEUE])], feature, value)
+        (system.pools[pool].name, choices[int(row[index_rule.QUEUE])], feature, value)
         for pool, row in zip(pools, rows, strict=True)
         if np.count_nonzero(pools == pool) > 1
         for column, (feature, value) in enumerate(zip(names, row[1:], strict=True), 1)

@@ -1,54 +1,58 @@
-"""Rollouts of one policy whose numbers differ from lane to lane, shared among threads.
+"""Rollouts of one policy whose numbers differ between replications, shared among threads.
 
-Lanes are grouped by the amount of work alone, so no result depends on the number of threads.
+Replications are grouped by the amount of work alone, so no result depends on the threads.
 """
 
 import math
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import pairwise
 from threading import Event
 
 import numpy as np
 
-from queuesim.learners.problems.goal import Goal
-from queuesim.learners.problems.outcome import Outcome, needs_detail, usage
+from queuesim.learners.problems.goal import Goal, Outcome, needs_detail, usage
 from queuesim.model.streams import children
 from queuesim.model.system import System
 from queuesim.model.types import Floats, Ints, Keys
-from queuesim.policies.hook import Scheduler
-from queuesim.policies.policy import Policy
 from queuesim.simulation.tally import Mark, Tally
 from queuesim.simulation.totals import Engine, Simulation
 
-EngineFactory = Callable[[System, Policy], Engine]
-WARM_UP = 0.2  # of a fresh rollout
+WARM_UP = 0.2  # of a rollout that is to measure the long run
 _GROUP = 30_000  # slots of the general kernel that are worth a thread
 _STRETCH = 2**19  # slots between looks at whether to stop
 
 
 @dataclass
 class Rollouts:
-    """`numbers` are a scheduler's params or a mixture's numbers. Lengths are in slots.
+    """`numbers` are a policy's weights, gate or params, one row a rollout. Lengths are in slots.
 
     Costs are per unit of time; or with a discount, totals from the system's `initial` state.
     """
 
     system: System
-    emptied: System  # where runs for the long-run average start
-    policy: Policy
-    open: EngineFactory
+    open: Callable[[System], Engine]
+    set: Callable[[Simulation, Floats], None]  # gives each replication its row of numbers
     goal: Goal
     key: Keys
     spend: Callable[[int], None]
     threads: int = 1
-    _engines: dict[bool, Engine] = field(default_factory=dict)
     _groups: list[Simulation] = field(default_factory=list)
     _age: int = 0  # of the pairs, in slots
     _life: float = 0
     _seeds: int = 0
     _stop: Event = field(default_factory=Event)
+
+    def seeded(self, numbers: Floats, seeds: Ints, length: int, discount: float | None) -> Outcome:
+        """From the start, with no warm-up. This `discount` is for a slot."""
+        self.spend(len(seeds) * length)
+        keys, system = children(self.key, seeds), self.system
+        if discount:
+            a_unit = discount ** (1 / system.tick) or 1e-300
+            return self._discounted(numbers, keys, length, a_unit)
+        return self._from_empty(numbers, keys, length, 0)
 
     def paired(self, numbers: Floats, length: int) -> Outcome:
         """Rollouts i and n + i, of 2n, meet the same jobs.
@@ -58,25 +62,33 @@ class Rollouts:
         labels = np.tile(np.arange(len(numbers) // 2), 2)
         return self._towards_goal(numbers, labels, length, lambda n: self._go_on(numbers, n))
 
-    def compared(self, numbers: Floats | None, lanes: int, length: int) -> list[Outcome]:
-        """Each row of `numbers`, or else the policy itself, on the same fresh `lanes`."""
+    def compared(self, numbers: Floats | None, replications: int, length: int) -> list[Outcome]:
+        """Each row of `numbers`, or else the policy itself, on the same fresh replications."""
         count = 1 if numbers is None else len(numbers)
-        each = None if numbers is None else numbers.repeat(lanes, axis=0)
-        labels = np.tile(np.arange(lanes), count)
-        found = self._towards_goal(each, labels, length, lambda n: self._afresh(each, labels, n))
-        return [found.of(slice(i * lanes, (i + 1) * lanes)) for i in range(count)]
+        each = None if numbers is None else numbers.repeat(replications, axis=0)
+        labels = np.tile(np.arange(replications), count)
+
+        def run(length: int) -> Outcome:
+            return self._from_empty(each, self._keys(labels), length, int(WARM_UP * length))
+
+        found = self._towards_goal(each, labels, length, run)
+        return [found.of(slice(i * replications, (i + 1) * replications)) for i in range(count)]
 
     def _towards_goal(
         self, numbers: Floats | None, labels: Ints, length: int, run: Callable[[int], Outcome]
     ) -> Outcome:
         self.spend(len(labels) * length)
-        if self.goal.discount is None:
+        if (discount := self.goal.discount) is None:
             return run(length)
-        if not self.goal.targets:
-            return Outcome.of_costs(self._discounted(numbers, labels, length))
-        # Targets are on the long run, whatever the cost is.
-        costs = self._discounted(numbers, labels, max(length // 2, 1))
-        return run(max(length // 2, 1))._replace(cost=costs)
+        # Targets and losses are of the long run, whatever the cost is.
+        both = bool(self.goal.targets) or self.goal.loss_limit is not None
+        length = max(length // 2, 1) if both else length
+        whole = min(math.ceil(math.log(1e-4) / math.log(discount) / self.system.tick), length)
+        runs = length // whole  # as many whole ones as fit
+        keys = self._keys((labels[:, None] * runs + np.arange(runs)).ravel())
+        each = None if numbers is None else numbers.repeat(runs, axis=0)
+        costs = self._discounted(each, keys, whole, discount).cost.reshape(-1, runs).mean(axis=1)
+        return run(length)._replace(cost=costs) if both else Outcome.of_costs(costs)
 
     def _go_on(self, numbers: Floats, length: int) -> Outcome:
         pairs = len(numbers) // 2
@@ -93,7 +105,7 @@ class Rollouts:
             simulation, half = self._groups[number], len(rows[number]) // 2
             if simulation.time:
                 simulation.copy_lanes(np.arange(half), half + np.arange(half))
-            self._set(simulation, numbers[rows[number]])
+            self.set(simulation, numbers[rows[number]])
             return self._measured(simulation, self._age)
 
         return self._shared(run, len(rows)).of(np.concatenate(rows).argsort())
@@ -104,52 +116,71 @@ class Rollouts:
             return self.goal.span
         return max(2**18, 8 * length, 50 * self.system.time_scale)
 
-    def _afresh(self, numbers: Floats | None, labels: Ints, length: int) -> Outcome:
-        keys, rows = self._keys(labels), self._split(len(labels), length, self.system.lanes)
+    def _from_empty(self, numbers: Floats | None, keys: Keys, length: int, skip: int) -> Outcome:
+        groups = self._split(len(keys), length)
 
         def run(number: int) -> Outcome:
-            simulation = self._start(keys[rows[number]], length)
-            self._set(simulation, None if numbers is None else numbers[rows[number]])
-            self._advance(simulation, int(WARM_UP * length))
+            simulation = self._start(keys[groups[number]], length)
+            if numbers is not None:
+                self.set(simulation, numbers[groups[number]])
+            self._advance(simulation, skip)
             return self._measured(simulation, length)
 
-        self._engine(discounted=False)
-        return self._shared(run, len(rows))
+        _ = self._empty_engine  # compiled before the threads need it
+        return self._shared(run, len(groups))
 
-    def _discounted(self, numbers: Floats | None, labels: Ints, length: int) -> Floats:
-        """The mean of as many whole runs as fit in the length."""
-        discount, system = self.goal.discount or 1.0, self.system
-        whole = min(math.ceil(math.log(1e-4) / math.log(discount) / system.tick), length)
-        runs, engine = length // whole, self._engine(discounted=True)
-        keys = self._keys((labels[:, None] * runs + np.arange(runs)).ravel())
-        rows = self._split(len(keys), whole, 4 * system.lanes)
+    def _discounted(
+        self, numbers: Floats | None, keys: Keys, length: int, discount: float
+    ) -> Outcome:
+        engine, groups = self._engine, self._split(len(keys), length)
 
         def run(number: int) -> Outcome:
-            simulation = engine.start(keys[rows[number]], discount)
-            self._set(simulation, None if numbers is None else numbers[rows[number] // runs])
-            self._advance(simulation, whole)
-            return Outcome.of_costs(simulation.totals.cost(system))
+            simulation = engine.start(keys[groups[number]], discount)
+            if numbers is not None:
+                self.set(simulation, numbers[groups[number]])
+            self._advance(simulation, length)
+            totals = simulation.totals
+            found = Outcome.of_costs(totals.cost(self.system))
+            if self.goal.loss_limit is None:
+                return found
+            lost, offered = totals.dropped + totals.abandoned, totals.whole("arrived")
+            return found._replace(lost=lost, offered=offered)
 
-        return np.asarray(self._shared(run, len(rows)).cost.reshape(-1, runs).mean(axis=1))
+        return self._shared(run, len(groups))
 
     def _measured(self, simulation: Simulation, until: int) -> Outcome:
         system, targets, began = self.system, self.goal.targets, simulation.time
         mark = Mark(simulation) if targets else None
-        cost, lengths = simulation.totals.cost(system), simulation.totals.lengths.copy()
+        before = self._sums(simulation)
         self._advance(simulation, until)
-        cost = (simulation.totals.cost(system) - cost) / (simulation.time - began)
-        found = Outcome.of_costs(cost)._replace(growth=1.0 * (simulation.totals.lengths - lengths))
+        cost, growth, arrived, lost, offered = map(np.subtract, self._sums(simulation), before)
+        found = Outcome.of_costs(cost / (simulation.time - began))
+        found = found._replace(
+            growth=growth, served=arrived - lost - growth, lost=lost, offered=offered
+        )
         if not targets:
             return found
         used, allowed = usage(system, Tally(simulation, mark), targets)
         return found._replace(used=used, allowed=allowed)
 
+    def _sums(self, simulation: Simulation) -> tuple[Floats, ...]:
+        """Copies of the cost, the backlogs, and the jobs that came, were lost and were offered."""
+        totals = simulation.totals
+        lengths, lost = totals.lengths.astype(np.float64), totals.dropped + totals.abandoned
+        return (
+            totals.cost(self.system),
+            lengths,
+            totals.arrived.copy(),
+            lost,
+            totals.whole("arrived"),
+        )
+
     def _advance(self, simulation: Simulation, slots: int) -> None:
-        tick, lanes = self.system.tick, len(simulation.totals.area[0])
+        tick, stretch = self.system.tick, _STRETCH // len(simulation.totals.area[0]) + 1
         while simulation.time < slots * tick:
             if self._stop.is_set():
                 raise InterruptedError
-            simulation.advance(min(simulation.time + (_STRETCH // lanes + 1) * tick, slots * tick))
+            simulation.advance(min(simulation.time + stretch * tick, slots * tick))
 
     def _shared(self, run: Callable[[int], Outcome], count: int) -> Outcome:
         if min(self.threads, count) == 1:
@@ -161,13 +192,15 @@ class Rollouts:
                 self._stop.set()
                 raise
 
-    def _split(self, lanes: int, length: int, widest: int) -> list[Ints]:
-        count = max(min(self._group_count(lanes * length), lanes), math.ceil(lanes / widest))
-        return np.array_split(np.arange(lanes), count)
+    def _split(self, rollouts: int, length: int) -> list[slice]:
+        widest = self.system.lanes * (8 if length < 100 else 1)  # short ones are mostly setting up
+        count = min(self._group_count(rollouts * length), rollouts)
+        count = max(count, math.ceil(rollouts / widest))
+        return [slice(rollouts * i // count, rollouts * (i + 1) // count) for i in range(count)]
 
     def _group_count(self, slots: int) -> int:
-        """A power of two. A plain system's kernel is faster, and more so with many lanes."""
-        worth, most = (8 * _GROUP, 2) if self.system.plain else (_GROUP, 16)
+        """A power of two. The single server's kernel is faster, and more so with a wide group."""
+        worth, most = (32 * _GROUP, 2) if self.system.plain else (_GROUP, 16)
         return min(1 << max(slots // worth, 1).bit_length() - 1, most)
 
     def _keys(self, labels: Ints) -> Keys:
@@ -177,14 +210,23 @@ class Rollouts:
     def _start(self, keys: Keys, slots: float) -> Simulation:
         """A simulation that will run for at most so many slots."""
         detail = slots * self.system.tick * needs_detail(self.system, self.goal.targets)
-        return self._engine(discounted=False).start(keys, detail=detail)
+        return self._empty_engine.start(keys, detail=detail)
 
-    def _engine(self, discounted: bool) -> Engine:
-        if discounted not in self._engines:
-            system = self.system if discounted else self.emptied
-            self._engines[discounted] = self.open(system, self.policy)
-        return self._engines[discounted]
+    @cached_property
+    def _engine(self) -> Engine:
+        return self.open(self.system)
 
-    def _set(self, simulation: Simulation, numbers: Floats | None) -> None:
-        if numbers is not None:
-            (simulation.retune if isinstance(self.policy, Scheduler) else simulation.remix)(numbers)
+    @cached_property
+    def _empty_engine(self) -> Engine:
+        """A long-run average forgets its start, which a rollout is too short to do.
+
+        Jobs that circulate for ever are never forgotten, so they stay.
+        """
+        system = self.system
+        if not system.initial.any():
+            return self._engine
+        queues = (
+            queue if stays else queue.model_copy(update={"initial": 0})
+            for queue, stays in zip(system.queues, system.upstream(~system.has_exit), strict=True)
+        )
+        return self.open(replace(system, queues=tuple(queues)))

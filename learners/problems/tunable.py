@@ -1,119 +1,159 @@
-"""A scheduler's params as coordinates to search in. The origin is where they start."""
+"""The numbers of the rules that are tuned, and coordinates to search them in."""
 
 import math
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import ClassVar
+from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from queuesim.model.system import System
-from queuesim.model.types import Floats
+from queuesim.model.types import Bools, Floats
 from queuesim.policies import index_rule
-from queuesim.policies.hook import Scheduler
-from queuesim.policies.index_rule import CONSTANT, HERE, LOGS
+from queuesim.policies.hook import IDLE, Scheduler
+from queuesim.policies.index_rule import CONSTANT, HERE, LOGS, QUEUE
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 REACH = 30  # without `ranges`, a param may grow or shrink by this factor
+_ROOM = 30  # a coefficient of an index may move this far
 _TYPICAL = np.array([0.9, 0.6])  # of log(1 + backlog) and of non-empty, at a busy station
+# From the best numbers so far to rows of others that are worth a try.
+Guesses = Callable[[Floats], Floats]
 
 
 @dataclass(frozen=True)
 class Tunable:
-    general: ClassVar[bool] = False  # whether it stands for any rule, and so must beat them all
-    scheduler: Scheduler
-    low: Floats  # of each coordinate
-    high: Floats
-    slow: bool  # whether only SimPy can run it
+    """A point in the coordinates stands for the numbers `start + point @ basis`."""
 
-    def params(self, points: Floats) -> Floats:
-        """From [point, coordinate] to [point, param]."""
-        raise NotImplementedError
+    rule: Scheduler
+    start: Floats
+    bounds: Floats  # [number, low or high]
+    basis: "csr_array"  # [coordinate, number]
+    # Whether a step of 1 in each coordinate is known to change a few decisions. Of a user's param
+    # nothing is known: the cost may depend on it in steps, and on any scale.
+    scaled: Bools
+    budget: int  # by default
+    guesses: Sequence[Guesses] = ()
+    general: bool = False  # whether it stands for any rule, and so must beat all that are listed
+    default_bounds: bool = False
 
-    def default_budget(self) -> int:
-        raise NotImplementedError
+    def within(self, numbers: Floats) -> Floats:
+        return numbers.clip(*self.bounds.T)
 
-    def zero(self) -> Floats:
-        """The point at which the params are 0."""
-        raise NotImplementedError
+    def numbers(self, points: Floats) -> Floats:
+        return self.within(self.start + points @ self.basis)
 
-    def remark(self, point: Floats) -> str | None:
+    def limits(self) -> tuple[Floats, Floats]:
+        """Of each coordinate. One that is not scaled is a number's distance from its start."""
+        low, high = (self.basis @ (self.bounds - self.start[:, None])).T
+        return np.where(self.scaled, -np.inf, low), np.where(self.scaled, np.inf, high)
+
+    def remark(self, numbers: Floats) -> str | None:
         """What the user should know of this answer."""
-        return None
-
-
-@dataclass(frozen=True)
-class Ranged(Tunable):
-    """A user's params. Nothing is known of their scales, or of how the cost depends on them."""
-
-    ranges: Floats  # [param, low or high]
-    given: bool  # whether the user gave them
-
-    @classmethod
-    def of(cls, scheduler: Scheduler, ranges: Floats | None, slow: bool) -> "Ranged":
-        start, given = np.array(scheduler.params, np.float64), ranges is not None
-        if ranges is None:
-            ranges = np.sort([start / REACH, start * REACH], axis=0).T
-            ranges[start == 0] = -REACH, REACH
-        low, high = (ranges.T - start)[:, ranges[:, 0] < ranges[:, 1]]
-        return cls(scheduler, low, high, slow, ranges, given)
-
-    def params(self, points: Floats) -> Floats:
-        params = np.tile(np.array(self.scheduler.params, np.float64), (len(points), 1))
-        params[:, self.ranges[:, 0] < self.ranges[:, 1]] += points
-        return params.clip(*self.ranges.T)
-
-    def default_budget(self) -> int:
-        return round(40 * math.sqrt(min(len(self.low), 25))) * (10**4 if self.slow else 10**6)
-
-    def zero(self) -> Floats:
-        return -np.array(self.scheduler.params)[self.ranges[:, 0] < self.ranges[:, 1]]
-
-    def remark(self, point: Floats) -> str | None:
-        params = self.params(point[None])[0]
-        edges = np.isclose(params[:, None], self.ranges, rtol=0.05, atol=0).any(axis=1)
-        if self.given or not edges.any():
+        edges = np.isclose(numbers[:, None], self.bounds, rtol=0.05, atol=0).any(axis=1)
+        if not (self.default_bounds and edges.any()):
             return None
-        low, high = self.ranges[at := edges.argmax()]
+        low, high = self.bounds[at := edges.argmax()]
         return (
             f"params[{at}] ended at the edge of its default range, {low:.4g} to {high:.4g}; "
-            "give the scheduler ranges to look further"
+            "give the rule ranges to look further"
         )
 
 
-@dataclass(frozen=True)
-class Indices(Tunable):
-    """The index rule's coefficients, scaled so that a step of length 1 changes a few decisions."""
+def of_params(rule: Scheduler, ranges: Floats | None, slow: bool) -> Tunable:
+    """A user's params. `slow` says that only SimPy can run the rule."""
+    from scipy.sparse import csr_array
 
-    general = True
-    scales: Floats  # shaped as the rule's rows, with 0 for what stays fixed
-    choosers: int  # the pools that have a choice
+    start, bounds = np.array(rule.params, np.float64), ranges
+    if bounds is None:
+        bounds = np.sort([start / REACH, start * REACH], axis=0).T
+        bounds[start == 0] = -REACH, REACH
+    free = np.flatnonzero(bounds[:, 0] < bounds[:, 1])
+    basis = csr_array((np.ones(len(free)), (np.arange(len(free)), free)), (len(free), len(start)))
+    budget = round(40 * math.sqrt(min(max(len(free), 1), 25))) * (10**4 if slow else 10**6)
+    scaled = np.zeros(len(free), np.bool_)
+    return Tunable(rule, start, bounds, basis, scaled, budget, default_bounds=ranges is None)
 
-    @classmethod
-    def of(cls, scheduler: Scheduler, system: System) -> "Indices":
-        pools, rows = index_rule.rows_of(np.array(scheduler.params), len(system.queues))
-        scales = np.zeros(rows.shape)
-        scales[:, CONSTANT] = 1
-        scales[:, HERE] = [system.moves[pool] is not None for pool in pools]
-        scales[:, LOGS:] = _nearness(system)[pools].repeat(2, axis=1)
-        choosing = (system.speeds > 0).sum(axis=1) > 1
-        scales *= choosing[pools, None]
-        free, choosers = np.count_nonzero(scales), int(choosing.sum())
-        scales *= np.sqrt(choosers * free / ((scales**2).sum() or 1))
-        return cls(
-            scheduler, np.full(free, -np.inf), np.full(free, np.inf), False, scales, choosers
-        )
 
-    def params(self, points: Floats) -> Floats:
-        changes = np.zeros((len(points), *self.scales.shape))
-        changes[:, self.scales > 0] = points * self.scales[self.scales > 0]
-        # Measured from their typical values, the features do not all just act as the constant.
-        by_queue = changes[..., LOGS:].reshape(*changes.shape[:2], -1, 2)
-        changes[..., CONSTANT] -= (by_queue * _TYPICAL).sum(axis=(2, 3))
-        params = np.tile(self.scheduler.params, (len(points), 1))
-        params[:, -self.scales.size :] += changes.reshape(len(points), -1)
-        return params
+def of_index(rule: Scheduler, system: System, listed: Sequence[Scheduler]) -> Tunable:
+    """The index rule's coefficients. `listed` are built-in schedulers that it may start as."""
+    from scipy.sparse import csr_array
 
-    def default_budget(self) -> int:
-        return min(max(round(6 * math.sqrt(len(self.low))), 40), 200) * 10**6
+    queues, idlers = len(system.queues), _may_idle(system)
+    start = index_rule.with_idling(np.array(rule.params), queues, idlers)
+    pools, rows = index_rule.rows_of(start, queues)
+    scales = np.zeros(rows.shape)
+    scales[:, CONSTANT] = 1
+    scales[:, HERE] = [system.moves[pool] is not None for pool in pools] * (rows[:, QUEUE] != IDLE)
+    scales[:, LOGS:] = _nearness(system)[pools].repeat(2, axis=1)
+    # Only differences count, so a pool's only queue keeps its index, whether or not it may idle.
+    scales[((system.speeds > 0).sum(axis=1) == 1)[pools] & (rows[:, QUEUE] != IDLE)] = 0
+    row, column = scales.nonzero()
+    free, choosers = len(row), len(set(pools[row]))
+    sizes = scales[row, column] * np.sqrt(choosers * free / ((scales**2).sum() or 1))
+    # Measured from their typical values, the features do not all just act as the constant.
+    centres = np.where(column >= LOGS, _TYPICAL[(column - LOGS) % 2], 0)
+    firsts = len(start) - rows.size + row * rows.shape[1]
+    places = np.tile(np.arange(free), 2), np.concatenate([firsts + column, firsts + CONSTANT])
+    basis = csr_array((np.concatenate([sizes, -sizes * centres]), places), (free, len(start)))
+    bounds = start[:, None].repeat(2, axis=1)
+    bounds[firsts + column] += -_ROOM, _ROOM
+    guesses: list[Guesses] = [partial(_as_schedulers, system, listed)]
+    guesses += [partial(_idling, system, int(pool)) for pool in np.flatnonzero(idlers)]
+    budget = min(max(round(6 * math.sqrt(free)), 40), 200) * 10**6
+    return Tunable(rule, start, bounds, basis, np.ones(free, np.bool_), budget, guesses, True)
+
+
+def _may_idle(system: System) -> Bools:
+    """The pools that could gain by holding a job back. The others need not search for that.
+
+    A move costs time; or the job is worse off at its next queue; or a faster server could take it.
+    """
+    onward, serves = system.routing > 0, system.speeds > 0
+    losing = ~system.unbuffered | [patience is not None for patience in system.patiences]
+    worse = (onward & ((system.costs > system.costs[:, None]) | losing)).any(axis=1)
+    slower = serves & (system.speeds < system.speeds.max(axis=0))
+    moving = np.array([move is not None for move in system.moves]) & (serves.sum(axis=1) > 1)
+    closed = serves @ ~system.has_exit  # jobs that circulate for ever cost least if never served
+    return np.asarray((moving | serves @ worse | slower.any(axis=1)) & ~closed)
+
+
+def _as_schedulers(system: System, listed: Sequence[Scheduler], best: Floats) -> Floats:
+    """The rule as it stands, as each listed scheduler, and more and more loath to move."""
+    found = [best, *(index_rule.like(each, system, best) for each in listed)]
+    if system.switches:
+        found += [index_rule.staying(best, system, lead) for lead in (1, 4, 8, index_rule.ALWAYS)]
+    return np.array([params for params in found if params is not None])
+
+
+def _idling(system: System, pool: int, best: Floats) -> Floats:
+    """The rule as it stands, and with ways for this pool to hold back the jobs of one queue."""
+    pools, rows = index_rule.rows_of(best, len(system.queues))
+    *serving, idle = np.flatnonzero(pools == pool)
+    found = [best]
+    for row in serving:
+        for change in _holding_back(system, int(rows[row, QUEUE])):
+            found.append(params := best.copy())
+            own = index_rule.rows_of(params, len(system.queues))[1][idle]
+            own[:] = rows[row] + change
+            own[QUEUE], own[HERE] = IDLE, 0
+    return np.array(found)
+
+
+def _holding_back(system: System, queue: int) -> Iterator[Floats]:
+    """By how much idling leads a queue's index: while it is short, or while the next is long."""
+    onward = system.routing[queue] / (system.routing[queue].sum() or 1)
+    for jobs in 1, 2, 4, 8, 16:
+        change = np.zeros(LOGS + 2 * len(system.queues))
+        change[CONSTANT], change[LOGS + 2 * queue] = math.log(1.5 + jobs), -1
+        yield change.copy()
+        if onward.any():
+            change[CONSTANT] = math.log(2) - 3 * math.log(0.5 + jobs)
+            change[LOGS::2] += 3 * onward
+            yield change
 
 
 def _nearness(system: System) -> Floats:

@@ -4,7 +4,7 @@ Each step draws a controller from the mixture, an action from that controller, a
 and the next state. Every draw has its own stream, read at the step's number.
 """
 
-from collections.abc import Callable
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,8 +21,10 @@ from queuesim.model.streams import (
     uniform,
     uniforms,
 )
+from queuesim.model.system import System
 from queuesim.model.tabular import Tabular
 from queuesim.model.types import Floats, Ints, Keys
+from queuesim.simulation.totals import Simulation, Totals
 
 STEPS_A_CALL = 2**17  # compiled code cannot be interrupted, so it returns this often
 
@@ -66,7 +68,7 @@ def cumulative(chances: Floats) -> Floats:
 
 
 def streams(keys: Keys) -> Keys:
-    """Each lane's keys, as [lane, column]."""
+    """Each replication's keys, as [replication, column]."""
     purposes = ARRIVAL, SUCCESS, SCHEDULER, MIXTURE
     return np.stack([stream(keys, purpose, 0) for purpose in purposes], axis=1)
 
@@ -76,52 +78,43 @@ def first_states(tabular: Tabular, keys: Keys) -> Ints:
     return np.asarray(cumulative(tabular.start).searchsorted(draws, side="right"), np.int64)
 
 
-class Walker:
-    """Runs mixtures of `controllers`, which are given as [controller, state, action]."""
+class TabularEngine:
+    """Runs a mixture of `controllers`, which are given as [controller, state, action].
 
-    def __init__(self, tabular: Tabular, controllers: Floats) -> None:
-        self.tabular = tabular
-        self._sampler = sampler(tabular, tabular.rewards, controllers)
+    It keeps the contract of the engines for queues, with minus the reward as the area under the one
+    queue of `system`. So learners need no other code for an MDP.
+    """
 
-    def rollouts(
-        self,
-        weights: Floats,
-        keys: Keys,
-        length: int,
-        discount: float | None = None,
-        dwell: int = 1,
-        skip: int = 0,
-    ) -> Floats:
-        """Each lane's discounted total, or with no discount its average from step `skip` on.
+    def __init__(
+        self, system: System, tabular: Tabular, controllers: Floats, weights: Floats, dwell: int = 1
+    ) -> None:
+        self.system, self.tabular, self.weights, self.dwell = system, tabular, weights, dwell
+        self.sampler = sampler(tabular, tabular.rewards, controllers)
 
-        `weights` is [lane, controller]. Lanes with equal keys meet equal random numbers.
-        """
-        shape = len(keys), len(self._sampler.controllers) // len(self.tabular.start)
-        if weights.shape != shape:
-            raise ValueError(f"weights must have the shape {shape}, not {weights.shape}")
-        if dwell < 1 or not 0 <= skip < length:
-            raise ValueError("a rollout needs dwell ≥ 1 and 0 ≤ skip < length")
-        lanes = cumulative(weights), streams(keys), first_states(self.tabular, keys)
-        totals, stride = np.zeros(len(keys)), max(1, STEPS_A_CALL // max(1, len(keys)))
-        factor, skip = (1.0, skip) if discount is None else (float(discount), 0)
-        for start in range(0, length, stride):
-            stop = min(start + stride, length)
-            _walk(self._sampler, *lanes, totals, start, stop, factor, dwell, skip)
-        return totals / (length - skip) if discount is None else totals
+    def start(self, keys: Keys, discount: float = 1.0, detail: float = 0) -> "Walks":
+        return Walks(self, keys, float(discount))
 
-    def live(self, key: Keys) -> Callable[[Floats], float]:
-        """A function from weights to the reward of the next step of one endless run."""
-        keys, state, step = streams(key), first_states(self.tabular, key), 0
-        count = len(self._sampler.controllers) // len(self.tabular.start)
 
-        def play(weights: Floats) -> float:
-            nonlocal step
-            mixture, total = cumulative(np.reshape(weights, (1, count))), np.zeros(1)
-            _walk(self._sampler, mixture, keys, state, total, step, step + 1, 1.0, 1, 0)
-            step += 1
-            return float(total[0])
+class Walks(Simulation):
+    """Replications with equal keys meet equal random numbers."""
 
-        return play
+    def __init__(self, engine: TabularEngine, keys: Keys, discount: float) -> None:
+        self.system, self.time, self._engine, self._discount = engine.system, 0, engine, discount
+        self.totals = Totals.start(engine.system, len(keys), 0)
+        self._keys, self._states = streams(keys), first_states(engine.tabular, keys)
+        self.remix(np.tile(engine.weights, (len(keys), 1)))
+
+    def remix(self, mixtures: Floats) -> None:
+        if mixtures.shape != (shape := (len(self._states), len(self._engine.weights))):
+            raise ValueError(f"weights must have the shape {shape}, not {mixtures.shape}")
+        self._mixtures = cumulative(mixtures)
+
+    def advance(self, until: float) -> None:
+        engine, stride = self._engine, max(1, STEPS_A_CALL // len(self._states))
+        walks = self._mixtures, self._keys, self._states, self.totals.area[0]
+        while (start := int(self.time)) < until:
+            self.time = stop = min(start + stride, math.ceil(until))
+            _walk(engine.sampler, *walks, start, stop, self._discount, engine.dwell)
 
 
 @helper
@@ -162,21 +155,19 @@ def _walk(
     mixtures: Floats,
     keys: Keys,
     states: Ints,
-    totals: Floats,
+    costs: Floats,
     start: int,
     stop: int,
     discount: float,
     dwell: int,
-    skip: int,
 ) -> None:
-    for lane in range(len(states)):
-        state, total, worth = states[lane], totals[lane], discount ** float(start)
+    for r in range(len(states)):
+        state, cost, worth = states[r], costs[r], discount ** float(start)
         for step in range(start, stop):
             # Reading the same number again keeps a controller for `dwell` steps.
-            drawn = choose(mixtures, lane, uniform(keys[lane, CONTROLLER], step - step % dwell))
-            action = act(model, state, drawn, keys[lane, ACTION], step)
-            if step >= skip:
-                total += worth * earn(model, state, action, keys[lane, NOISE], step)
-            state = move(model, state, action, keys[lane, MOVE], step)
+            drawn = choose(mixtures, r, uniform(keys[r, CONTROLLER], step - step % dwell))
+            action = act(model, state, drawn, keys[r, ACTION], step)
+            cost -= worth * earn(model, state, action, keys[r, NOISE], step)
+            state = move(model, state, action, keys[r, MOVE], step)
             worth *= discount
-        states[lane], totals[lane] = state, total
+        states[r], costs[r] = state, cost

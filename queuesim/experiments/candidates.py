@@ -156,7 +156,7 @@ class Candidates:
         return np.tensordot(policy.weights, np.stack(list(policy.controllers.values())), 1)
 
     def _judge_controllers(self, name: str, progress: Progress) -> Judged:
-        from queuesim.compiled.tabular import Walker
+        from queuesim.compiled.tabular import TabularEngine
 
         scenario, policy = self.setup.scenario, self.policies[name]
         length, count = self.setup.horizon, scenario.simulate.replications
@@ -164,13 +164,14 @@ class Candidates:
         if scenario.discount:
             length, count = sampling.discounted_rollouts(scenario.discount, length, count)
             warmup = 0
-        rewards = Walker(self.tabular, np.stack(list(policy.controllers.values()))).rollouts(
-            np.tile(policy.weights, (count, 1)),
-            children(root(scenario.seed, Phase.EVALUATE), np.arange(count)),
-            int(length),
-            scenario.discount,
-            policy.dwell,
-            int(warmup),
-        )
+        controllers = np.stack(list(policy.controllers.values()))
+        engine = TabularEngine(self.system, self.tabular, controllers, policy.weights, policy.dwell)
+        keys = children(root(scenario.seed, Phase.EVALUATE), np.arange(count))
+        walks = engine.start(keys, scenario.discount or 1)
+        walks.advance(warmup)
+        before = walks.totals.cost(self.system)
+        walks.advance(length)
+        steps = 1 if scenario.discount else length - warmup
+        rewards = (before - walks.totals.cost(self.system)) / steps
         progress("comparing", (list(self.policies).index(name) + 1) / len(self.policies))
         return Judged({"warmup": warmup, "reward": estimate(rewards).record()}, rewards)

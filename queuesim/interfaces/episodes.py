@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
-from typing import Annotated, Any
+from typing import Annotated, Any, NoReturn
 
 import gymnasium
 import numpy as np
@@ -19,9 +19,10 @@ from queuesim.config.spelling import respell
 from queuesim.config.tables.sections import Learn
 from queuesim.errors import InputError
 from queuesim.experiments import training
-from queuesim.experiments.training.choosing import choose
+from queuesim.experiments.training.choosing import Checks, choose
 from queuesim.experiments.training.learning import CHOOSING, describe, notes
-from queuesim.learners.problems.problem import Problem
+from queuesim.learners.problems.goal import Goal, Outcome
+from queuesim.learners.problems.problem import Answer, Problem
 from queuesim.model.streams import Phase, children, root
 from queuesim.model.types import Count, Floats, Ints, Keys, Positive, Settings
 from queuesim.storage import identity
@@ -43,8 +44,6 @@ class RunSettings(Settings):
 class Episodes(Problem):
     """A rollout is one episode. Its seed sets both the environment and the mixture's draws."""
 
-    about = "a Gymnasium environment"
-
     def __init__(
         self,
         envs: Sequence[Environment],
@@ -52,9 +51,10 @@ class Episodes(Problem):
         settings: RunSettings,
         key: Keys,
     ) -> None:
-        super().__init__(list(controllers), settings.discount)
+        super().__init__(key, Goal(settings.discount, span=0))
+        self.names, self.discount = list(controllers), settings.discount
         self._env, self._live_env = envs
-        self._controllers, self._key = list(controllers.values()), key
+        self._functions = list(controllers.values())
         self.episode = settings.horizon or getattr(self._env.spec, "max_episode_steps", None)
         if not self.episode:
             raise InputError("this environment sets no limit on an episode; pass horizon=STEPS")
@@ -70,14 +70,20 @@ class Episodes(Problem):
         dwell: int = 1,
     ) -> Floats:
         mixtures, seeds = self.checked(mixtures, length, seeds, dwell)
+        return -self.outcomes(mixtures, length, seeds, discount, dwell).cost
+
+    def outcomes(
+        self, rows: Floats, length: int, seeds: Ints, discount: float | None, dwell: int
+    ) -> Outcome:
+        self.spend(len(seeds) * length)
         rewards = np.zeros(len(seeds))
-        for i, key in enumerate(children(self._key, seeds).tolist()):
+        for i, key in enumerate(children(self.key, seeds).tolist()):
             observation, _ = self._env.reset(seed=key >> 33)
             self._env.action_space.seed(key >> 33)
-            bounds, rng, steps = mixtures[i, :-1].cumsum(), np.random.default_rng(key), 0
+            bounds, rng, steps = rows[i, :-1].cumsum(), np.random.default_rng(key), 0
             while steps < min(length, self.episode or length):
                 if steps % dwell == 0:
-                    controller = self._controllers[bounds.searchsorted(rng.random(), "right")]
+                    controller = self._functions[bounds.searchsorted(rng.random(), "right")]
                 observation, reward, *ended, _ = self._env.step(controller(observation))
                 rewards[i] += (discount or 1) ** steps * float(reward)
                 steps += 1
@@ -86,14 +92,27 @@ class Episodes(Problem):
             self.slots -= length - steps  # paid for, and not needed
         if not np.isfinite(rewards).all():
             raise InputError("the environment gave a reward that is not a finite number")
-        return rewards if discount else rewards / length
+        return Outcome.of_costs(-rewards if discount else -rewards / length)
+
+    def assess(self, answer: Answer, replications: int, length: int) -> Outcome:
+        whole = min(self.natural_length() or length, length)
+        seeds = np.arange(replications * (length // whole))
+        rows = np.tile(np.asarray(answer.weights), (len(seeds), 1))
+        costs = self.outcomes(rows, whole, seeds, self.discount or 1.0, answer.dwell).cost
+        return Outcome.of_costs(costs.reshape(replications, -1).mean(axis=1))
+
+    def model(self) -> NoReturn:
+        raise InputError("a Gymnasium environment has no exact model")
+
+    def trajectory(self, controllers: bool = False) -> NoReturn:
+        raise InputError("a Gymnasium environment offers no trajectory of numbered states")
 
     def play(self, weights: Floats) -> float:
         drawn = self._live_rng.choice(len(weights), p=self.checked_play(weights))
         if self._live is None:
             self._live = self._live_env.reset(seed=int(self._live_rng.integers(2**31)))
         *self._live, terminated, truncated, _ = self._live_env.step(
-            self._controllers[drawn](self._live[0])
+            self._functions[drawn](self._live[0])
         )
         reward, self._live = self._live[1], None if terminated or truncated else self._live
         return float(reward)
@@ -112,7 +131,7 @@ def run(
         settings = RunSettings.model_validate(keys)
     except ValidationError as error:
         raise InputError(files.describe(error, keys=keys)) from None
-    if settings.learn.over or settings.learn.compare or settings.learn.learner()._tuned():
+    if settings.learn.over or settings.learn.compare or settings.learn.learner().tune:
         raise InputError("over, compare and tune are not supported on a Gymnasium environment")
     if not callable(make_env):
         raise InputError('pass a function that makes the environment: lambda: gymnasium.make("…")')
@@ -125,7 +144,7 @@ def run(
                 settings.learn.learner(), Episodes([env, live], named, settings, key), key
             )
         checker = Episodes([env, live], named, settings, root(settings.seed, Phase.LEARN, CHOOSING))
-        choice = choose(trials, checker, checker.starts(), 0)
+        choice = choose(trials, Checks(checker), checker.starts())
         answer = choice.answer
         policy = ControllerMixture(named, np.asarray(answer.weights), answer.dwell)
         judge = Episodes([env, live], named, settings, root(settings.seed, Phase.EVALUATE))

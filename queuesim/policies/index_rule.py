@@ -1,7 +1,8 @@
 """The index rule: each queue's index is a weighted sum of features of the whole backlog.
 
 Its `params` begin with where each pool's rows start, and where the last ends. A pool has a row for
-each queue that it serves: the queue's number, and then a coefficient for each of `features`.
+each queue that it serves: the queue's number, and then a coefficient for each of `features`. It may
+have a last row for idling, whose number is IDLE.
 """
 
 import math
@@ -13,11 +14,12 @@ from queuesim import limits
 from queuesim.errors import InputError
 from queuesim.jit import helper
 from queuesim.model.system import System
-from queuesim.model.types import Floats, Ints
+from queuesim.model.types import Bools, Floats, Ints
 from queuesim.policies.built_in import Options, built_in
-from queuesim.policies.hook import IDLE, State
+from queuesim.policies.hook import IDLE, Scheduler, State
 
 QUEUE, CONSTANT, HERE, LOGS = range(4)  # columns; from LOGS on, two for each queue
+ALWAYS = 20.0  # a lead that no backlog makes up for
 _LOGS = np.log1p(np.arange(1024))
 _ANY = np.array([0.0, 1.0])  # looked up, as a branch would often be mispredicted
 
@@ -50,8 +52,61 @@ def untrained(system: System) -> Floats:
     rows[:, CONSTANT] = np.log(np.maximum(worth / (worth.max() or 1), 1e-3))
     rows[:, HERE] = [2.0 * bool(system.moves[pool]) for pool in pools]
     rows[np.arange(len(queues)), LOGS + 2 * queues] = 1
-    starts = pools.searchsorted(np.arange(len(system.pools) + 1))
-    return np.concatenate([len(starts) + width * starts, rows.ravel()])
+    return _packed(pools, rows, len(system.pools))
+
+
+def with_idling(params: Floats, queues: int, idlers: Bools) -> Floats:
+    """With a row for idling in each of these pools. One that is new is never the highest."""
+    pools, rows = rows_of(params, queues)
+    for pool in np.flatnonzero(idlers):
+        if IDLE not in (own := rows[pools == pool])[:, QUEUE]:
+            row, end = own.min(axis=0), pools.searchsorted(pool, "right")
+            row[CONSTANT] += min(row[HERE], 0) - 3
+            row[QUEUE], row[HERE] = IDLE, 0
+            pools, rows = np.insert(pools, end, pool), np.insert(rows, end, row, axis=0)
+    return _packed(pools, rows, len(idlers))
+
+
+def like(scheduler: Scheduler, system: System, params: Floats) -> Floats | None:
+    """Params in the shape of these that do as a built-in scheduler does, or nearly, or None."""
+    params = params.copy()
+    pools, rows = rows_of(params, len(system.queues))
+    queues = rows[:, QUEUE].astype(np.int64)
+    worth = system.costs[queues] * system.pool_rates[pools, queues]
+    rows[:, CONSTANT:] = 0
+    if scheduler.kind == "c_mu":
+        rows[:, CONSTANT] = worth
+    elif scheduler.kind == "priority" and len(scheduler.params) == len(system.queues):
+        rows[:, CONSTANT] = -np.argsort(scheduler.params)[queues]
+    elif scheduler.kind in ("lqf", "lcq", "max_weight"):
+        rows[np.arange(len(rows)), LOGS + 2 * queues] = queues != IDLE
+        if scheduler.kind == "max_weight":
+            rows[:, CONSTANT] = np.log(np.maximum(worth / (worth.max() or 1), 1e-3))
+    elif scheduler.kind == "exhaustive" and system.switches:
+        rows[:, HERE] = ALWAYS * (queues != IDLE)
+    else:
+        return None
+    for pool in set(pools):
+        own = (pools == pool) & (queues != IDLE)
+        if scheduler.kind in ("c_mu", "priority"):  # small steps, which learning can bridge
+            rows[own, CONSTANT] = np.unique(rows[own, CONSTANT], return_inverse=True)[1] / 2
+        rows[own, CONSTANT] -= rows[own, CONSTANT].max()
+        rows[(pools == pool) & ~own, CONSTANT] = rows[own, CONSTANT].min() - 3
+    return params
+
+
+def staying(params: Floats, system: System, lead: float) -> Floats:
+    """With this lead for the queue that the server is at, wherever a move takes time."""
+    params = params.copy()
+    pools, rows = rows_of(params, len(system.queues))
+    moving = np.array([move is not None for move in system.moves])[pools]
+    rows[moving & (rows[:, QUEUE] != IDLE), HERE] = lead
+    return params
+
+
+def _packed(pools: Ints, rows: Floats, count: int) -> Floats:
+    starts = pools.searchsorted(np.arange(count + 1))
+    return np.concatenate([len(starts) + rows.shape[1] * starts, rows.ravel()])
 
 
 def _params(options: Options, system: System) -> Sequence[float]:
@@ -69,7 +124,8 @@ def _params(options: Options, system: System) -> Sequence[float]:
 
 def _served(params: Floats, queues: int) -> tuple[Ints, Floats]:
     pools, rows = rows_of(params, queues)
-    return pools, rows[:, QUEUE]
+    serving = rows[:, QUEUE] != IDLE
+    return pools[serving], rows[serving, QUEUE]
 
 
 def _fits(params: Sequence[float], queues: int) -> bool:
@@ -78,7 +134,7 @@ def _fits(params: Sequence[float], queues: int) -> bool:
     first, width = int(params[0]), LOGS + 2 * queues
     starts, places = list(params[:first]), range(first, len(params) + 1, width)
     ordered = starts == sorted(starts) and set(starts) <= set(places) and starts[-1] == len(params)
-    return ordered and set(params[first::width]) <= set(range(queues))
+    return ordered and set(params[first::width]) <= set(range(IDLE, queues))
 
 
 @built_in(
@@ -94,6 +150,8 @@ def index(state: State) -> int:
     row, end = np.uint64(params[pool]), np.uint64(params[pool + np.uint64(1)])
     choice, best = IDLE, row
     while row < end:
+        if params[row] == IDLE:
+            return IDLE if choice == IDLE or _lead(state, row, best) > 0 else choice
         queue = np.uint32(params[row])
         takes = state.lengths[queue] > 0 and state.connected[queue]
         if takes and (choice == IDLE or _lead(state, row, best) > 0):

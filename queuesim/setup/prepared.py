@@ -12,10 +12,10 @@ from queuesim.config.scenario import Scenario
 from queuesim.config.tables.schedulers import Entry
 from queuesim.learners.problems.goal import Goal
 from queuesim.learners.problems.problem import Answer, Problem
-from queuesim.learners.problems.queues import QueueProblem
-from queuesim.learners.problems.tunable import Indices, Ranged, Tunable
+from queuesim.learners.problems.tunable import Tunable, of_index, of_params
 from queuesim.learners.protocol import Learner
 from queuesim.model import capacity
+from queuesim.model.arrivals.recording import Recording
 from queuesim.model.streams import root
 from queuesim.model.system import System
 from queuesim.model.targets import Target
@@ -66,17 +66,15 @@ class Setup:
 
     def problem(self, key: Keys, name: str = "", judged: bool = False) -> Problem:
         """For the learner of that name. `judged` is the system that policies are judged on."""
-        if mdp := self.scenario.mdp:
-            from queuesim.learners.problems.mdp import MdpProblem
-
-            return MdpProblem(mdp, self.scenario.discount, key, self.horizon)
-        return self._queue_problem(key, name, judged)
-
-    def _queue_problem(self, key: Keys, name: str, judged: bool = False) -> QueueProblem:
         system, scenario = self.system if judged else self.training, self.scenario
         size = self.horizon / system.tick, scenario.simulate.replications
         goal = Goal(scenario.discount, self.targets, *size, not system.continuous)
-        return QueueProblem(system, self.parts, goal, key, self.open, self.tunable(name))
+        # A live system meets a timetable from its start, and only the learners' part of a log.
+        sources = zip(system.sources, self.system.sources, strict=True)
+        live = tuple(own if isinstance(own, Recording) else timed for own, timed in sources)
+        live_system = replace(system, sources=live)
+        tunable = self.tunable(name)
+        return Problem(key, goal, system, self.parts, self.open, tunable, live_system, scenario.mdp)
 
     def check_learners(self) -> None:
         """Refuse now a learner that needs more than this system offers."""
@@ -145,7 +143,7 @@ class Setup:
         return replace(self, uncompiled=tuple(uncompiled))
 
     def learned(self, name: str, answer: Answer) -> Policy:
-        return self._queue_problem(root(0), name).policy(name, answer)
+        return self.problem(root(0), name).policy(name, answer)
 
     def open(self, system: System, policy: Policy) -> Engine:
         slow = any(scheduler.rule in self.uncompiled for scheduler in schedulers_in(policy))
@@ -159,13 +157,14 @@ class Setup:
 
     def tunable(self, name: str) -> Tunable | None:
         """The scheduler that the learner of this name tunes, if it tunes one."""
-        if name not in self.learners or (label := self.learners[name]._tuned()) is None:
+        if name not in self.learners or (label := self.learners[name].tune) is None:
             return None
         entries = {entry.label: entry for entry in self.scenario.schedulers}
         entry = entries.get(label) or Entry.model_validate(label)
         scheduler = self.policies.get(label) or policy_of(entry, self.system, self.scenario.folder)
         assert isinstance(scheduler, Scheduler)
         if record_of(scheduler):
-            return Indices.of(scheduler, self.training)
+            listed = [p for p in self.parts if isinstance(p, Scheduler) and record_of(p)]
+            return of_index(scheduler, self.training, listed)
         ranges = None if entry.ranges is None else np.array(entry.ranges, np.float64)
-        return Ranged.of(scheduler, ranges, scheduler.rule in self.uncompiled)
+        return of_params(scheduler, ranges, scheduler.rule in self.uncompiled)

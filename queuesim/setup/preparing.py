@@ -6,10 +6,8 @@ from queuesim import limits
 from queuesim.config.plugins import BUILT_IN_LEARNERS, hashes
 from queuesim.config.scenario import Scenario
 from queuesim.errors import InputError, at, suggest
+from queuesim.learners.problems.problem import NO_QUEUES
 from queuesim.learners.protocol import Learner
-from queuesim.model.arrivals.processes import Bernoulli
-from queuesim.model.queues import Queue
-from queuesim.model.system import System
 from queuesim.model.targets import targets_of
 from queuesim.policies.built_in import record_of
 from queuesim.policies.policy import Policy, depth, schedulers_in
@@ -30,7 +28,6 @@ def prepare(scenario: Scenario, engine: str = "auto") -> Setup:
     if engine == "simpy":
         raise InputError("the simpy engine models queues, and cannot run an [mdp] scenario")
     learners, plugins = _learners(scenario)
-    stand_in = System((Queue(name="reward", buffer=0),), (Bernoulli(rate=0),))
     return Setup(
         scenario=scenario,
         engine=engine,
@@ -40,9 +37,9 @@ def prepare(scenario: Scenario, engine: str = "auto") -> Setup:
         learners=learners,
         plugins=plugins,
         inputs={},
-        system=stand_in,
-        training=stand_in,
-        whole=stand_in,
+        system=NO_QUEUES,
+        training=NO_QUEUES,
+        whole=NO_QUEUES,
     )
 
 

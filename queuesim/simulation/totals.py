@@ -12,7 +12,6 @@ from queuesim.jit import helper
 from queuesim.model import objective
 from queuesim.model.system import System
 from queuesim.model.types import Floats, Ints, Keys
-from queuesim.policies.policy import Policy
 
 # Times are binned by rounding them to 8 significant bits: whole numbers up to 256 stay exact,
 # and nothing moves by more than 0.4%.
@@ -138,8 +137,6 @@ class Simulation:
 
 
 class Engine(Protocol):
-    def __init__(self, system: System, policy: Policy) -> None: ...
-
     def start(self, keys: Keys, discount: float = 1.0, detail: float = 0) -> Simulation:
         """One lane a key."""
 

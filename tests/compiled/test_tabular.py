@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from queuesim.compiled import tabular
-from queuesim.compiled.tabular import Walker
+from queuesim.compiled.tabular import TabularEngine
+from queuesim.learners.problems.problem import NO_QUEUES
 from queuesim.model.streams import children, root
 from queuesim.model.tabular import Mdp
 
@@ -19,9 +20,19 @@ def keys(count):
     return children(root(1), np.arange(count))
 
 
-def run(weights, lanes, *arguments, model=CLIMB, **options):
-    weights = np.tile(weights, (lanes, 1))
-    return Walker(model, PURE).rollouts(weights, keys(lanes), *arguments, **options)
+def rewards(weights, keys, length, discount=None, dwell=1, skip=0, model=CLIMB, controllers=PURE):
+    """The discounted total, or else the average from step `skip` on."""
+    engine = TabularEngine(NO_QUEUES, model, controllers, np.ones(len(controllers)), dwell)
+    walks = engine.start(keys, discount or 1)
+    walks.remix(np.array(weights, float))
+    walks.advance(skip)
+    before = walks.totals.cost(NO_QUEUES)
+    walks.advance(length)
+    return (before - walks.totals.cost(NO_QUEUES)) / (1 if discount else length - skip)
+
+
+def run(weights, count, *arguments, **options):
+    return rewards([weights] * count, keys(count), *arguments, **options)
 
 
 def assert_mean(samples, expected):
@@ -51,15 +62,14 @@ def test_the_first_state_is_drawn():
 
 def test_noisy_rewards_are_coins_under_a_randomised_controller():
     arms = Mdp(transitions=[[[1], [1]]], rewards=[[0.9, 0.1]], noise="bernoulli").tabular()
-    walker = Walker(arms, np.array([[[0.25, 0.75]]]))
-    rewards = walker.rollouts(np.ones((10_000, 1)), keys(10_000), 1, None)
-    assert set(rewards) == {0, 1}
-    assert_mean(rewards, 0.3)
+    found = run([1], 10_000, 1, model=arms, controllers=np.array([[[0.25, 0.75]]]))
+    assert set(found) == {0, 1}
+    assert_mean(found, 0.3)
 
 
 def test_equal_keys_meet_equal_numbers():
     weights = np.array([[0.5, 0.5], [0.5, 0.5], [0.49, 0.51], [0.5, 0.5]])
-    same, again, nearby, other = Walker(CLIMB, PURE).rollouts(weights, keys(2)[[0, 0, 0, 1]], 999)
+    same, again, nearby, other = rewards(weights, keys(2)[[0, 0, 0, 1]], 999)
     assert same == again != other
     assert nearby > same  # on common numbers, climbing more often can only help
 
@@ -69,12 +79,6 @@ def test_returning_to_python_changes_nothing(discount, monkeypatch):
     whole = run([0.5, 0.5], 3, 100, discount, dwell=3, skip=10)
     monkeypatch.setattr(tabular, "STEPS_A_CALL", 21)
     assert run([0.5, 0.5], 3, 100, discount, dwell=3, skip=10) == pytest.approx(whole, rel=1e-12)
-
-
-def test_the_live_run_is_never_reset():
-    play = Walker(CLIMB, PURE).live(keys(1))
-    rewards = [play(np.array([0.4, 0.6])) for _ in range(200)]
-    assert np.mean(rewards) == pytest.approx(run([0.4, 0.6], 1, 200, None)[0])
 
 
 def test_weights_of_the_wrong_shape_are_refused():

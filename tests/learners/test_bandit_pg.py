@@ -5,7 +5,7 @@ from online_domains import bundled, records
 from queuesim.errors import InputError
 from queuesim.learners import bandit_pg
 from queuesim.learners.bandit_pg import BanditPg
-from queuesim.learners.problems.mdp import MdpProblem
+from queuesim.learners.problems.problem import Problem
 from queuesim.model.streams import root
 from queuesim.model.tabular import Mdp
 
@@ -58,6 +58,6 @@ def test_the_budget_limits_the_rounds(keys, rounds):
     ],
 )
 def test_refusals(name, message):
-    problem = MdpProblem(bundled(name), None, root(0))
+    problem = Problem(root(0), mdp=bundled(name))
     with pytest.raises(InputError, match=message):
         next(BanditPg().learn(problem, np.random.default_rng(0)))

@@ -12,13 +12,14 @@ from queuesim.errors import InputError
 from queuesim.exact import QueueChain, best_mixture, evaluate
 from queuesim.learners.exact_pg import ExactPg, safe_step
 from queuesim.learners.problems.problem import Problem
+from queuesim.model.streams import root
 
 FEW = settings(max_examples=10, derandomize=True, deadline=None, database=None)
 
 
 def learn(model, discount, **keys):
-    problem = Problem([str(m) for m in range(len(model.transitions))], discount)
-    problem.model = lambda: model
+    problem = Problem(root(0))
+    problem.model, problem.model_discount = lambda: model, lambda: discount
     return list(ExactPg(**keys).learn(problem, np.random.default_rng(0)))
 
 

@@ -7,7 +7,8 @@ from pydantic import ValidationError
 
 from queuesim.errors import InputError
 from queuesim.learners import online, scopt
-from queuesim.learners.problems.mdp import MdpProblem
+from queuesim.learners.problems.goal import Goal
+from queuesim.learners.problems.problem import Problem
 from queuesim.learners.psrl import Psrl
 from queuesim.learners.scal import Scal, Ucrl2
 from queuesim.model.streams import root
@@ -61,7 +62,7 @@ def test_the_greedy_option_survives_too_small_a_span():
 
 @pytest.mark.parametrize("support", ["unknown", "known"])
 def test_the_intervals_follow_their_formulas(support):
-    run = MdpProblem(bundled("three_state"), None, root(0)).trajectory()
+    run = Problem(root(0), mdp=bundled("three_state")).trajectory()
     run.play(np.array([[1, 0], [1, 0], [0, 1]]), 50_000)
     possible = run.support | ~run.allowed[..., None] | (support == "unknown")
     n, odds = run.visits[2, 1], 2 * 2 * 50_001 / 0.1
@@ -87,7 +88,7 @@ def test_the_intervals_follow_their_formulas(support):
 
 @EACH
 def test_records_line_up_and_spend_the_budget(make):
-    problem = MdpProblem(bundled("three_state"), None, root(0))
+    problem = Problem(root(0), mdp=bundled("three_state"))
     problem.budget = 5_000
     found = list(make(budget=5_000).learn(problem, np.random.default_rng(0)))
     assert [record.round for record in found] == online.checkpoints(5_000)
@@ -106,7 +107,7 @@ def test_checkpoints_do_not_change_the_run(make, monkeypatch):
 
 @EACH
 def test_unknown_support_is_not_read(make):
-    problem = MdpProblem(bundled("riverswim"), None, root(0))
+    problem = Problem(root(0), mdp=bundled("riverswim"))
     run = problem.trajectory()
     del run.support
     problem.trajectory = lambda: run
@@ -136,7 +137,7 @@ def test_unfinished_planning_is_reported():
 
 @EACH
 def test_a_discount_is_refused(make):
-    problem = MdpProblem(bundled("riverswim"), 0.9, root(0))
+    problem = Problem(root(0), Goal(0.9), mdp=bundled("riverswim"))
     with pytest.raises(InputError, match=f"{make().title} .*discount = 0.9"):
         next(make().learn(problem, np.random.default_rng(0)))
 

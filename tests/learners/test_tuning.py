@@ -166,3 +166,39 @@ def test_only_params_on_queues_can_be_tuned():
         scenario([0.3], learn={"tune": "lqf"})
     with pytest.raises(queuesim.InputError, match="is for queues"):
         queuesim.load("non_concave", {"learn": {"tune": "index"}})
+
+
+class Search(queuesim.Learner):
+    budget: int = 10**5
+
+    def learn(self, problem, rng):
+        best = problem.start
+        while True:
+            tried = np.vstack([best, rng.uniform(*problem.bounds.T, (15, len(best)))])
+            rewards = problem.rollouts(tried, 2000, np.full(16, rng.integers(2**62)))
+            best = tried[rewards.argmax()]
+            yield queuesim.Record(params=best)
+
+
+def test_a_user_s_learner_can_tune():
+    found = queuesim.run(tuned(ranges=[[0, 5]], params=[5], learn={"method": Search})).document
+    assert found["learning"]["params"][0] < 1
+    assert found["learning"]["kept"] is None
+
+
+def test_its_rewards_include_the_price_of_a_missed_target():
+    """q1's delay is 2.3 under the cheapest threshold, and under 1.6 from a threshold of 1."""
+    each = {"cost": (1, 5), "targets": ({"delay": 1.8}, None)}
+    case = tuned(ranges=[[0, 5]], params=[5], each=each, learn={"method": Search})
+    assert 1 <= queuesim.run(case).document["learning"]["params"][0] < 2
+
+
+def test_its_numbers_are_held_within_their_bounds():
+    class Wild(queuesim.Learner):
+        def learn(self, problem, rng):
+            far, edge = problem.rollouts([[-9], [0]], 500, [1, 1])
+            yield queuesim.Record(params=[-9], value=far - edge)
+
+    result = queuesim.run(tuned(learn={"method": Wild}))
+    assert result.document["learning"]["params"] == [0]
+    assert result.history["value"].tolist() == [0]

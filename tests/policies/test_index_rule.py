@@ -32,8 +32,11 @@ def test_the_stored_policy_follows_its_table_of_coefficients(shared, backlog):
     assert set(table["pool"]) == {"helper"}
     indices = (table["coefficient"] * table["feature"].map(features)).groupby(table["queue"]).sum()
     policy = queuesim.load_policy(folder)
-    assert policy(backlog, backlog=backlog, server=1) == indices.argmax()
-    assert policy([0, backlog[1]], backlog=backlog, server=1) == 1
+    assert (
+        policy(backlog, backlog=backlog, server=1)
+        == {"q1": 0, "q2": 1, "(idle)": -1}[indices.idxmax()]
+    )
+    assert policy([0, backlog[1]], backlog=backlog, server=1) != 0
     assert policy([backlog[0], 0], backlog=backlog, server=0) == 0
     assert policy([0, 0], backlog=backlog, server=1) == queuesim.IDLE
 
@@ -105,3 +108,34 @@ def test_a_closed_network_keeps_its_jobs_while_learning(keys):
     result = queuesim.run(case)
     assert result.history["value"].dropna().iloc[-1] < -8.9
     assert result.document["policies"]["learned"]["cost"]["mean"] == pytest.approx(9, rel=0.01)
+
+
+@pytest.mark.slow
+def test_on_a_tandem_line_it_learns_to_hold_jobs_back():
+    first = {"arrivals": 0.6, "next": "q2", "service": {"kind": "exponential", "mean": 0.5}}
+    case = queuesim.Scenario(
+        time="continuous",
+        queues=[first | {"buffer": 40, "drop_cost": 100}, {"cost": 3, "buffer": 20}],
+        servers=[{"serves": ["q1"]}, {"serves": ["q2"]}],
+        schedulers=["lqf"],
+        simulate={"horizon": 100},
+        learn={"tune": "index", "budget": 1e7},
+    )
+    result = queuesim.run(case, jobs=1)
+    assert result.document["exact"]["learned"]["gap"] < 0.02
+    assert result.document["exact"]["lqf"]["gap"] > 0.2
+    assert "(idle)" in set(result.coefficients["queue"])
+
+
+@pytest.mark.parametrize(
+    "entry", ["c_mu", "lqf", {"kind": "priority", "order": ["q2", "q3", "q1"]}]
+)
+def test_it_can_start_as_a_listed_scheduler(entry):
+    each = {"cost": (1.7, 3.1, 2.3)}
+    setup = prepare_queues(scenario((0.3, 0.2, 0.35), [entry], each=each))
+    start = index_rule.with_idling(index_rule.untrained(setup.system), 3, np.array([True]))
+    params = index_rule.like(setup.schedulers[0], setup.system, start).tolist()
+    listed = [entry, {"kind": "index", "params": params}]
+    found = queuesim.run(scenario((0.3, 0.2, 0.35), listed, 500, 2, each=each))
+    theirs, ours = (policy["cost"] for policy in found.document["policies"].values())
+    assert ours == theirs

@@ -6,7 +6,7 @@ from importlib.resources import files
 
 import numpy as np
 
-from queuesim.learners.problems.mdp import MdpProblem
+from queuesim.learners.problems.problem import Problem
 from queuesim.model.streams import root
 from queuesim.model.tabular import Mdp
 
@@ -29,7 +29,7 @@ def queues(buffer, rates=(0.3, 0.4)):
 
 
 def records(learner, mdp, seed=0):
-    return list(learner.learn(MdpProblem(mdp, None, root(seed)), np.random.default_rng(seed)))
+    return list(learner.learn(Problem(root(seed), mdp=mdp), np.random.default_rng(seed)))
 
 
 def gap_regret(learner, mdp, trials=10):

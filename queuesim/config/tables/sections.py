@@ -46,7 +46,7 @@ class Method(Settings):
         if not isinstance(table := learner_table(table), dict):
             return validate(table)
         learner = find_learner(given := table.get("method", "spsa"))
-        if "tune" in table and "tune" not in learner.model_fields:
+        if table.get("tune") and (learner.needs != "rollouts" or method_name(learner) == "spge"):
             raise ValueError(
                 f"tune: {method_name(learner)} cannot tune a scheduler's params; "
                 'leave method out, or set it to "spsa"'

@@ -13,7 +13,7 @@ def tuned(learn: Learn | None) -> dict[str, str | None]:
     if learn is None:
         return {}
     rivals = {f"learn.compare[{i}].tune": other for i, other in enumerate(learn.compare)}
-    return {key: each.learner()._tuned() for key, each in ({"learn.tune": learn} | rivals).items()}
+    return {key: each.learner().tune for key, each in ({"learn.tune": learn} | rivals).items()}
 
 
 def check_tuning(entries: Sequence[Entry], learn: Learn | None, mdp: bool) -> None:

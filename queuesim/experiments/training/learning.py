@@ -8,12 +8,13 @@ import pandas as pd
 from queuesim.analysis.measurement.comparison import Learned
 from queuesim.experiments import workers
 from queuesim.experiments.candidates import Candidates
-from queuesim.experiments.training.choosing import Choice, choose
+from queuesim.experiments.training.choosing import Checks, Choice, choose
 from queuesim.experiments.training.tables import curve, histories
 from queuesim.experiments.training.trials import Trial, train
 from queuesim.findings import Progress, silent
 from queuesim.learners.problems.problem import Problem
 from queuesim.learners.protocol import Learner
+from queuesim.model import objective
 from queuesim.model.streams import Phase, root
 from queuesim.policies.policy import Policy
 from queuesim.setup import Setup
@@ -30,11 +31,15 @@ def learn_all(candidates: Candidates, jobs: int | None, progress: Progress) -> L
         return found
     for name, learner in setup.learners.items():  # or a rival's refusal would come late
         learner._check(_problem(setup, name, jobs))
-    trained, curves = {name: train(setup, name, jobs, progress) for name in setup.learners}, []
-    for name, trials in trained.items():
+    trained, curves = {}, []
+    for name, learner in setup.learners.items():
+        problem = _problem(setup, name, jobs, CHOOSING)
+        checks, starts, limit = Checks(problem, learner.budget), problem.starts(), None
+        if learner._heeds_targets() and _could_shed(setup):
+            limit = checks.limit_loss(starts)
+        trials = trained[name] = train(setup, name, jobs, progress, loss_limit=limit)
         progress("choosing", None)
-        problem, learner = _problem(setup, name, jobs, CHOOSING), setup.learners[name]
-        choice = choose(trials, problem, problem.starts(), min(problem.goal.span, _LONGEST))
+        choice = choose(trials, checks, starts)
         candidates.add(name, choice.answer)
         method = learn.methods()[name].method
         found.learners[name] = describe(method, learner, trials, choice, problem.names)
@@ -46,9 +51,9 @@ def learn_all(candidates: Candidates, jobs: int | None, progress: Progress) -> L
             )
         if learn.compare or learn.trials > 1:
             judge = _problem(setup, name, jobs, CURVES, judged=True)
-            lanes, length = (2, 2000) if setup.uncompiled else (8, _LONGEST // 4)
-            length = max(int(min(judge.goal.span, max(length, 20 * judge.time_scale))), 1)
-            curves.append(curve(name, trials, choice, judge, lanes, length))
+            replications, length = (2, 2000) if setup.uncompiled else (8, _LONGEST // 4)
+            length = max(int(min(judge.goal.span, max(length, 20 * judge.system.time_scale))), 1)
+            curves.append(curve(name, trials, choice, judge, replications, length))
         if len(trials) > 1:
             found.trials[name] = candidates.judge_each(name, choice.trials)
     progress("choosing", 1)
@@ -63,8 +68,8 @@ def learned_policy(setup: Setup, name: str, address: Sequence[int]) -> Policy:
     """For a point of a sweep, which shows what the learner itself reaches, on one thread."""
     trials = train(setup, name, 1, silent, address)
     problem = _problem(setup, name, 1, CHOOSING, *address)
-    starts = problem.starts() if setup.learners[name]._tuned() else {}
-    return setup.learned(name, choose(trials, problem, starts, 0).answer)
+    starts = problem.starts() if setup.learners[name].tune else {}
+    return setup.learned(name, choose(trials, Checks(problem, brief=True), starts).answer)
 
 
 def describe(
@@ -91,7 +96,7 @@ def describe(
         choosing_slots=choice.slots,
         kept=choice.kept,
     )
-    if learner._tuned():
+    if learner.tune:
         learning["params"] = None if final.params is None else final.params.tolist()
     return learning
 
@@ -101,6 +106,13 @@ def notes(name: str, trials: list[Trial], choice: Choice) -> list[str]:
     said = [trial.last.note for trial in trials if trial.last.note]
     often = f" ({len(said)} of {len(trials)} trials had a note)" if len(said) < len(trials) else ""
     return [f"For {name}, {note}." for note in (*(f"{s}{often}" for s in said[:1]), *choice.notes)]
+
+
+def _could_shed(setup: Setup) -> bool:
+    """Whether a policy could lower the cost by losing jobs."""
+    system = setup.training
+    loses = not system.unbuffered.all() or any(system.patiences)
+    return bool(setup.scenario.queues) and loses and objective.loss_is_free(system, setup.targets)
 
 
 def _problem(

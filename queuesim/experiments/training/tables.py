@@ -36,13 +36,13 @@ def histories(trained: dict[str, list[Trial]], names: list[str]) -> dict[str, pd
 
 
 def curve(
-    name: str, trials: list[Trial], choice: Choice, problem: Problem, lanes: int, length: int
+    name: str, trials: list[Trial], choice: Choice, problem: Problem, replications: int, length: int
 ) -> pd.DataFrame:
     """The score of each trial's policy as it stood at its checkpoints, all on the same numbers.
 
     The last point is its answer, after its share of the slots that choosing took.
     """
-    (score, sign), rows = problem.score, []
+    (score, sign), rows = ("reward", -1) if problem.mdp else ("cost", 1), []
     for number, (trial, final) in enumerate(zip(trials[:CURVES], choice.trials, strict=False)):
         end = trial.slots + choice.slots // len(trials)
         points = dict([*trial.checkpoints, (trial.slots, trial.answer), (end, final)])
@@ -50,7 +50,7 @@ def curve(
         for slots, answer in points.items():
             if id(answer) not in scores:
                 scores[id(answer)] = sign * float(
-                    np.mean(problem.assess(answer, lanes, length).cost)
+                    np.mean(problem.assess(answer, replications, length).cost)
                 )
             rows.append((name, number, slots, scores[id(answer)]))
     return pd.DataFrame(rows, columns=["policy", "trial", "slots", score])

@@ -79,14 +79,20 @@ def learn(
 
 
 def train(
-    setup: Setup, name: str, jobs: int | None, progress: Progress, address: Sequence[int] = ()
+    setup: Setup,
+    name: str,
+    jobs: int | None,
+    progress: Progress,
+    address: Sequence[int] = (),
+    loss_limit: float | None = None,
 ) -> list[Trial]:
     """Every trial of one learner. `address` sets their random numbers apart."""
     assert setup.scenario.learn is not None
     trials = setup.scenario.learn.trials
     label = "learning" if name == "learned" else f"learning {name}"
     size = setup.learners[name]._parallel_trials() if setup.scenario.queues else 1
-    tasks = [(setup, name, (n, *address), min(size, trials - n)) for n in range(0, trials, size)]
+    firsts = range(0, trials, size)
+    tasks = [(setup, name, loss_limit, (n, *address), min(size, trials - n)) for n in firsts]
     done: list[Trial] = []
 
     def report(share: float | None) -> None:
@@ -110,6 +116,7 @@ def train(
 def _trials(
     setup: Setup,
     name: str,
+    loss_limit: float | None,
     address: Sequence[int],
     count: int,
     jobs: int | None = 1,
@@ -117,6 +124,7 @@ def _trials(
 ) -> list[Trial]:
     key = root(setup.scenario.seed, Phase.LEARN, *address)
     problem = setup.problem(key, name)
+    problem.goal = replace(problem.goal, loss_limit=loss_limit)
     problem.parallel_trials = (count,) if count > 1 else ()
     problem.threads = workers.count(jobs)
     return learn(setup.learners[name], problem, key, progress)
@@ -167,15 +175,20 @@ def _answer(record: Record, problem: Problem) -> Answer | str:
     """The record's policy, or else what is wrong with it."""
     given = [form for form in get_args(Form) if getattr(record, form) is not None]
     if not given:
-        return "no weights, gate or table"
+        return "no weights, gate, table or params"
     form = given[0]
+    if (form == "params") != bool(problem.tunable):
+        needed = "params, as tune is set" if problem.tunable else "learn.tune to name their rule"
+        return f"{form}, but it needs {needed}"
     numbers: Floats = getattr(record, form)
     sound = numbers.shape == problem.shape_of(form) and bool(np.isfinite(numbers).all())
     if form in ("weights", "table"):
         sound = sound and bool(numbers.min(initial=0) >= 0) and np.allclose(numbers.sum(-1), 1)
     if not (sound and record.dwell >= 1 and record.dwell % 1 == 0):
         return (
-            f"{form} {numbers!s:.60} and dwell {record.dwell}, "
-            f"which make no policy over {len(problem.names)} controllers"
+            f"{form} {numbers!s:.60} and dwell {record.dwell}, which make no policy; "
+            f"{form} must have the shape {problem.shape_of(form)}"
         )
+    if problem.tunable:
+        return Answer(params=problem.tunable.within(numbers))
     return Answer(**{form: numbers}, dwell=int(record.dwell))

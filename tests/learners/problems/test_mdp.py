@@ -3,15 +3,14 @@ import pytest
 from online_domains import bundled
 
 from queuesim.errors import InputError
-from queuesim.learners.problems.mdp import MdpProblem
-from queuesim.learners.problems.problem import BudgetSpent
+from queuesim.learners.problems.problem import BudgetSpent, Problem
 from queuesim.model.streams import root
 
 EVEN = np.array([0.5, 0.5])
 
 
 def problem(name="non_concave", seed=0):
-    return MdpProblem(bundled(name), None, root(seed))
+    return Problem(root(seed), mdp=bundled(name))
 
 
 @pytest.mark.parametrize(("first", "sixteenths"), [(1, 1), (0, 9), (0.5, 4)])

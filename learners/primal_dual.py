@@ -12,7 +12,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from queuesim.learners.problems.outcome import Outcome
+from queuesim.learners.problems.goal import Outcome
 from queuesim.learners.problems.rollouts import WARM_UP, Rollouts
 from queuesim.model.types import Floats
 
@@ -21,7 +21,7 @@ _LEVEL = 0.66  # of the slots of a search; the rest compare points on the line
 _RUNGS = np.array([-10, -3, -1, -0.3, -0.1, 0, 0.1, 0.3, 1, 3, 10, 30])  # in typical perturbations
 
 
-class Steering:
+class PrimalDual:
     """`numbers` turns points into what rollouts take. `settling` slots will go to `settled`."""
 
     def __init__(
@@ -32,20 +32,21 @@ class Steering:
         self._multipliers, self._variances = np.zeros((2, len(self.goal.targets)))
         self._sums = np.zeros((2, 1, 1, 1))  # recent used and allowed
         self._slopes, self._reach = np.zeros(1), 0.0
+        self._priced_at = 0  # the last round in which a target had a price
 
     def values(self, length: int) -> Callable[[Floats], Floats]:
         """For `two_sided`: the reward of each point, less the price of what it uses."""
         return lambda points: self._values(points, length)
 
-    def compared(self, points: Floats, lanes: int, slots: float) -> list[Outcome]:
+    def compared(self, points: Floats, replications: int, slots: float) -> list[Outcome]:
         """On the same fresh numbers, sharing out the slots."""
-        length = max(int(slots / len(points) / lanes), 1)
-        return self.rollouts.compared(self.numbers(points), lanes, length)
+        length = max(int(slots / len(points) / replications), 1)
+        return self.rollouts.compared(self.numbers(points), replications, length)
 
-    def merit(self, outcome: Outcome) -> float:
-        """One number to lower, in which a missed target weighs more than any likely saving."""
-        missed = self.goal.excess(outcome.ratios()).max(initial=0)
-        return float(np.log(outcome.cost.mean() + 1e-300) + 20 * missed)
+    @property
+    def binds(self) -> bool:
+        """Whether any target has had a price of late."""
+        return self._rounds - self._priced_at < self._rounds / 2
 
     def settled(self, point: Floats, slots: int) -> Floats:
         """The cheapest point on a line that is inside the targets, or else the nearest to that."""
@@ -95,6 +96,8 @@ class Steering:
         excess = np.where(excess > 0, np.log1p(np.abs(excess)), np.maximum(excess, -0.5))
         self._multipliers = np.maximum(self._multipliers + _ETA * excess, 0)
         prices = np.maximum(self._multipliers + _RHO * excess, 0)
+        if prices.any():
+            self._priced_at = self._rounds
 
         uses = found.deviations()[np.arange(len(ratios)), self.goal.levels(ratios)]
         uses /= self.goal.steepness[:, None]
