@@ -66,12 +66,16 @@ def main() -> None:
         path = Path(folder, "log.csv")
         write(path, LARGE)
         large, pandas = measure(load, path), measure(bare, path)
+        frame = pd.read_csv(path, engine="pyarrow")  # which gives the stamps their type
+        frame.to_parquet(path.with_suffix(".parquet"))
+        del frame
+        parquet = measure(load, path.with_suffix(".parquet"))
         write(path, SMALL)
         small = measure(load, path)
         with path.open("a") as file:
             file.write("1970-01-01T00:00:00,512,512\n")
         stray = measure(load, path)
-    assert (small[2], large[2], pandas[2]) == (SMALL, LARGE, LARGE)
+    assert (small[2], large[2], pandas[2], parquet[2]) == (SMALL, LARGE, LARGE, LARGE)
     assert f"line {SMALL + 2}:" in str(stray[2])
     print(f"{LARGE:,} dated and sized rows: {large[0]:.1f} s, {large[1] / LARGE:.0f} bytes a row")
     for label, top, bottom, most in (
@@ -81,6 +85,7 @@ def main() -> None:
     ):
         report(f"{label}, time", top[0] / bottom[0], most=most)
         report(f"{label}, memory", top[1] / bottom[1], most=most)
+    report("10 million rows, Parquet / CSV, time", parquet[0] / large[0], most=1 / 3)
     print(f"refused: {stray[2]}")
 
 

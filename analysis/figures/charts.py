@@ -11,6 +11,7 @@ from queuesim.analysis.figures import (
     comparison,
     learning,
     network,
+    observed,
     policies,
     studies,
     sweeps,
@@ -40,6 +41,12 @@ class Chart(NamedTuple):
 _TRIALS = "Bands hold the middle 80% of the trials."
 _BANDS = "Bands are 95% intervals."
 CHARTS = [
+    Chart(
+        "observed",
+        "run",
+        observed.observed,
+        "What the log observed of the {jobs} that left at each time, and what the model gives.",
+    ),
     Chart(
         "tails",
         "run",

@@ -12,14 +12,16 @@ from queuesim.analysis.figures.timeline import QUEUES, time_axis
 from queuesim.analysis.reporting.source import Source, chosen
 
 
-def observed(source: Source, queue: str | None = None, metric: str | None = None) -> Iterator[Panel]:
+def observed(
+    source: Source, queue: str | None = None, metric: str | None = None
+) -> Iterator[Panel]:
     if "observed_timeline" not in source.tables:
         return
     table = source.tables["observed_timeline"]
     queues = chosen(queue, list(table["queue"].unique()), "queue")
     for group in [[name] for name in queues] if len(queues) <= QUEUES else [queues]:
         series = _pooled(table[table["queue"].isin(group)])
-        title = "" if len(source.queues) == 1 else "all queues" if group[1:] else f"queue {group[0]}"
+        title = "all queues" if group[1:] else f"queue {group[0]}" * (len(source.queues) > 1)
         for name in chosen(metric, ["wait", "abandonment"], "metric"):
             if series[name].any() if name == "abandonment" else series[name].notna().any():
                 yield Panel(partial(_lines, source, series, name), title, height=2.3)

@@ -19,10 +19,10 @@ REPLICATIONS = 8  # enough for a line in a figure
 
 def add_observed(setup: Setup, name: str, policy: Policy, found: Findings[Run]) -> None:
     """Give a run `observed` and its two tables, if any of its logs says what became of its jobs."""
-    names, record = setup.system.names, found.document["policies"][name]
-    logs = {q: log for q, log in setup.system.recordings.items() if len(log.waits)}
-    if not logs:
+    recordings = {} if setup.scenario.mdp else setup.system.recordings
+    if not (logs := {q: log for q, log in recordings.items() if len(log.waits)}):
         return
+    names, record = setup.system.names, found.document["policies"][name]
     waits, abandoned, queues = [], [], []
     for q, log in logs.items():
         judged = (log.stamps >= (setup.warmup or 0)) & (log.stamps <= setup.horizon)
@@ -71,8 +71,8 @@ def _over_time(setup: Setup, policy: Policy, logs: dict[int, Recording]) -> pd.D
         amounts = np.where(served, log.waits, 0), 1.0 * served, 1.0 * log.abandoned
         observed = [np.histogram(left, edges, weights=each)[0] for each in amounts]
         for source, (wait, done, gone) in ("observed", observed), ("simulated", simulated.T[q]):
-            part = pd.DataFrame({"queue": setup.system.names[q], "source": source}, range(stretches))
+            where = {"queue": setup.system.names[q], "source": source, "time": edges[:-1]}
             with np.errstate(invalid="ignore"):
                 shares = {"wait": wait / done, "abandonment": gone / (done + gone)}
-            parts.append(part.assign(time=edges[:-1], served=done, abandoned=gone, **shares))
+            parts.append(pd.DataFrame(where | {"served": done, "abandoned": gone} | shares))
     return pd.concat(parts, ignore_index=True)

@@ -23,7 +23,7 @@ def pairs(run: Run, scenario: Mapping[str, Any]) -> dict[str | None, Pair]:
     whole = len(observed["queues"]) == len(queues) and not any(q.get("next") for q in queues)
     found: dict[str | None, Pair] = {None: (observed, policy)} if whole else {}
     if len(queues) > 1 or not whole:
-        found |= {queue["name"]: (queue, part_of(policy, queue["name"])) for queue in observed["queues"]}
+        found |= {own["name"]: (own, part_of(policy, own["name"])) for own in observed["queues"]}
     return found
 
 
@@ -54,7 +54,8 @@ def observed_tables(source: Source) -> list[Table]:
     for queue, (observed, simulated) in found.items():
         for metric in METRICS:
             ours = measured(simulated, metric)
-            if observed[metric] is not None and (metric != "abandonment" or observed[metric] or ours["mean"]):
+            none_left = metric == "abandonment" and not (observed[metric] or ours["mean"])
+            if observed[metric] is not None and not none_left:
                 label = units.label(metric)
                 rows[(queue or "all", label) if len(source.queues) > 1 else label] = (
                     units.text(metric, observed[metric]),

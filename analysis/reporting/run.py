@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from queuesim.analysis.measurement.verdicts import furthest, ties_with_best
+from queuesim.analysis.reporting.observed import observed_tables, on_observed
 from queuesim.analysis.reporting.source import Policies, Source, endless, measured, ranked
 from queuesim.analysis.reporting.tables import (
     NOTHING,
@@ -46,6 +47,7 @@ def finding(run: Run, scenario: Mapping[str, Any]) -> str:
         _on_troubles(run, units),
         _on_learning(run, units),
         _on_exact(run),
+        on_observed(run, scenario, units),
     ]
     return " ".join(filter(None, sentences))
 
@@ -241,6 +243,7 @@ def tables(source: Source, brief: bool) -> list[Table]:
     ]
     return [
         *target_tables(units, policies),
+        *observed_tables(source),
         scores(units, policies, load),
         *_times(source, policies, brief),
         *([] if brief or not units.queues else [_work(units, policies)]),

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 
 from queuesim.analysis.measurement.comparison import compare
+from queuesim.analysis.measurement.observed import add_observed
 from queuesim.analysis.reporting.run import finding
 from queuesim.errors import InputError
 from queuesim.experiments import solving, training
@@ -21,7 +22,7 @@ def run(
     exact: bool = True,
     brief: Collection[str] = (),
 ) -> Findings[Run]:
-    """With `exact`, the policies are also solved where that costs little.
+    """With `exact`, the policies are also checked against the solver and against the logs.
 
     Those named in `brief` get only a part of the usual cap on their horizon.
     """
@@ -54,5 +55,6 @@ def run(
     candidates.describe(document)
     if exact:
         solving.add_exact(candidates, found)
+        add_observed(setup, *next(iter(candidates.policies.items())), found)
     document["finding"] = finding(document, scenario.document())
     return found

@@ -12,7 +12,6 @@ import numpy as np
 
 from queuesim.config.scenario import Scenario
 from queuesim.errors import InputError, at
-from queuesim.findings import Clock
 from queuesim.model import capacity
 from queuesim.model.arrivals.recording import Recording
 from queuesim.model.arrivals.trace import Trace
@@ -70,13 +69,11 @@ def read_logs(scenario: Scenario) -> Logs:
     if scenario.learn:
         if not 0 < cut < length:
             raise InputError("learn.holdout: the trace is too short to split")
-        logs.notes.append(
-            f"Learning saw the trace up to time {cut:,}. Every policy is judged on the rest, "
-            f"up to {length:,.0f}."
-        )
+        seen = f"Learning saw the first {1 - scenario.learn.holdout:.0%} of the log."
+        logs.notes.append(f"{seen} Every policy is judged on the rest.")
     if scenario.traffic > 1:
-        most = Clock(logs.unit, scenario.time == "continuous").time(reach)
-        shifted = f"by up to {most}, to keep its rise and fall" if reach else "at random"
+        near = f"by up to {reach / length:.2%} of its length, to keep its rise and fall"
+        shifted = near if reach else "at random"
         logs.notes.append(f"The extra traffic is copies of the log, shifted in time {shifted}.")
     with at("traffic"):
         whole = {name: recording.scaled(scenario.traffic) for name, recording in whole.items()}

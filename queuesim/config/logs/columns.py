@@ -72,9 +72,7 @@ class Column:
         """Those of the filled rows. They are handed over, so as not to be held twice."""
         if len(self._parts) == 2 and self._doubt:
             line, cell = self._doubt
-            # Those who group digits with points do not separate fields with commas.
-            usual = self.table.separator == "," or len(self.table.header) == 1
-            if not (usual and self.kind == NUMBERS and "," not in cell):
+            if not (self.table.points and self._key == "decimal" and "," not in cell):
                 fixes = " or ".join(f'`{self._key} = "{reading}"`' for reading in self._parts)
                 raise self.table.error(f"{cell!r} is ambiguous; set {fixes}", line)
         parts, self._parts = next(iter(self._parts.values())), {}
@@ -239,7 +237,7 @@ class StampColumn(Column):
             return "which is too large; correct it"
         return (
             "which is neither a number nor a full date and time such as "
-            "2024-01-31 23:59:58.5+01:00; correct it, or give a `format`"
+            "2024-01-31 23:59:58.5+01:00; correct it, give a `format`, or remove it if it is no job"
         )
 
 

@@ -32,12 +32,12 @@ class Table:
     """A subclass gives the rows as DataFrames, whose index is the line that each row is on."""
 
     noun = "line"
+    points = True  # whether 1.234 has a decimal point, where no other cell says
 
     def __init__(self, trace: Trace, folder: Path, columns: Sequence[str]) -> None:
         self.trace, self.columns = trace, list(dict.fromkeys(columns))
         self.name = trace.file or "data"
         self.path = folder / self.name
-        self.separator = ","
         self.header: list[str] = []
         self.header_line = 0
         self.first_gap = 0  # the line of the first empty row that has data after it
@@ -152,6 +152,8 @@ class Table:
 
 
 class Csv(Table):
+    separator = ","
+
     def _frames(self) -> Iterator[pd.DataFrame]:
         with self._reading("CSV"), self._open_text() as file, self._open_text() as again:
             header, widest = self._find_header(list(islice(file, HEAD)))
@@ -193,6 +195,8 @@ class Csv(Table):
             line, separator, header = max(splits, key=lambda split: (len(split[2]), -split[0]))
         # In a file of one column, a comma belongs to the value.
         self.separator = separator if len(header) > 1 else ";"
+        # Those who group digits with points do not separate fields with commas.
+        self.points = separator == "," or len(header) == 1
         self._skip_to(line, head[: line - 1])
         widest = max(len(_split(text, self.separator)) for text in head[line - 1 :])
         return header, max(widest, len(header))
@@ -264,6 +268,7 @@ class JsonLines(Table):
 
 class Excel(Table):
     noun = "row"
+    points = False  # a number that is stored as text was typed, in any style
 
     def _frames(self) -> Iterator[pd.DataFrame]:
         # A damaged workbook can fail in any of the layers of zip and XML.
@@ -293,7 +298,7 @@ class Excel(Table):
         self._skip_to(top + 1, [" ".join(heads[name, row]) for row in range(top)])
         rows = sheets[name].iloc[top + 1 :]
         rows = rows.set_axis(rows.index + 1).set_axis(heads[name, top], axis=1)
-        blank = _blank(rows)
+        blank = _blank(rows.map(str))
         if blank.any() and not blank[blank.argmax() :].all():
             self.first_gap = rows.index[blank][0]
         yield rows[~blank].mask(rows[~blank].eq("").to_numpy()).infer_objects()
@@ -355,11 +360,13 @@ def _numbered(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def _blank(frame: pd.DataFrame) -> Bools:
+    """The rows of text that hold nothing but spaces."""
     blank = np.ones(len(frame), np.bool_)
     for _, column in frame.items():
-        values = column.to_numpy()
-        filled = blank & (values != "")
-        blank[filled] = [isinstance(cell, str) and cell.isspace() for cell in values[filled]]
+        values = column.to_numpy(object)
+        blank[blank] = values[blank] < "!"  # which rules out most cells at once
+        spaced = np.flatnonzero(blank)[values[blank] != ""]
+        blank[spaced] = [cell.isspace() for cell in values[spaced]]
     return blank
 
 

@@ -115,6 +115,24 @@ class Network(TypedDict):
     conflicts: list[list[str]]
 
 
+class Observed(TypedDict):
+    """What a log says became of its jobs. The waits are of those that were served."""
+
+    jobs: int
+    wait: float | None
+    wait_p95: float | None
+    abandonment: float | None
+
+
+class ObservedQueue(Observed):
+    name: str
+
+
+class ObservedLogs(Observed):
+    policy: str  # the first, which is set beside them
+    queues: list[ObservedQueue]
+
+
 class Run(TypedDict):
     format: NotRequired[int]  # added when it becomes a result
     engine: str
@@ -129,6 +147,7 @@ class Run(TypedDict):
     no_exact: NotRequired[str]  # why `exact` is missing
     load: NotRequired[float | None]  # None where no speed would be enough
     unit: NotRequired[float | None]  # seconds in a unit of time, if units are to be named
+    observed: NotRequired[ObservedLogs]
     origin: NotRequired[str]  # what the clocks showed at time 0, if the logs have dates
     timezone: NotRequired[str]  # of those clocks, as a name or as an offset, if it is known
     network: NotRequired[Network]

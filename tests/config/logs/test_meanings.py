@@ -246,3 +246,8 @@ def test_a_sheet_is_found_or_asked_for(prepare, advised, tmp_path):
     assert prepare(book("May")).system.sources[0].stamps.tolist() == [0, 1]
     assert advised(book("May", "June"), "2 sheets").stamps.tolist() == [0, 1]
     assert prepare(book("May", "June"), sheet="June").system.sources[0].stamps.tolist() == [0, 2]
+
+
+def test_numbers_that_a_spreadsheet_holds_as_text(advised, tmp_path):
+    path = save(pd.DataFrame({"t": [0, 1.234], "s": ["3.403", "12"]}), tmp_path / "log.xlsx")
+    assert advised(path, "row 4: '3.403' is ambiguous", size="s").sizes.tolist() == [3.403, 12]
