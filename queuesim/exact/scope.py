@@ -6,7 +6,7 @@ import numpy as np
 
 from queuesim import limits
 from queuesim.errors import InputError
-from queuesim.model.arrivals.sources import Law, Modulation
+from queuesim.model.arrivals.sources import Modulation, SlotBatches
 from queuesim.model.durations import Duration, Exponential, Gamma
 from queuesim.model.keys import unaccepted
 from queuesim.model.system import System
@@ -59,7 +59,7 @@ class Unsettled(Unsolvable):
 class Distributions(NamedTuple):
     """A system's arrivals and durations, as a Markov chain takes them."""
 
-    arrivals: list[Law | Modulation]  # by the clock
+    arrivals: list[SlotBatches | Modulation]  # by the clock
     leaving: Floats  # [queue]: the rate at which one waiting job abandons
     moves: Floats  # [pool]: the mean time of a move; 0 where there are none
 
@@ -80,10 +80,10 @@ def distributions_of(system: System) -> Distributions:
     return Distributions(list(arrivals), np.array(leaving), np.array(moves))
 
 
-def _queue(system: System, q: int) -> tuple[Law | Modulation, float]:
+def _queue(system: System, q: int) -> tuple[SlotBatches | Modulation, float]:
     queue, source, patience = system.queues[q], system.sources[q], system.patiences[q]
     try:
-        arrivals = source.modulation() if system.continuous else source.law()
+        arrivals = source.modulation() if system.continuous else source.slot_batches()
         if queue.discipline == "shortest" or q in system.logged_sizes:
             cause = (
                 'discipline = "shortest"' if queue.discipline == "shortest" else "a log of sizes"

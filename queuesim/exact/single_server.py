@@ -24,7 +24,7 @@ from queuesim.exact.scope import RUN, distributions_of
 from queuesim.exact.tabulating import refusal, refuse_dwell, tabulate
 from queuesim.fingerprint import mentions
 from queuesim.model import objective
-from queuesim.model.arrivals.sources import Law
+from queuesim.model.arrivals.sources import SlotBatches
 from queuesim.model.dynamics import admit, steer
 from queuesim.model.queues import Queue
 from queuesim.model.system import System
@@ -53,7 +53,7 @@ class Space:
     """A state is the server's position and move, then each queue's length, phase and channel."""
 
     system: System
-    arrivals: tuple[Law, ...]
+    arrivals: tuple[SlotBatches, ...]
     buffers: tuple[int, ...]
     positions: int
 
@@ -62,7 +62,7 @@ class Space:
         """The space, with no regard to its size. An unlimited buffer counts as a huge one."""
         assert system.plain
         assert not system.continuous
-        arrivals = cast(list[Law], distributions_of(system).arrivals)
+        arrivals = cast(list[SlotBatches], distributions_of(system).arrivals)
         placed = _reads_position(system, policies) or system.switchover > 0
         positions = len(system.queues) if placed else 1
         return cls(system, tuple(arrivals), tuple(system.buffers.tolist()), positions)
@@ -182,7 +182,9 @@ class Kernel(NamedTuple):
     drops: Floats  # expected
 
 
-def queue_kernel(queue: Queue, arrivals: Law, shape: tuple[int, int, int], served: bool) -> Kernel:
+def queue_kernel(
+    queue: Queue, arrivals: SlotBatches, shape: tuple[int, int, int], served: bool
+) -> Kernel:
     count, phases, channels = shape
     lengths, channel = np.arange(count), channel_chances(queue)
     moves, drops = [], np.zeros(shape)

@@ -119,7 +119,7 @@ def _check_clock(queue: Queue, key: str, time: str) -> None:
         raise ValueError(f"{key}.arrivals: {queue.arrivals.kind} is not supported in {time} time")
     elif time == "slotted" and isinstance(queue.arrivals, Poisson):
         with at(f"{key}.arrivals"):
-            queue.arrivals.law()
+            queue.arrivals.slot_batches()
     if time == "slotted" and queue.service:
         raise ValueError(f'{key}.service: needs time = "continuous"; in slots, use success')
     for name in "success", "connected":

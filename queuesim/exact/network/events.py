@@ -12,7 +12,7 @@ from scipy.sparse import eye_array
 from scipy.special import gammaln, xlog1py, xlogy
 
 from queuesim.exact.network.states import HELD, Branch, Digit, Encoding, Spread
-from queuesim.model.arrivals.sources import Law, Modulation
+from queuesim.model.arrivals.sources import Modulation, SlotBatches
 from queuesim.model.dynamics import admit
 from queuesim.model.types import Floats, Ints
 
@@ -126,7 +126,7 @@ def _slot(encoding: Encoding, keys: Ints, dropped: Floats) -> Spread:
             dropped += spread.matrix @ lost
             spread = spread.then(branches)
     for q, arrivals in enumerate(encoding.arrivals):
-        assert isinstance(arrivals, Law)
+        assert isinstance(arrivals, SlotBatches)
         keys, phases, down = spread.keys, encoding.phases[q], encoding.down[q]
         lost, phase = np.zeros((len(keys), len(encoding.queues))), phases.of(keys)
         batches = zip(arrivals.sizes.tolist(), arrivals.chances.T, strict=True)

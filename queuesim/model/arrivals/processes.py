@@ -14,8 +14,8 @@ from queuesim.model.arrivals.modulated import markov_feed
 from queuesim.model.arrivals.sources import (
     Feed,
     Fill,
-    Law,
     Modulation,
+    SlotBatches,
     Source,
     renewals,
 )
@@ -73,8 +73,8 @@ class Bernoulli(Process):
     def scaled(self, factor: float) -> Self:
         return self.at_rate(product(self.rate, factor))
 
-    def law(self) -> Law:
-        return slot_law((self.rate,), poisson=False)
+    def slot_batches(self) -> SlotBatches:
+        return batches_at((self.rate,), poisson=False)
 
     def counts(self, keys: Keys, queue: int) -> Fill:
         streams, rate = stream(keys, ARRIVAL, queue), self.rate
@@ -94,8 +94,8 @@ class Poisson(Process):
     def scaled(self, factor: float) -> Self:
         return self.at_rate(product(self.rate, factor))
 
-    def law(self) -> Law:
-        return slot_law((self.rate,), poisson=True)
+    def slot_batches(self) -> SlotBatches:
+        return batches_at((self.rate,), poisson=True)
 
     def modulation(self) -> Modulation:
         return Modulation(np.array([self.rate]))
@@ -123,21 +123,21 @@ class Batch(Process):
         return self
 
     def scaled(self, factor: float) -> Self:
-        rate, law = factor * self.mean_rate(), self.law()
+        rate, batches = factor * self.mean_rate(), self.slot_batches()
         if self.rate is not None:
             return self._changed(rate, rate=self.rate * factor)
-        some = law.sizes > 0
-        chances = law.chances[0, some] * factor
+        some = batches.sizes > 0
+        chances = batches.chances[0, some] * factor
         none = round(1 - chances.sum(), 14)
-        return self._changed(rate, sizes=(0, *law.sizes[some]), probabilities=(none, *chances))
+        return self._changed(rate, sizes=(0, *batches.sizes[some]), probabilities=(none, *chances))
 
-    def law(self) -> Law:
+    def slot_batches(self) -> SlotBatches:
         sizes = self.sizes or range(len(self.probabilities))
-        return Law(np.array(sizes, np.int64), np.array([self.probabilities]))
+        return SlotBatches(np.array(sizes, np.int64), np.array([self.probabilities]))
 
     def modulation(self) -> Modulation:
-        law = self.law()
-        return Modulation(np.array([self.rate]), sizes=law.sizes, chances=law.chances[0])
+        batches = self.slot_batches()
+        return Modulation(np.array([self.rate]), sizes=batches.sizes, chances=batches.chances[0])
 
 
 class Renewal(Process):
@@ -169,20 +169,20 @@ def product(rate: float, factor: float) -> float:
 
 
 @lru_cache(maxsize=256)
-def slot_law(rates: Sequence[float], poisson: bool) -> Law:
+def batches_at(rates: Sequence[float], poisson: bool) -> SlotBatches:
     """Bernoulli or Poisson batches, one phase a rate."""
     most = max(rates)
     if not poisson:
         if most > 1:
             raise InputError(f"a rate of {most:g} is over 1 a slot; add poisson = true")
-        return Law(np.arange(2), np.array([[1 - rate, rate] for rate in rates]))
+        return SlotBatches(np.arange(2), np.array([[1 - rate, rate] for rate in rates]))
     count = int(most + 9 * math.sqrt(most) + 20)
     if count > limits.BATCH or count * len(rates) > 100 * limits.BATCH:
         raise InputError(f"a rate of {most:g} gives over {limits.BATCH:,} arrivals in a slot")
     chances = np.array([_poisson(rate, count) for rate in rates])
     # What is cut off is rarer than a uniform number's last bit.
     chances = chances[:, : np.flatnonzero(chances.max(axis=0) > 1e-17)[-1] + 1]
-    return Law(np.arange(chances.shape[1]), chances / chances.sum(axis=1, keepdims=True))
+    return SlotBatches(np.arange(chances.shape[1]), chances / chances.sum(axis=1, keepdims=True))
 
 
 def _poisson(rate: float, count: int) -> Floats:

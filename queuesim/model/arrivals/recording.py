@@ -11,7 +11,15 @@ from queuesim import limits
 from queuesim.errors import InputError
 from queuesim.model.arrivals.patience import Patience
 from queuesim.model.arrivals.resampling import Log, Window, tally
-from queuesim.model.arrivals.sources import Arrived, Feed, Fill, Law, Modulation, Source, jobs_of
+from queuesim.model.arrivals.sources import (
+    Arrived,
+    Feed,
+    Fill,
+    Modulation,
+    SlotBatches,
+    Source,
+    jobs_of,
+)
 from queuesim.model.streams import RESAMPLE, stream, uniform
 from queuesim.model.types import Bools, Floats, Ints, Keys
 
@@ -111,7 +119,7 @@ class Recording(Source):
     def time_scale(self) -> float:
         return self.block or self.length
 
-    def law(self) -> Law:
+    def slot_batches(self) -> SlotBatches:
         raise InputError("trace arrivals have no exact model")
 
     def modulation(self) -> Modulation:

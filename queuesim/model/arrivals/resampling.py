@@ -51,7 +51,7 @@ class Window:
         self.streams.append(stream(keys, ARRIVAL, queue))
 
     def between(self, start: float, stop: float) -> tuple[Floats, Floats, Ints, Floats]:
-        """The times and sizes of the batches in [start, stop), each lane's end, and their rows."""
+        """The batches in [start, stop): times, jobs, where each replication's end, and rows."""
         places, shifts, own = self.streams
         while True:
             ends = _between(self.log, float(start), float(stop), places, shifts, own, self.found)
@@ -63,8 +63,8 @@ class Window:
     def in_order(self, start: float, stop: float) -> tuple[Floats, Floats, Ints, Ints]:
         times, batches, ends, rows = self.between(start, stop)
         if self.log.scale > 1 or self.log.interval:
-            lanes = zip([0, *ends[:-1]], ends, strict=True)
-            order = np.concatenate([a + times[a:b].argsort(kind="stable") for a, b in lanes])
+            spans = zip([0, *ends[:-1]], ends, strict=True)
+            order = np.concatenate([a + times[a:b].argsort(kind="stable") for a, b in spans])
             times, batches, rows = times[order], batches[order], rows[order]
         return times, batches, ends, rows.astype(np.int64)
 
@@ -72,9 +72,9 @@ class Window:
 @kernel
 def tally(out: Any, start: int, times: Floats, batches: Floats, ends: Ints) -> None:
     out[:] = 0
-    for lane in range(len(ends)):
-        for i in range(ends[lane - 1] if lane else 0, ends[lane]):
-            out[int(times[i]) - start, lane] += int(batches[i])
+    for r in range(len(ends)):
+        for i in range(ends[r - 1] if r else 0, ends[r]):
+            out[int(times[i]) - start, r] += int(batches[i])
 
 
 @kernel
@@ -84,17 +84,17 @@ def _between(
     """Counts on when `found` is full, so that the caller can make room."""
     ends, n = np.empty(len(places), np.int64), 0
     halves, slack = np.empty((64, 4)), 1e-9 * (stop + log.length)  # so that rounding loses nothing
-    for lane in range(len(places)):
+    for r in range(len(places)):
         for b in range(_block_at(log, max(start - slack, 0)), _block_at(log, stop + slack) + 1):
-            time, base, length = _block(log, b, uniform(places[lane], b))
+            time, base, length = _block(log, b, uniform(places[r], b))
             for copy in range(math.ceil(log.scale)):
-                place = _moved(log, base, uniform(word(shifts[lane], b), copy)) if copy else base
+                place = _moved(log, base, uniform(word(shifts[r], b), copy)) if copy else base
                 share = min(log.scale - copy, 1.0)
                 cut = _Cut(place, place + length, time - place, start, stop, share)
-                key = word(word(own[lane], b), copy)
+                key = word(word(own[r], b), copy)
                 for lap in range(2):
                     n = _take(log, cut, lap * log.length, slack, word(key, lap), halves, found, n)
-        ends[lane] = n
+        ends[r] = n
     return ends
 
 

@@ -1,7 +1,7 @@
 """What every arrival process offers the engines, and the samplers that most of them share.
 
 Arrivals never depend on the policy, so a source makes them a block at a time, for many
-replications ("lanes") at once, and both simulation engines read the same blocks.
+replications at once, and both simulation engines read the same blocks.
 """
 
 from collections.abc import Callable
@@ -15,15 +15,15 @@ from queuesim.model.durations import DETERMINISTIC, Duration, Durations, duratio
 from queuesim.model.streams import ARRIVAL, MODULATION, stream, uniform, uniforms
 from queuesim.model.types import Floats, Ints, Keys
 
-# fill(out, start) writes the arrivals of slots start, start + 1, ... to out[slot, lane].
+# fill(out, start) writes the arrivals of slots start, start + 1, ... to out[slot, replication].
 Fill = Callable[[Any, int], None]
 
 
 class Arrived(NamedTuple):
-    """Jobs in continuous time, lane after lane."""
+    """Jobs in continuous time, replication after replication."""
 
-    times: Floats  # in order; each lane's end with infinity
-    starts: Ints  # where each lane starts, and the last ends
+    times: Floats  # in order; each replication's end with infinity
+    starts: Ints  # where each replication starts, and the last ends
     sizes: Floats = np.zeros(0)  # one a time, or none if the source brings no sizes
     patiences: Floats = np.zeros(0)  # likewise
 
@@ -32,7 +32,7 @@ class Arrived(NamedTuple):
 Feed = Callable[[float], Arrived]
 
 
-class Law(NamedTuple):
+class SlotBatches(NamedTuple):
     """Slotted arrivals as a Markov chain: a slot's batch is drawn in a phase, which then moves."""
 
     sizes: Ints
@@ -52,7 +52,7 @@ class Modulation(NamedTuple):
 
 
 class Source:
-    """An arrival process. `law` is enough for slotted time; continuous time needs `times`."""
+    """An arrival process. Slotted time needs `slot_batches`, and continuous time `times`."""
 
     def cycle(self) -> float | None:
         """The period after which the traffic repeats, if it does."""
@@ -67,8 +67,8 @@ class Source:
         return 0.0
 
     def mean_rate(self) -> float:
-        law = self.law()
-        return float(law.start @ law.chances @ law.sizes)
+        batches = self.slot_batches()
+        return float(batches.start @ batches.chances @ batches.sizes)
 
     def job_sizes(self) -> Floats:
         """The sizes that its jobs bring with them, or none if the queue's `service` gives them."""
@@ -94,21 +94,21 @@ class Source:
         """About how long the process takes to pass through all its rates."""
         return 1.0
 
-    def law(self) -> Law:
+    def slot_batches(self) -> SlotBatches:
         raise InputError(f"{type(self).__name__.lower()} arrivals have no exact model")
 
     def modulation(self) -> Modulation:
         raise InputError(f"{type(self).__name__.lower()} arrivals have no exact model")
 
     def counts(self, keys: Keys, queue: int) -> Fill:
-        law = self.law()
-        batches, moves = stream(keys, ARRIVAL, queue), stream(keys, MODULATION, queue)
-        chances, transitions = law.chances.cumsum(axis=1), law.transitions.cumsum(axis=1)
-        phase = law.start.cumsum()[:-1].searchsorted(uniforms(moves, 0, 1)[0], side="right")
+        batches = self.slot_batches()
+        streams, moves = stream(keys, ARRIVAL, queue), stream(keys, MODULATION, queue)
+        chances, transitions = batches.chances.cumsum(axis=1), batches.transitions.cumsum(axis=1)
+        phase = batches.start.cumsum()[:-1].searchsorted(uniforms(moves, 0, 1)[0], side="right")
 
         def fill(out: Any, start: int) -> None:
             _walk(out, start, moves, transitions, phase)
-            draw_batches(out, start, batches, chances, law.sizes)
+            draw_batches(out, start, streams, chances, batches.sizes)
 
         return fill
 
@@ -169,16 +169,16 @@ def doubled(times: Floats) -> Floats:
 def draw_batches(out: Any, start: int, keys: Keys, cumulative: Floats, sizes: Ints) -> None:
     """Replace each phase in `out` with a batch size drawn in that phase."""
     for k in range(len(out)):
-        for lane in range(len(keys)):
-            out[k, lane] = sizes[choose(cumulative, out[k, lane], uniform(keys[lane], start + k))]
+        for r in range(len(keys)):
+            out[k, r] = sizes[choose(cumulative, out[k, r], uniform(keys[r], start + k))]
 
 
 @kernel
 def _walk(out: Any, start: int, keys: Keys, cumulative: Floats, phase: Ints) -> None:
     for k in range(len(out)):
-        for lane in range(len(keys)):
-            out[k, lane] = phase[lane]
-            phase[lane] = choose(cumulative, phase[lane], uniform(keys[lane], start + k + 1))
+        for r in range(len(keys)):
+            out[k, r] = phase[r]
+            phase[r] = choose(cumulative, phase[r], uniform(keys[r], start + k + 1))
 
 
 @kernel
@@ -195,38 +195,38 @@ def _renew(
     for time in upcoming:
         expected += (until - time) * rate if time < until else 0.0
     times, starts, n = np.empty(1024 + int(1.1 * expected)), np.zeros(len(keys) + 1, np.int64), 0
-    for lane in range(len(keys)):
+    for r in range(len(keys)):
         while True:
             if n == len(times):
                 times = doubled(times)
-            n = _renew_lane(gaps, speed, keys, drawn, upcoming, until, lane, times, n)
+            n = _renew_one(gaps, speed, keys, drawn, upcoming, until, r, times, n)
             if n < len(times):
                 break
         times[n] = np.inf
         n += 1
-        starts[lane + 1] = n
+        starts[r + 1] = n
     return times[:n], starts
 
 
 @helper
-def _renew_lane(
+def _renew_one(
     gaps: Durations,
     speed: float,
     keys: Keys,
     drawn: Ints,
     upcoming: Floats,
     until: float,
-    lane: int,
+    r: int,
     times: Floats,
     n: int,
 ) -> int:
-    time, count = upcoming[lane], drawn[lane]
+    time, count = upcoming[r], drawn[r]
     while time <= until and n < len(times):
         times[n] = time
         n += count > 0  # time 0 starts the first gap, and is no arrival
-        gap = duration(gaps, 0, keys[lane], count) / speed
+        gap = duration(gaps, 0, keys[r], count) / speed
         count += 1
         # Adding up equal gaps would add up their rounding too.
         time = count * gap if gaps.numbers[0] == DETERMINISTIC else time + gap
-    upcoming[lane], drawn[lane] = time, count
+    upcoming[r], drawn[r] = time, count
     return n

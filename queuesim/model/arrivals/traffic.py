@@ -13,7 +13,7 @@ _NEVER_READ = np.ones((0, 0, 0), np.bool_)
 
 
 class Block(NamedTuple):
-    """Some slots' random events, as [queue, slot, lane]. Those that are certain are left empty."""
+    """Some slots' random events, as [queue, slot, replication], or empty where they are certain."""
 
     arrivals: NDArray[np.int32]
     connected: Bools

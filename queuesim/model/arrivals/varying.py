@@ -9,12 +9,12 @@ from pydantic import AfterValidator, Field, PrivateAttr, field_validator, model_
 from queuesim import limits
 from queuesim.errors import InputError
 from queuesim.model.arrivals.modulated import timetable_feed
-from queuesim.model.arrivals.processes import Process, product, slot_law
+from queuesim.model.arrivals.processes import Process, batches_at, product
 from queuesim.model.arrivals.sources import (
     Feed,
     Fill,
-    Law,
     Modulation,
+    SlotBatches,
     draw_batches,
 )
 from queuesim.model.streams import ARRIVAL, RESAMPLE, stream, uniforms
@@ -37,7 +37,7 @@ class Phased(Process):
     @model_validator(mode="after")
     def _possible(self) -> Self:
         if not self._continuous:
-            slot_law(self.rates, self.poisson)
+            batches_at(self.rates, self.poisson)
         return self
 
     def scaled(self, factor: float) -> Self:
@@ -90,10 +90,10 @@ class Markov(Phased):
         chain = self.modulation()
         return float(-chain.start @ chain.generator.diagonal())
 
-    def law(self) -> Law:
+    def slot_batches(self) -> SlotBatches:
         transitions = np.array(self.transitions)
         start = _stationary(transitions - np.eye(len(transitions)))
-        return slot_law(self.rates, self.poisson)._replace(transitions=transitions, start=start)
+        return batches_at(self.rates, self.poisson)._replace(transitions=transitions, start=start)
 
     def modulation(self) -> Modulation:
         generator = self._generator()
@@ -138,10 +138,10 @@ class OnOff(Process):
     def change_rate(self) -> float:
         return 2 / (self.on + self.off)
 
-    def law(self) -> Law:
+    def slot_batches(self) -> SlotBatches:
         chain = self.modulation()
-        law = slot_law((0.0, self.rate), self.poisson)
-        return law._replace(transitions=np.eye(2) + chain.generator, start=chain.start)
+        batches = batches_at((0.0, self.rate), self.poisson)
+        return batches._replace(transitions=np.eye(2) + chain.generator, start=chain.start)
 
     def modulation(self) -> Modulation:
         wake, rest = 1 / self.off, 1 / self.on
@@ -207,14 +207,14 @@ class Timetable(Phased):
         return len(self.rates) / (self.period or math.inf)
 
     def counts(self, keys: Keys, queue: int) -> Fill:
-        law, streams = slot_law(self.rates, self.poisson), stream(keys, ARRIVAL, queue)
-        chances, offsets = law.chances.cumsum(axis=1), self._offsets(keys).astype(np.int64)
+        batches, streams = batches_at(self.rates, self.poisson), stream(keys, ARRIVAL, queue)
+        chances, offsets = batches.chances.cumsum(axis=1), self._offsets(keys).astype(np.int64)
         starts, period = np.array(self.starts, np.int64), int(self.period or 0)
 
         def fill(out: Any, start: int) -> None:
             slots = offsets + np.arange(start, start + len(out))[:, None]
             out[:] = starts.searchsorted(slots % period if period else slots, side="right") - 1
-            draw_batches(out, start, streams, chances, law.sizes)
+            draw_batches(out, start, streams, chances, batches.sizes)
 
         return fill
 
