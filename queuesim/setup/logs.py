@@ -137,9 +137,9 @@ def _read(scenario: Scenario, traces: dict[str, Trace]) -> _Read:
         reach, digests = reach_of(recordings.values(), unit), {}
         for name, trace in traces.items():
             recording = recordings[name] = replace(recordings[name], reach=reach)
-            digest = hashlib.sha256(recording.stamps.tobytes() + recording.batches.tobytes())
-            for values in recording.sizes, recording.waits, recording.abandoned:
-                digest.update(values.tobytes())
+            digest, observed = hashlib.sha256(), (recording.waits, recording.abandoned)
+            for values in recording.stamps, recording.batches, recording.sizes, *observed:
+                digest.update(np.ascontiguousarray(values).data)
             if trace.time and trace.counts:  # rows of 0 at the end lengthen it
                 digest.update(np.float64(recording.length).tobytes())
             digests[name] = digest.hexdigest()

@@ -1,6 +1,7 @@
 """The text of cells as numbers. Stamps are read exactly, as whole units and billionths."""
 
 import re
+from collections.abc import Iterator
 from datetime import UTC, timedelta, timezone
 from decimal import Context
 from typing import Any
@@ -242,22 +243,31 @@ def _parsed(cells: Any, pattern: str) -> Ints:
 
 def moments(cells: list[str], dates: str, kind: str) -> Ints:
     written = np.array(cells, object)
-    shapes = "\n".join(cells).translate(_TO_SHAPE).split("\n")
-    if len(shapes) > len(cells):
-        raise Unreadable(next(row for row, cell in enumerate(cells) if "\n" in cell))
     out, bad = np.empty((2, len(cells)), np.int64), len(cells)
-    codes, _ = pd.factorize(np.array(shapes, object))
-    for rows in np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1]):
-        form = _format(shapes[rows[0]], dates)
+    for shape, rows in _by_shape(cells):
+        form = _format(shape, dates)
         if not form or kind_of(cells[rows[0]]) != kind:
             raise Unreadable(min(bad, rows[0]))
         # Outside ISO 8601, pandas takes no offset without its minutes.
-        bare_hours = form.endswith("%z") and shapes[rows[0]][-3] in "+-"
+        bare_hours = form.endswith("%z") and shape[-3] in "+-"
         out[:, rows] = _parsed(written[rows] + ":00" if bare_hours else written[rows], form)
         bad = rows[out[0, rows] == MISSING].min(initial=bad)
     if bad < len(cells):
         raise Unreadable(bad)
     return out
+
+
+def _by_shape(cells: list[str]) -> Iterator[tuple[str, Ints]]:
+    """Each shape and its rows, in the order in which they first appear."""
+    every = "\n".join(cells).translate(_TO_SHAPE) + "\n"
+    if every.count("\n") > len(cells):
+        raise Unreadable(next(row for row, cell in enumerate(cells) if "\n" in cell))
+    if every == every[: len(cells[0]) + 1] * len(cells):  # as it nearly always is
+        yield every[: len(cells[0])], np.arange(len(cells))
+        return
+    codes, shapes = pd.factorize(np.array(every.split("\n")[:-1], object))
+    groups = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
+    yield from zip(shapes, groups, strict=True)
 
 
 def _format(shape: str, dates: str) -> str | None:

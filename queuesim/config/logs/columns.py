@@ -247,6 +247,8 @@ class AmountColumn(Column):
     @cached_property
     def amounts(self) -> Floats:
         """One for each of the table's rows, and NaN where it is empty."""
+        if self.filled.all():
+            return np.asarray(self.values()[0])
         amounts = np.full(len(self.filled), np.nan)
         if self.kind:
             amounts[self.filled] = self.values()[0]

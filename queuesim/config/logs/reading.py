@@ -21,7 +21,7 @@ from queuesim.errors import InputError
 from queuesim.model.arrivals.patience import Patience
 from queuesim.model.arrivals.recording import EARLY, Recording
 from queuesim.model.arrivals.trace import Trace
-from queuesim.model.types import Ints
+from queuesim.model.types import Bools, Floats, Ints
 from queuesim.model.units import SECOND, UNITS, YEAR, slot_nanoseconds
 
 YEARS = 250  # the longest span, so that its nanoseconds fit in 64 bits
@@ -107,8 +107,8 @@ def _unit_of_time(timed: list[Rows], slot: str | float | None, continuous: bool)
         units.add("s" if unit and sized else unit)
     if len({unit or "s" for unit in units}) > 1:
         raise timed[0].table.error("the traces differ in `unit`; set `slot`")
-    columns = [column for rows in timed for column in rows.columns.values()]
-    if not any(units) and any(c.kind == DURATIONS or c.named_unit() for c in columns):
+    durations = [rows.columns[name] for rows in timed for name in rows.trace.durations]
+    if not any(units) and any(each.kind == DURATIONS or each.named_unit() for each in durations):
         return SECOND
     return next((UNITS[unit] for unit in units if unit), None)
 
@@ -170,16 +170,11 @@ def _timed(
             raise rows.table.error(f"`interval` takes it past {limits.TRACE_SLOTS:,} slots")
     elif not continuous:
         times, step = times // step, 1
-    # Rows of one instant come as they were served, where the log says, or else as they are listed.
-    order = np.lexsort([waits, abandoned, times]) if len(waits) else times.argsort(kind="stable")
+    counts = np.ones(len(times), np.int64)
     if rows.trace.counts:
         counts = _counts(rows, limits.INTERVAL_JOBS if interval else limits.BATCH)
-        order = order[counts[order] > 0]
-        counts = counts[order]
-    else:
-        counts = np.ones(len(times), np.int64)
-    times = times[order]
-    sizes = sizes[order] if len(sizes) else sizes
+    order = _order(times, counts, waits, abandoned)
+    times, counts, sizes = times[order], counts[order], sizes[order] if len(sizes) else sizes
     if len(waits):
         waits, abandoned = waits[order], abandoned[order]
     if len(times) and not (len(sizes) or len(waits)):
@@ -193,6 +188,16 @@ def _timed(
     return Recording(
         stamps, counts, length, sizes, interval, not continuous, waits=waits, abandoned=abandoned
     )
+
+
+def _order(times: Ints, counts: Ints, waits: Floats, abandoned: Bools) -> Ints | slice:
+    """The rows that bring jobs, by time. Ties go in the order of service, or of the file."""
+    if len(waits):
+        return np.lexsort([waits, abandoned, times])
+    if counts.all() and (times[1:] >= times[:-1]).all():
+        return slice(None)  # which spares a copy of every array
+    order = times.argsort(kind="stable")
+    return order[counts[order] > 0]
 
 
 def _with_patience(rows: Rows, recording: Recording) -> Recording:

@@ -140,6 +140,7 @@ def read_rows(traces: dict[str, Trace], folder: Path) -> dict[str, Rows]:
         for column in needed:
             column.add(chunk, needed[column])
     lines = np.concatenate(line_parts)
+    line_parts.clear()
 
     found, stamps = {}, dict[Column, Stamps]()
     for queue, trace in traces.items():

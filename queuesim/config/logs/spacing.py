@@ -1,6 +1,5 @@
 """What the spacing of a log's rows says: that its stamps are rounded, or that it holds counts."""
 
-import math
 import re
 from pathlib import Path
 
@@ -12,9 +11,14 @@ from queuesim.config.logs.rows import Rows, read_rows
 from queuesim.config.logs.tables import plain
 from queuesim.errors import InputError
 from queuesim.model.types import Floats, Ints
-from queuesim.model.units import DAY, HOUR, UNITS
+from queuesim.model.units import HOUR, UNITS
 
 MOSTLY = 0.7  # of the gaps, as nights and missing rows interrupt even ones
+STEPS = [
+    *(hours * HOUR for hours in (24, 12, 8, 6, 4, 3, 2, 1)),
+    *(count * UNITS[unit] for unit in ("min", "s") for count in (30, 20, 15, 10, 6, 5, 2, 1)),
+    *(count * UNITS[unit] for unit in ("ms", "us") for count in (500, 250, 100, 50, 10, 1)),
+]
 _COUNTS = re.compile(
     r"(n|num|numberof|total)?(counts?|volume|arrival|request|call|hit|job|packet|order)"
     r"(s|s?count|soffered)|n|(call)?volume|count"
@@ -44,7 +48,7 @@ def interval_of(rows: Rows, step: int, size: float, continuous: bool, timed: boo
         tied = trace.counts or not stamps.gaps.all()
         if stamps.kind == NUMBERS or not tied or not stamps.gaps.any():
             return 0
-        spacing = math.gcd(int(np.gcd.reduce(stamps.gaps)), DAY)  # what the stamps are rounded to
+        spacing = _rounding(stamps.gaps)
         if spacing <= size * step / 10:
             return 0
     if spacing <= step and not continuous:
@@ -70,6 +74,17 @@ def _spacing(gaps: Ints) -> int:
     usual = int(np.quantile(gaps, 0.5, method="lower"))
     # The margin takes in months, and a poller that drifts.
     return usual if (np.abs(gaps - usual) <= usual // 9).mean() >= MOSTLY else 0
+
+
+def _rounding(gaps: Ints) -> int:
+    """The coarsest usual step that the stamps lie on, but for noise and a few others; or 0."""
+    gaps = gaps[gaps > 0]
+    gaps = gaps[:: len(gaps) // 10_000 + 1]
+    for step in STEPS:
+        multiples = np.round(gaps / step)
+        if ((multiples > 0) & (np.abs(gaps / step - multiples) < 0.02)).mean() >= 0.95:
+            return step
+    return 0
 
 
 def _in_words(nanoseconds: int) -> str:

@@ -85,7 +85,9 @@ class _Reader:
         if unit == "d" and _within(DAY_NUMBERS, low, high):
             times = (times + UNITS["ms"] // 2) // UNITS["ms"] * UNITS["ms"]  # as a spreadsheet does
             return Stamps(column, times - DAY_NUMBER_OF_1970 * DAY, LOCAL, unit)
-        return Stamps(column, times, ZONED if epoch and unit == epoch else NUMBERS, unit)
+        like_arrival = arrival and (arrival.kind, arrival.unit) == (ZONED, unit)
+        dated = like_arrival or (epoch and unit == epoch)
+        return Stamps(column, times, ZONED if dated else NUMBERS, unit)
 
     def _nanoseconds(self, unit: int) -> Ints:
         most = RANGE * SECOND // unit

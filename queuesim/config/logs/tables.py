@@ -228,7 +228,7 @@ class Csv(Table):
         width = max(i for i, name in enumerate(header, 1) if name)
         # pandas fills a short row with empty cells, so only its text can tell.
         for line in frame.index[frame[width - 1].to_numpy() == ""]:
-            text = next(text for number, text in lines if number == line)
+            text = next((text for number, text in lines if number == line), "")
             fields = len(_split(text, self.separator))
             if 0 < fields < width and text.count('"') % 2 == 0:
                 cause = f"the header has {width} fields but {text.strip()[:80]!r} has {fields}"

@@ -112,11 +112,16 @@ class Trace(Settings):
         return dict.fromkeys([self.size] if isinstance(self.size, str) else self.size or ())
 
     @property
+    def durations(self) -> list[str]:
+        """The columns of sizes and waits."""
+        return [*self.factors, *([self.wait] if self.wait else [])]
+
+    @property
     def columns(self) -> list[str]:
         """All that it names."""
-        single = [name for name in (self.counts, self.start, self.end, self.wait) if name]
+        single = [name for name in (self.counts, self.start, self.end) if name]
         marks = self.abandoned or ()
-        return [*self.time_columns, *self.factors, *single, *self.where, *marks]
+        return [*self.time_columns, *self.durations, *single, *self.where, *marks]
 
     @property
     def observes(self) -> bool:

@@ -106,3 +106,9 @@ def test_a_loss_system_has_no_patience_at_all():
 def test_rows_of_one_stamp_come_in_the_order_of_their_service(prepare):
     log = pd.DataFrame({"t": 5, "a": [None, 9, 5], "b": [7, 12, 9]})
     assert prepare(log, start="a", end="b").system.sources[0].waits.tolist() == [0, 4, 2]
+
+
+def test_a_start_of_0_among_epoch_stamps_points_to_abandoned(prepare):
+    log = pd.DataFrame({"t": 17 * 10**11 + np.arange(3), "a": [17 * 10**11, 0, 17 * 10**11 + 9]})
+    with pytest.raises(InputError, match=r"a is '0', which is before its arrival.*`abandoned`"):
+        prepare(log, start="a")

@@ -147,6 +147,11 @@ def test_rounded_stamps_are_spread(prepare, rounding, size, keys, interval):
         assert [each.system.sources[0].interval for each in (logged, modelled)] == [interval] * 2
 
 
+def test_noise_in_rounded_stamps_does_not_hide_their_step(prepare):
+    days = np.round(45_322.375 + SECONDS // 60 / 1440, 6)  # minutes, each off by up to 43 ms
+    assert prepare(csv(t=days), unit="d").system.sources[0].interval == 60
+
+
 def test_whole_days_are_not_spread_unasked(advised):
     log = csv(t=[20240130] * 3 + [20240131] * 4)
     assert advised(log, "steps of 1d").interval == 8 * 3600
