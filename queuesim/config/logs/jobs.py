@@ -24,8 +24,11 @@ class Jobs(NamedTuple):
     abandoned: Bools
 
 
-def jobs_of(rows: Rows, arrived: Ints, step: int) -> Jobs:
-    """`arrived` and `step`, the scenario's unit of time, are in nanoseconds."""
+def jobs_of(rows: Rows, arrived: Ints, step: int, impatient: bool) -> Jobs:
+    """`arrived` and `step`, the scenario's unit of time, are in nanoseconds.
+
+    An `impatient` queue has a patience of its own, and needs none from the log.
+    """
     trace, abandoned, served = rows.trace, rows.abandoned, ~rows.abandoned
     sizes = _sizes(rows, step) if trace.size else np.zeros(0)
     if trace.observes:
@@ -43,6 +46,12 @@ def jobs_of(rows: Rows, arrived: Ints, step: int) -> Jobs:
                 waits = np.where(served, _rest(rows, stays, sizes, step), waits)
             elif not trace.size:
                 sizes = _rest(rows, stays, waits, step)
+        if abandoned.any() and np.isnan(waits).any() and not impatient:
+            raise rows.table.error(
+                "some jobs gave up, but the log does not say how long this one waited; name the "
+                "column of `end` or `wait` and fill it in, or give the queue a `patience`",
+                rows.lines[np.isnan(waits).argmax()],
+            )
     else:
         waits = np.zeros(0)
     if len(sizes):
@@ -56,10 +65,11 @@ def jobs_of(rows: Rows, arrived: Ints, step: int) -> Jobs:
 
 def _sizes(rows: Rows, step: int) -> Floats:
     sizes = np.zeros(len(rows.lines))
+    needed = rows.amounts(rows.trace.counts) > 0 if rows.trace.counts else ~rows.abandoned
     for name, factor in rows.trace.factors.items():
         part = _durations(rows, name, factor, step)
-        _refuse_empty(rows, ~rows.abandoned & np.isnan(part), name)
-        sizes += part
+        _refuse_empty(rows, needed & np.isnan(part), name)
+        np.add(sizes, part, out=sizes, where=needed)
         rows.refuse(sizes > 1e15, [name], "which makes the size too large; correct it")
     return sizes
 
@@ -111,7 +121,12 @@ def _refuse_empty(rows: Rows, empty: Bools, name: str) -> None:
 def _refuse_unmarked(rows: Rows, sizes: Floats) -> None:
     """Jobs of no size are served at no cost, which is wrong if they never were served."""
     zero = (sizes == 0) & ~rows.abandoned
-    if rows.trace.abandoned is None and zero.any() and (mark := _mark(rows, zero)):
+    if (
+        rows.trace.abandoned is None
+        and not rows.trace.counts
+        and zero.any()
+        and (mark := _mark(rows, zero))
+    ):
         raise rows.table.error(
             f"the size is 0, in a row that seems to have given up; mark such rows with {mark}, "
             "or set `abandoned = false` if they were served",

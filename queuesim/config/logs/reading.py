@@ -15,7 +15,7 @@ import numpy as np
 from queuesim import limits
 from queuesim.config.logs import clocks, spacing
 from queuesim.config.logs.cells import DURATIONS, NUMBERS, ZONED
-from queuesim.config.logs.jobs import jobs_of
+from queuesim.config.logs.jobs import Jobs, jobs_of
 from queuesim.config.logs.rows import Rows, read_rows
 from queuesim.errors import InputError
 from queuesim.model.arrivals.patience import Patience
@@ -53,10 +53,15 @@ def read_traces(
     found = {}
     for queue, trace in traces.items():
         if trace.time:
-            times, service = arrivals.pop(queue), services.get(queue, 1)
-            found[queue] = _timed(rows[queue], times, start, step, continuous, service)
-            if queue not in impatient:
-                found[queue] = _with_patience(rows[queue], found[queue])
+            times = arrivals.pop(queue)
+            jobs = jobs_of(rows[queue], times, step or SECOND, queue in impatient)
+            size = float(jobs.sizes.mean()) if len(jobs.sizes) else services.get(queue, 1)
+            interval = spacing.interval_of(rows[queue], step, size, continuous)
+            times = times - start
+            found[queue] = _timed(rows[queue], times, jobs, interval, step or SECOND, continuous)
+            if jobs.abandoned.any() and queue not in impatient:
+                patience = Patience.estimate(jobs.waits, jobs.abandoned)
+                found[queue] = replace(found[queue], patience=patience)
         else:
             found[queue] = _counted(rows[queue])
             spacing.refuse_skipped_slots(rows[queue], folder)
@@ -154,14 +159,10 @@ def _counted(rows: Rows) -> Recording:
 
 
 def _timed(
-    rows: Rows, times: Ints, start: int, unit: int | None, continuous: bool, service: float
+    rows: Rows, times: Ints, jobs: Jobs, interval: float, step: int, continuous: bool
 ) -> Recording:
-    """A row for each job, or for each count of jobs. `times` and `start` are in nanoseconds."""
-    step = unit or SECOND
-    sizes, waits, abandoned = jobs_of(rows, times, step)
-    size = float(sizes.mean()) if len(sizes) else service
-    interval = spacing.interval_of(rows, step, size, continuous, timed=bool(unit))
-    times = times - start
+    """A row for each job, or for each count of jobs. `times` are nanoseconds from the start."""
+    sizes, waits, abandoned = jobs
     length: float = int(times.max()) // step + 1
     if interval:
         length = float(f"{int(times.max()) / step + interval:.15g}")
@@ -198,19 +199,6 @@ def _order(times: Ints, counts: Ints, waits: Floats, abandoned: Bools) -> Ints |
         return slice(None)  # which spares a copy of every array
     order = times.argsort(kind="stable")
     return order[counts[order] > 0]
-
-
-def _with_patience(rows: Rows, recording: Recording) -> Recording:
-    if not recording.abandoned.any():
-        return recording
-    if np.isnan(recording.waits).any():
-        raise rows.table.error(
-            f"{np.isnan(recording.waits[recording.abandoned]).sum():,} rows gave up after a wait "
-            "that the log does not give, so patience cannot be estimated; name the column of "
-            "`end` or `wait` and fill it in, or give the queue a `patience`",
-            rows.lines[rows.abandoned.argmax()],
-        )
-    return replace(recording, patience=Patience.estimate(recording.waits, recording.abandoned))
 
 
 def _start(timed: dict[str, Rows], arrivals: dict[str, Ints], step: int) -> int:

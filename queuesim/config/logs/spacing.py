@@ -11,7 +11,7 @@ from queuesim.config.logs.rows import Rows, read_rows
 from queuesim.config.logs.tables import plain
 from queuesim.errors import InputError
 from queuesim.model.types import Floats, Ints
-from queuesim.model.units import HOUR, UNITS
+from queuesim.model.units import HOUR, SECOND, UNITS
 
 MOSTLY = 0.7  # of the gaps, as nights and missing rows interrupt even ones
 STEPS = [
@@ -30,11 +30,12 @@ _TIME = re.compile(
 )
 
 
-def interval_of(rows: Rows, step: int, size: float, continuous: bool, timed: bool) -> float:
+def interval_of(rows: Rows, unit: int | None, size: float, continuous: bool) -> float:
     """The units of time over which a row's jobs are spread, or 0.
 
-    A unit is `step` nanoseconds, if the scenario is `timed`, and `size` is the mean job's.
+    `unit` is the nanoseconds in one, if that is known, and `size` is that of the mean job.
     """
+    step = unit or SECOND
     trace, stamps = rows.trace, rows.stamps["time"]
     spacing = _spacing(stamps.gaps)
     if trace.counts is None:
@@ -53,7 +54,7 @@ def interval_of(rows: Rows, step: int, size: float, continuous: bool, timed: boo
             return 0
     if spacing <= step and not continuous:
         return 0
-    if spacing > HOUR and timed:
+    if spacing > HOUR and unit:
         clocks = [name for name, text in rows.unused() if cells.kind_of(text[0]) == cells.CLOCK]
         join = "".join(f'set `time = ["{trace.time}", "{name}"]`, or ' for name in clocks[:1])
         raise rows.table.blame(
@@ -66,9 +67,15 @@ def interval_of(rows: Rows, step: int, size: float, continuous: bool, timed: boo
     return spacing / step
 
 
+def _some(gaps: Ints) -> Ints:
+    """Enough of those above 0 to judge by."""
+    gaps = gaps if gaps.all() else gaps[gaps > 0]
+    return gaps[:: len(gaps) // 10_000 + 1]
+
+
 def _spacing(gaps: Ints) -> int:
     """The gap between stamps that are mostly evenly spaced, or else 0."""
-    gaps = gaps[:: len(gaps) // 10**6 + 1] if gaps.all() else gaps[gaps > 0]
+    gaps = _some(gaps)
     if not len(gaps):
         return 0
     usual = int(np.quantile(gaps, 0.5, method="lower"))
@@ -78,8 +85,7 @@ def _spacing(gaps: Ints) -> int:
 
 def _rounding(gaps: Ints) -> int:
     """The coarsest usual step that the stamps lie on, but for noise and a few others; or 0."""
-    gaps = gaps[gaps > 0]
-    gaps = gaps[:: len(gaps) // 10_000 + 1]
+    gaps = _some(gaps)
     for step in STEPS:
         multiples = np.round(gaps / step)
         if ((multiples > 0) & (np.abs(gaps / step - multiples) < 0.02)).mean() >= 0.95:

@@ -150,7 +150,8 @@ class _Reader:
             return False
         if (self.whole % 100 > 59).any() or (self.whole % hour // 100 > 59).any():
             return False
-        return len(pd.unique(self.whole)) >= (5 if first else 20)
+        # Plain numbers seldom start as late as a working day does, so fewer of those will do.
+        return len(pd.unique(self.whole)) >= (3 if first > 5 else 20)
 
     def _error(self, cause: str, row: int = 0) -> InputError:
         return self.column.table.blame(self.lines[row], self.column.names, cause)

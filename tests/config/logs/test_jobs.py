@@ -63,7 +63,11 @@ def test_calls_that_hung_up_are_not_counted_as_served(advised, talk):
     [
         (("NULL", "0:00:00"), {"end": "left", "start": "at"}, "line 3: left .*than service began"),
         ((",23:58:00,", ",23:57:00,"), {"start": "at"}, "line 2: at is '23:57:00'.*12 hours"),
-        (("", ""), {"size": "talk"} | MARKED, "1 rows gave up.*`end` or `wait`.*`patience`"),
+        (
+            ("", ""),
+            {"size": "talk"} | MARKED,
+            "line 2: some jobs gave up.*`end` or `wait`.*`patience`",
+        ),
         (("", ""), {"start": "at", "abandoned": False}, "line 3: at is empty"),
         (("", ""), {"start": "queued_for"}, "numbers cannot be mixed"),
         (("", ""), {"end": "ended"}, "end needs start, wait or size"),

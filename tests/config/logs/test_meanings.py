@@ -169,6 +169,11 @@ def test_a_file_of_counts_is_not_one_job_a_row(prepare, advised, name):
     assert prepare(log, counts=name, interval=0).system.sources[0].interval == 0
 
 
+def test_an_interval_with_no_jobs_needs_no_size(prepare):
+    (source,) = prepare("t,n,s\n0,0,\n60,3,2\n120,0,", counts="n", size="s").system.sources
+    assert source.job_sizes().tolist() == [2, 2, 2]
+
+
 def test_a_busy_log_with_rounded_stamps_is_no_file_of_counts(prepare):
     log = csv(t=TIMES.dt.floor("1min"), retry_count=SIZES)
     assert prepare(log).system.sources[0].jobs == 300
