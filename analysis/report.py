@@ -13,7 +13,7 @@ from queuesim.analysis.reporting import run, solve, study, sweep
 from queuesim.analysis.reporting.source import Source
 from queuesim.analysis.reporting.tables import Table, fitted
 
-WIDTH = 120  # characters of a table that fit across the page
+WIDTH = 105  # characters of a table that fit across the page
 _TABLES = {"run": run.tables, "solve": solve.tables, "study": study.tables, "sweep": sweep.tables}
 
 

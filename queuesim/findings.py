@@ -6,8 +6,6 @@ from typing import TYPE_CHECKING, Any, Generic
 
 from typing_extensions import TypeVar
 
-from queuesim.model.metrics import Unit
-
 if TYPE_CHECKING:  # checking a scenario needs no pandas
     import pandas as pd
 
@@ -67,9 +65,3 @@ class Clock:
             return number(value) + ("" if self.continuous else " slot" + "s" * (value != 1))
         unit = time_unit(value * self.seconds)
         return f"{number(value * self.seconds / SECONDS[unit])} {unit}"
-
-    def amount(self, value: float, unit: Unit) -> str:
-        if unit == "share":
-            return f"{100 * value:.3g}%"
-        jobs = " job" + "s" * (value != 1) if unit == "jobs" else ""
-        return self.time(value) if unit == "time" else number(value) + jobs

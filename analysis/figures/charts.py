@@ -51,7 +51,8 @@ CHARTS = [
         "tails",
         "run",
         comparison.tails,
-        "The times of served {jobs}, from the mean to the tail. Thick lines are 95% intervals.",
+        "The times of served {jobs}, from the mean to the tail. A percentile with a target is of "
+        "all {jobs}, and counts those lost as over it. Thick lines are 95% intervals.",
     ),
     Chart(
         "comparison",

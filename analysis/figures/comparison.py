@@ -22,7 +22,8 @@ from queuesim.analysis.reporting.source import (
     ranked,
     targets_of,
 )
-from queuesim.analysis.reporting.units import Scale, percent, rounded
+from queuesim.analysis.reporting.targets import in_time
+from queuesim.analysis.reporting.units import Scale, percent, percent_beside, rounded
 from queuesim.findings import number
 from queuesim.model import metrics
 from queuesim.storage.records.run import Interval, estimates
@@ -129,7 +130,7 @@ def _ranked(source: Source, policy: Names) -> Policies:
 
 
 def _height(count: int, title: str = "") -> float:
-    return 0.95 + 0.36 * count + 0.25 * bool(title)
+    return 1.05 + 0.36 * count + 0.25 * bool(title)
 
 
 def _remark(part: Mapping[str, Any], metric: str) -> str:
@@ -191,31 +192,34 @@ def _off_scale(ax: Axes, row: int, text: str, tint: Any) -> None:
 
 
 def _tails(source: Source, policies: Policies, queue: str | None, time: str, ax: Axes) -> Key:
-    parts = {name: part_of(policy, queue) for name, policy in policies.items()}
-    limits = {
-        metric: next(iter(targets.values()))["limit"]
+    units, parts = source.units, {name: part_of(each, queue) for name, each in policies.items()}
+    aims = {
+        metric: targets
         for (where, metric), targets in targets_of(policies).items()
         if where == queue and metrics.metric(metric).top == (time,)
     }
+    limits = {metric: next(iter(targets.values()))["limit"] for metric, targets in aims.items()}
     names = dict.fromkeys(name for part in parts.values() for name in estimates(part))
     records = [r for name in names if (r := metrics.find(name)) and r.top == (time,)]
     records = [r for r in records if r.rank in RANKS or r.name in limits]
     records.sort(key=lambda record: record.rank or 0)
     means = [measured(part, r.name)["mean"] for part in parts.values() for r in records]
-    factor, unit = source.units.time([*filter(None, limits.values())] or means)
+    factor, unit = units.time([*filter(None, limits.values())] or means)
     reach = [factor * limit for limit in limits.values()]
     spare = iter("P^v<X" * len(records))
     marks = {record: RANKS.get(record.rank) or next(spare) for record in records}  # type: ignore[arg-type]
     for row, (name, part) in enumerate(parts.items()):
         tint = colour(source.policies, name)
+        # Served jobs alone could seem to meet a target that is missed.
+        judged = {m: targets[name] for m, targets in aims.items() if "within" in targets[name]}
         found = {
             record: each
             for record in records
-            if (each := measured(part, record.name))["mean"] is not None
-            if not endless(source.units, part, record.name)
+            if (each := measured({**part, **judged}, record.name))["mean"] is not None
+            if not endless(units, part, record.name)
         }
         if not found:
-            _off_scale(ax, row, endless(source.units, part, time) or "none was served", tint)
+            _off_scale(ax, row, endless(units, part, time) or "none was served", tint)
             continue
         at = {record: factor * (each["mean"] or 0) for record, each in found.items()}
         ax.plot([min(at.values()), max(at.values())], [row, row], color=tint, linewidth=1)
@@ -228,7 +232,14 @@ def _tails(source: Source, policies: Policies, queue: str | None, time: str, ax:
             ax.plot([ends[0], at[record], ends[1]], [row] * 3, color=tint, markersize=9, **style)
         # The number that matters most: the one with a target, or else the farthest tail.
         told = at[([record for record in at if record.name in limits] or list(at))[-1]]
-        text = ", ".join(filter(None, [rounded(told, 3), _lost(measured(part, "loss")["mean"])]))
+        text = rounded(told, 3)
+        if lost := _lost(measured(part, "loss")["mean"]):
+            shares = [
+                f"{percent_beside(target['within'], target['needed'])} {in_time(units, target)}"
+                for target in judged.values()
+                if target["within"] is not None
+            ]
+            text = ", ".join([*(shares or [text]), lost])
         ax.annotate(text, (told, row), size="small", in_layout=False, **ABOVE)
         reach += [told, max(at.values())]
     key: Key = {
@@ -248,7 +259,7 @@ def _tails(source: Source, policies: Policies, queue: str | None, time: str, ax:
         what = metrics.metric(metric).label.removesuffix(f" {time}")
         left = limit * factor > max(reach) / 2  # whichever side has room
         ax.annotate(
-            f"{what} ≤ {source.units.amount(metric, limit)}",
+            f"{what} ≤ {units.amount(metric, limit)}",
             (limit * factor, -1 - 0.55 * place),
             (-4 if left else 4, 0),
             textcoords="offset points",

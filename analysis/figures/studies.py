@@ -31,9 +31,11 @@ from queuesim.analysis.reporting.source import (
     measured,
     part_of,
     targets_of,
+    within,
 )
 from queuesim.analysis.reporting.study import along
-from queuesim.analysis.reporting.units import shown
+from queuesim.analysis.reporting.targets import in_time
+from queuesim.analysis.reporting.units import Scale, shown
 from queuesim.errors import InputError
 from queuesim.findings import number
 from queuesim.model.types import Bools, Floats
@@ -105,14 +107,30 @@ def _panels(
     names = foremost(chosen(policy, source.policies, "policy"))
     cuts = slices(source, source.study["keys"][:-1], at, SLICES)
     for queue, metric in wanted:
+        label = _share_label(source, queue, metric)
         lines = {
-            where: _measure(source, points, names, queue, metric) for where, points in cuts.items()
+            where: _measure(source, points, names, queue, metric, bool(label))
+            for where, points in cuts.items()
         }
         whose = f"queue {queue}" if queue is not None else "all queues" if source.queues[1:] else ""
         for where, mine in lines.items():
-            draw = partial(_draw, source, metric, mine, list(lines.values()))
+            draw = partial(_draw, source, metric, label, mine, list(lines.values()))
             title = ", ".join(filter(None, [whose, where]))
             yield Panel(draw, title, 7 if len(cuts) == 1 else 4, 3, len(cuts))
+
+
+def _share_label(source: Source, queue: str | None, metric: str) -> str | None:
+    """Where jobs are lost, those served could seem to meet a target on all jobs that is missed.
+
+    The figure then shows the share within the limit, under this label.
+    """
+    points = [point["policies"] for point in source.study["points"]]
+    aims = [t for each in points for t in targets_of(each).get((queue, metric), {}).values()]
+    losses = (measured(part_of(p, queue), "loss")["mean"] for each in points for p in each.values())
+    if not (aims and "within" in aims[0] and any(losses)):
+        return None
+    limits = {in_time(source.units, target) for target in aims}
+    return f"{source.units.job.many} {'within the limit' if len(limits) > 1 else limits.pop()}"
 
 
 class _Lines(NamedTuple):
@@ -125,26 +143,37 @@ class _Lines(NamedTuple):
 
 
 def _measure(
-    source: Source, points: list[StudyPoint], names: list[str], queue: str | None, metric: str
+    source: Source,
+    points: list[StudyPoint],
+    names: list[str],
+    queue: str | None,
+    metric: str,
+    shares: bool,
 ) -> _Lines:
     aims = [targets_of(point["policies"]).get((queue, metric), {}) for point in points]
-    limits = np.array([next((t["limit"] for t in aim.values()), None) for aim in aims], float)
+    firsts: list[Mapping[str, Any]] = [next(iter(aim.values()), {}) for aim in aims]
+    limits = np.array([first.get("needed" if shares else "limit") for first in firsts], float)
     lines = _Lines([point["values"][source.study["keys"][-1]] for point in points], {}, {}, limits)
     for name in names:
         parts = [part_of(point["policies"].get(name, {}), queue) for point in points]
         found = [measured(part, metric) for part in parts]
+        if shares:
+            found = [within(aim.get(name, {})) for aim in aims]
         rows = np.array([(each["mean"], each["low"], each["high"]) for each in found], float).T
         unstable = np.array([bool(endless(source.units, part, metric)) for part in parts])
         lines.estimates[name], lines.unstable[name] = np.where(unstable, np.nan, rows), unstable
     return lines
 
 
-def _draw(source: Source, metric: str, lines: _Lines, row: list[_Lines], ax: Axes) -> Key:
+def _draw(
+    source: Source, metric: str, share: str | None, lines: _Lines, row: list[_Lines], ax: Axes
+) -> Key:
     """The panels of a `row` share one scale, so that they can be compared."""
     limits = np.concatenate([each.limits for each in row])
     every = np.hstack([rows for each in row for rows in each.estimates.values()])
     shown_values = np.concatenate([limits, every[0]])
     scale = source.units.of(metric, limits if np.nansum(limits) else shown_values)
+    scale = Scale(100, "%") if share else scale
     numeric = all(type(value) in (int, float) for value in lines.values)
     x = np.array(lines.values if numeric else range(len(lines.values)), float)
     key = _policies(source, lines, x, numeric, scale.factor, ax)
@@ -157,7 +186,7 @@ def _draw(source: Source, metric: str, lines: _Lines, row: list[_Lines], ax: Axe
     # Values far under a target are all alike to a reader, and must not stretch the scale.
     floor = np.nanmin(limits) / 10 if np.isfinite(limits).any() else 0
     shown_values = np.where(np.abs(shown_values) < floor, 0, shown_values) * scale.factor
-    scaled(ax, "y", scale.label(source.units.label(metric)), shown_values)
+    scaled(ax, "y", scale.label(share or source.units.label(metric)), shown_values)
     reach = np.concatenate([limits, every[0], every[2]]) * scale.factor
     ax.update_datalim([(each, y) for each in x[[0, -1]] for y in reach[np.isfinite(reach)]])
     scaled(ax, "x", source.units.axis(source.study["keys"][-1]), x if x.min() > 0 else [])

@@ -5,7 +5,14 @@ from typing import Any
 
 from queuesim.analysis.measurement.verdicts import furthest, ties_with_best
 from queuesim.analysis.reporting.observed import observed_tables, on_observed
-from queuesim.analysis.reporting.source import Policies, Source, endless, measured, ranked
+from queuesim.analysis.reporting.source import (
+    Policies,
+    Source,
+    endless,
+    measured,
+    ranked,
+    targets_of,
+)
 from queuesim.analysis.reporting.tables import (
     NOTHING,
     Column,
@@ -25,16 +32,17 @@ from queuesim.storage.records.run import PolicyRecord, Run, estimates
 
 FEW = 4  # queues; a terminal shows more of them only together
 _DOUBTS = {
-    None: "More replications may decide it.",
+    None: "The value is too near the limit to tell; a longer simulate.horizon may decide it.",
     "short": "The horizon is too short to decide it.",
     "unfinished": "Those unfinished at the horizon could change the verdict.",
     "heavy_tail": "The sizes have so heavy a tail that no run can estimate that mean.",
 }
 _TROUBLES = {
-    "unstable": "unstable",
-    "unsettled": "not settled by the horizon",
-    "saturated": "saturated, with a queue that stays near its buffer",
+    "unstable": "is unstable",
+    "unsettled": "is not settled by the horizon",
+    "saturated": "is saturated, with a queue that stays near its buffer",
 }
+_PLURALS = {"is": "are", "starves": "starve"}
 
 
 def finding(run: Run, scenario: Mapping[str, Any]) -> str:
@@ -86,7 +94,7 @@ def leaders(run: Mapping[str, Any]) -> list[str]:
 def _on_targets(run: Run, units: Units) -> str:
     policies, (name, *ties) = distinct(run), leaders(run)
     title, best = _title(run, name), policies[name]
-    target, count = furthest(best), len(best["verdicts"])
+    target, count = furthest(best), len(targets_of(policies))
     them = {1: "the target", 2: "both targets"}.get(count, f"all {count} targets")
     one, how = "a target" if count > 1 else them, standing(units, target)
     if best["targets"] == "met":
@@ -166,13 +174,14 @@ def _on_troubles(run: Run, units: Units) -> str:
     for name, policy in policies.items():
         trouble = _TROUBLES.get(policy.get("status", ""))
         if (starved := _starved(policy)) and policy.get("status") != "unstable":
-            trouble = f"starving {listed(starved, 3)}"
+            trouble = f"starves {listed(starved, 3)}"
         elif not trouble and policy.get("sheds") and (policy["difference"]["mean"] or 0) < 0:
-            trouble = f"cheaper only by losing more {units.job.many}"
+            trouble = f"is cheaper only by losing more {units.job.many}"
         if trouble:
             troubles.setdefault(trouble, []).append(name)
     for trouble, names in troubles.items():
-        clauses.append(f"{listed(names)} {'are' if names[1:] else 'is'} {trouble}")
+        verb, rest = trouble.split(" ", 1)
+        clauses.append(f"{listed(names)} {_PLURALS[verb] if names[1:] else verb} {rest}")
     if run.get("overloaded"):
         clauses = [f"the {units.server.many} cannot keep up under any policy"]
     return capital("; ".join(clauses) + ".") if clauses else ""
@@ -235,12 +244,6 @@ def tables(source: Source, brief: bool) -> list[Table]:
     run, units = source.run, source.units
     policies = {name: run["policies"][name] for name in ranked(run["policies"], run["best"])}
     load = f" at a load of {percent(share)}" if (share := run.get("load")) else ""
-    exact = [
-        plain(units.label(units.score), units.score, precise),
-        plain("from the optimum", "gap", percent),
-        plain("from the best mixture", "gap_to_best_mixture", percent),
-        ("loss", lambda policy: units.text("loss", policy.get("loss") or None)),
-    ]
     return [
         *target_tables(units, policies),
         *observed_tables(source),
@@ -249,7 +252,7 @@ def tables(source: Source, brief: bool) -> list[Table]:
         *([] if brief or not units.queues else [_work(units, policies)]),
         _pools(policies),
         _learning(run, brief),
-        table("Solved exactly", run.get("exact", {}), exact),
+        _exact(run, units),
     ]
 
 
@@ -345,6 +348,18 @@ def _learning(run: Run, brief: bool) -> Table:
         plain("gap regret", "gap_regret"),
     ]
     return table("Learning", _learners(run), columns)
+
+
+def _exact(run: Run, units: Units) -> Table:
+    solved = {name: each for name, each in run.get("exact", {}).items() if "reason" not in each}
+    columns = [
+        plain(units.label(units.score), units.score, precise),
+        plain("from the optimum", "gap", percent),
+        plain("from the best mixture", "gap_to_best_mixture", percent),
+        ("loss", lambda policy: units.text("loss", policy.get("loss") or None)),
+    ]
+    # The optimum says little unless some policy that was run stands beside it.
+    return table("Solved exactly", solved if solved.keys() & run["policies"] else {}, columns)
 
 
 def _params(params: Sequence[float]) -> str:

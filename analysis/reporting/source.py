@@ -83,12 +83,22 @@ def part_of(policy: Mapping[str, Any], queue: str | None) -> Mapping[str, Any]:
 
 
 def targets_of(policies: Policies) -> dict[tuple[str | None, str], dict[str, TargetRecord]]:
-    """By queue and metric, and then by policy."""
+    """By queue and metric, and then by policy. An implied limit on loss needs some loss."""
     found: dict[tuple[str | None, str], dict[str, TargetRecord]] = {}
     for name, policy in policies.items():
         for target in policy.get("verdicts", ()):
             found.setdefault((target["queue"], target["metric"]), {})[name] = target
-    return found
+    return {
+        key: targets
+        for key, targets in found.items()
+        if any(not t.get("implied") or t["mean"] or t["verdict"] != "met" for t in targets.values())
+    }
+
+
+def within(target: Mapping[str, Any]) -> Interval:
+    """The share of all jobs that were within a target's limit."""
+    mean, low, high = (target.get(key) for key in ("within", "within_low", "within_high"))
+    return Interval(mean=mean, low=low, high=high)
 
 
 def ranked(policies: Policies, best: str) -> list[str]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from queuesim.analysis.reporting.source import Policies, part_of, targets_of
+from queuesim.analysis.reporting.source import Policies, measured, part_of, targets_of, within
 from queuesim.analysis.reporting.tables import (
     NOTHING,
     Column,
@@ -38,9 +38,9 @@ def standing(units: Units, target: TargetRecord) -> str:
 
     if target.get("within") is not None:
         goal, time = target["needed"], "wait" if name == "waited" else metric(name).top[0]
-        share = value(_within(target), lambda share: percent_beside(share, goal))
+        share = value(within(target), lambda share: percent_beside(share, goal))
         whose = "" if queue is None else f" of {queue}"
-        return f"the {time}{whose}: {share} {_in_time(units, target)}, against {100 * goal:.10g}%"
+        return f"the {time}{whose}: {share} {in_time(units, target)}, against {100 * goal:.10g}%"
     if target["mean"] is None:
         return f"{what}: there was no {units.job.one} to measure"
     amount = value(target, lambda each: units.amount(name, each))
@@ -57,36 +57,37 @@ def _table(units: Units, policies: Policies, targets: dict[str, TargetRecord], w
     name, queue = first["metric"], first["queue"]
     aim = f"{units.label(name)} at most {units.amount(name, first['limit'])}"
     if "needed" in first:
-        aim = f"{100 * first['needed']:.10g}% of {units.job.many} {_in_time(units, first)} ({aim})"
+        aim = f"{100 * first['needed']:.10g}% of {units.job.many} {in_time(units, first)} ({aim})"
     if first.get("implied"):
         aim += ", which comes with a target on a mean"
 
-    def within(row: Part) -> str:
-        found = _within(row)
+    def share(row: Part) -> str:
+        found = within(row)
         if found["mean"] is None or "cause" in row:
             return NOTHING
         half = half_width(found)
-        share = percent_beside(found["mean"], row["needed"])
+        plain_share = percent_beside(found["mean"], row["needed"])
         if not half:
-            return share
+            return plain_share
         error = rounded(100 * half, 1)
-        places = max(len(text.rstrip("%").partition(".")[2]) for text in (share, error))
+        places = max(len(text.rstrip("%").partition(".")[2]) for text in (plain_share, error))
         return f"{100 * found['mean']:.{places}f} ± {error}%"
 
     def value(row: TargetRecord) -> str:
         return NOTHING if "cause" in row else units.text(name, row["mean"], half_width(row))
 
-    columns: list[Column] = [
-        plain("verdict", "verdict", str),
-        (_in_time(units, first), within),
-        (units.label(name), value),
-        *([] if name in ("loss", "abandonment") else [loss_column(units)]),
-        ("margin", lambda row: _margin(units, row)),
-    ]
     rows = {
         policy: {"loss": part_of(policies[policy], queue).get("loss"), **target}
         for policy, target in targets.items()
     }
+    of_all = "needed" in first and any(measured(row, "loss")["mean"] for row in rows.values())
+    columns: list[Column] = [
+        plain("verdict", "verdict", str),
+        (in_time(units, first), share),
+        (units.label(name) + " of all" * of_all, value),
+        *([] if name in ("loss", "abandonment") else [loss_column(units)]),
+        ("margin", lambda row: _margin(units, row)),
+    ]
     whose = "" if queue is None else f" for {queue}"
     return table(f"Target{whose}{where}: {aim}", rows, columns, leading=True)
 
@@ -94,23 +95,19 @@ def _table(units: Units, policies: Policies, targets: dict[str, TargetRecord], w
 def _margin(units: Units, target: TargetRecord) -> str:
     if cause := target.get("cause"):
         return f"none: {_CAUSES[cause]}"
-    if (within := target.get("within")) is not None:
-        spare, lacking = within - target["needed"], "short"
+    if (share := target.get("within")) is not None:
+        spare, lacking = share - target["needed"], "short"
         size = f"{rounded(100 * abs(spare), 2)} points"
     elif target["mean"] is not None:
         spare, lacking = target["limit"] - target["mean"], "over"
         size = units.text(target["metric"], abs(spare)).replace("%", " points")
     else:
         return f"no {units.job.one} to measure"
+    size = "1 point" if size == "1 points" else size
     return f"{size} {'to spare' if spare > 0 else lacking}" if spare else "at the limit"
 
 
-def _within(target: Part) -> Interval:
-    mean, low, high = (target.get(key) for key in ("within", "within_low", "within_high"))
-    return Interval(mean=mean, low=low, high=high)
-
-
-def _in_time(units: Units, target: TargetRecord) -> str:
+def in_time(units: Units, target: TargetRecord) -> str:
     if target["metric"] == "waited":
         return "served at once"
     return f"within {units.amount(target['metric'], target['limit'])}"

@@ -73,9 +73,6 @@ def add_exact(candidates: Candidates, found: Findings[Run]) -> None:
         if "reason" in policy:
             policy["reason"] = _in_a_run(solved.refused[name])
     found.document["exact"] = solved.scores
-    # Without buffers few users look for exact values, and each policy still has its `reason`.
-    if not candidates.system.unbuffered.any():
-        found.document["notes"] += _reasons(solved)
     columns = [candidates.score, "gap", "gap_to_best_mixture"]
     rows = [(name, *map(policy.get, columns)) for name, policy in solved.scores.items()]
     table = pd.DataFrame(rows, columns=["policy", *columns])

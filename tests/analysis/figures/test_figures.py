@@ -1,4 +1,5 @@
 import copy
+import re
 import subprocess
 import sys
 from xml.etree import ElementTree
@@ -186,6 +187,24 @@ def test_a_heat_map_crosses_out_a_backlog_that_tells_only_the_horizon():
     unstable = result.sweep.query("policy == 'serve_q1' and verdict == 'unstable'")
     assert ax.lines[0].get_xydata().tolist() == unstable[["rate_q1", "rate_q2"]].to_numpy().tolist()
     assert np.ma.count_masked(ax.collections[0].get_array()) == len(unstable) > 0
+
+
+def test_served_jobs_are_not_drawn_as_if_they_met_a_target_that_lost_jobs_miss():
+    """M/M/2/3 at a load of 1 loses 2 jobs in 7, and M/M/3/3 loses 4 in 19."""
+    case = queuesim.Scenario(
+        time="continuous",
+        queues=[{"arrivals": 2, "buffer": 3}],
+        server={"count": 2},
+        schedulers=["oldest_first"],
+        targets={"wait_p80": 50},
+        simulate={"horizon": 2000},
+    )
+    texts = [text.get_text() for text in plot("tails", queuesim.run(case, jobs=1)).texts]
+    assert re.fullmatch(r"7[12]% within 50 time units, 28\.\d% lost", texts[0])
+    ax = plot("metrics", queuesim.study(case, vary={"server.count": [2, 3]}, jobs=1))
+    assert ax.get_ylabel() == "jobs within 50 time units (%)"
+    assert ax.lines[0].get_ydata() == pytest.approx([100 * 5 / 7, 100 * 15 / 19], abs=0.7)
+    assert ax.lines[1].get_ydata()[0] == 80
 
 
 def test_a_map_of_one_colour_is_left_out():

@@ -113,7 +113,7 @@ def test_the_best_policy_is_the_cheapest_that_meets_them():
     result = run(0.5)
     assert result.document["best"] == "second"
     assert result.finding.startswith(
-        "No policy tried meets both targets; second comes nearest, on the mean delay of q2: "
+        "No policy tried meets the target; second comes nearest, on the mean delay of q2: "
         "1 slot, against a limit of 0.5 slots."
     )
 

@@ -35,7 +35,8 @@ def learning(kept=None):
             "unclear",
             0.801,
             "It is unclear whether a meets the target on the wait: 79.8% to 80.4% within 20 s, "
-            "against 80%. More replications may decide it.",
+            "against 80%. The value is too near the limit to tell; a longer simulate.horizon may "
+            "decide it.",
         ),
     ],
 )
@@ -71,7 +72,7 @@ def test_the_best_is_the_documents_and_a_cheaper_policy_is_explained():
     starving = policy(1, -2, loss=0.4, sheds=True, queues=[{"name": "q2", "starved": True}])
     text = said({"a": policy(3), "b": policy(2.99, -0.01, loss=0.2, sheds=True), "c": starving})
     assert text.startswith("a is best, with 3 calls")
-    assert text.endswith("b is cheaper only by losing more calls; c is starving q2.")
+    assert text.endswith("b is cheaper only by losing more calls; c starves q2.")
 
 
 @pytest.mark.parametrize(
