@@ -11,6 +11,7 @@ NAMES = [
     "sweep",
     "study",
     "verdicts",
+    "calibration",
     "learning",
     "networks",
     "solver",
