@@ -92,11 +92,12 @@ def _contenders(policies: dict[str, PolicyRecord], free_loss: bool) -> list[str]
 
 
 def _paired(one: Judged, other: Judged) -> Floats:
-    """The difference in each replication's score, over a stretch that both runs cover."""
+    """The difference in each replication's score, over what both runs cover."""
     if one.spent and other.spent and max(one.spent) != max(other.spent):
         start = max(one.document["warmup"], other.document["warmup"])
         end = min(max(one.spent), max(other.spent))
         if start <= end / 2:  # or else one had not settled before the other ended
             gaps = [one.spent[time] - other.spent[time] for time in (start, end)]
             return (gaps[1] - gaps[0]) / (end - start)
-    return one.scores - other.scores
+    count = min(len(one.scores), len(other.scores))
+    return one.scores[:count] - other.scores[:count]

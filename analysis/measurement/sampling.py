@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
+from queuesim import limits
 from queuesim.analysis.measurement.schedule import Schedule
 from queuesim.analysis.measurement.statistics import mser
 from queuesim.analysis.measurement.timeline import Timeline
@@ -114,6 +115,17 @@ class Sampler:
             if schedule.warmup is None:
                 warmups = [*warmups, schedule.end]
             schedule = schedule.doubled()
+
+    def repeats(self, schedule: Schedule, events: float) -> Iterator[Sample]:
+        """With these replications, four times as many, and so on, up to about so many events."""
+        most = min(limits.REPLICATIONS, limits.QUEUE_REPLICATIONS / len(self.system.queues))
+        count = self.replications
+        while True:
+            sample = next(replace(self, replications=count).samples(schedule))
+            yield sample
+            count, jobs = 4 * count, 4 * sample.counts["arrived"].sum()
+            if count > most or 2 * jobs > events:
+                return
 
     def _warmup(self, path: SamplePath, warmups: list[float]) -> float:
         """The first of `warmups` that satisfies MSER, and lets the long jobs come and go."""

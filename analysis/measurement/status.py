@@ -11,7 +11,7 @@ from queuesim.analysis.measurement.statistics import surely_positive
 from queuesim.model import capacity
 from queuesim.model.metrics import Metric
 from queuesim.model.system import System
-from queuesim.model.time_scales import least_horizon, periods
+from queuesim.model.time_scales import least_horizon, periods, traffic_ends
 from queuesim.model.types import Bools, Floats
 from queuesim.simulation.tally import with_total
 from queuesim.storage.records.run import Cause, Status
@@ -66,7 +66,7 @@ class Diagnosis:
         unbounded = self._fed & (np.isinf(self._patience) | outlasted)
         unbounded &= ~counts["dropped"].any(axis=1)
         ignored = (counts["served"].sum(axis=1) == 0) & self._kept_waiting
-        found = (self._growing | ignored) & unbounded
+        found = ((self._growing & (not traffic_ends(system))) | ignored) & unbounded
         if not self.overloaded:
             # A start that is still being worked off holds up the other queues only for a while.
             lengths = self.sample.path.lengths.mean(axis=2)
@@ -80,6 +80,8 @@ class Diagnosis:
         """Whether no policy can keep up, however short the run that fails to show it."""
         system, path = self.system, self.sample.path
         rates, most = system.rates, 1 + 1e-9
+        if traffic_ends(system):
+            return False
         if self._one_off:  # so only the traffic that came can count
             outside = np.isin(np.arange(len(rates)), system.open_queues) * 1.0
             np.divide(system.rates, system.flows, out=outside, where=system.flows > 0)
@@ -195,7 +197,8 @@ class Diagnosis:
         middle = len(path.times) // 2
         unworked = (path.lengths[middle] - path.arrived[middle]).mean(axis=1) > PLAINLY
         loaded = (system.initial > self._servers + PLAINLY) & (self._total("served") > 0)
-        return np.asarray(loaded & unworked & (not system.recordings))
+        meant = system.recordings or traffic_ends(system)  # as part of a day that is run whole
+        return np.asarray(loaded & unworked & (not meant))
 
     # What the system allows
 

@@ -43,7 +43,7 @@ def summarise(found: Estimates, targets: Sequence[Target] = ()) -> Judged:
         for q, queue in enumerate(system.names)
     ]
     run = {"status": diagnosis.status(-1), "warmup": sample.warmup}
-    run |= {"horizon": sample.schedule.horizon}
+    run |= {"horizon": sample.schedule.horizon, "replications": sample.replications}
     document = cast(PolicyRecord, run | {"cost": found.of(COST, -1).record()} | intervals(-1))
     document["queues"] = cast(list[QueueRecord], queues)
     document["servers"] = _pools(found)

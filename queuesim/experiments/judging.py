@@ -1,7 +1,7 @@
 """Judge one policy on queues, on the random numbers that every other policy meets.
 
 Unless the user sets a horizon, steady traffic runs twice as long, again and again, until its
-answer can be trusted or it reaches `limits.EVENTS`.
+answer can be trusted or it reaches `limits.EVENTS`. Traffic that ends gets more replications.
 """
 
 from collections.abc import Callable, Iterable, Sequence
@@ -17,6 +17,7 @@ from queuesim.analysis.measurement.schedule import plan
 from queuesim.analysis.measurement.status import MEMORY, Diagnosis
 from queuesim.analysis.measurement.summary import Judged, summarise
 from queuesim.analysis.measurement.verdicts import judge_target
+from queuesim.config.tables.sections import Simulate
 from queuesim.model.durations import Deterministic
 from queuesim.model.metrics import COST, METRICS
 from queuesim.model.streams import Phase, children, root
@@ -46,16 +47,19 @@ def judge(
     schedule = plan(system, setup.horizon, replications, setup.warmup, extensible=extensible)
     events = limits.SIMPY_EVENTS if setup.engine_used == "simpy" else limits.EVENTS
     cap = events / (max(event_rate(system, [policy]), 1 / schedule.horizon) * replications)
-    longest = extensible * cap * (BRIEF if brief else 1)
-    follow = default and (setup.replay or traffic_ends(system))
+    effort, ends = BRIEF if brief else 1, default and traffic_ends(system)
+    longest, follow = extensible * cap * effort, ends or (default and setup.replay)
     sampler = Sampler(engine, system, key, replications, longest, bool(targets), follow, report)
+    samples = sampler.samples(schedule)
+    if repeatable := ends and replications == Simulate().replications:
+        samples = sampler.repeats(schedule, events * effort)
     discounted = None
     if discount := scenario.discount:
         discounted = discounted_costs(engine, system, key, discount, setup.horizon, replications)
-    for sample in sampler.samples(schedule):
+    for sample in samples:
         longer = max(cap / sample.schedule.horizon, 1)
         found = Estimates(Diagnosis(system, sample, extensible), setup.replay, discounted, longer)
-        if not extensible or _can_be_trusted(found, targets):
+        if not (extensible or repeatable) or _can_be_trusted(found, targets):
             return summarise(found, targets)
     judged = summarise(found, targets)
     if brief and longer >= 2:
@@ -101,9 +105,11 @@ def _can_be_trusted(found: Estimates, targets: Sequence[Target]) -> bool:
     if diagnosis.unstable.any():
         longest = sample.path.lengths[-1].mean(axis=1)[diagnosis.unstable].max()
         return bool(diagnosis.overloaded or longest >= growth.PLAINLY_LONG)
-    if sample.warmup > sample.schedule.end / WARMUPS * (1 + 1e-9) or diagnosis.is_short(-1):
-        return False
-    if diagnosis.memory().max() > MEMORY / 2:  # a narrow pass would favour runs that were quiet
+    if sample.schedule.steady and (
+        diagnosis.is_short(-1)
+        or sample.warmup > sample.schedule.end / WARMUPS * (1 + 1e-9)
+        or diagnosis.memory().max() > MEMORY / 2  # a narrow pass would favour the quiet runs
+    ):
         return False
     if sample.replications == 1:  # which has no interval, however long it is
         return True

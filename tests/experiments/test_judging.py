@@ -155,6 +155,17 @@ def test_a_replay_that_draws_anything_keeps_its_replications(coins):
     assert delay["low"] < delay["high"]
 
 
+def test_a_short_day_is_repeated_until_its_target_is_decided():
+    day = {"kind": "timetable", "rates": [0.1, 0], "starts": [0, 480]}
+    queue = {"arrivals": day, "service": {"kind": "exponential", "mean": 16}}
+    result = run(queue, servers=2, targets={"wait_p99": 160}, schedulers=["lqf", "oldest_first"])
+    found = result.document["policies"]["lqf"]
+    assert (found["targets"], found["replications"] > 20) == ("met", True)
+    assert covers(found["wait_p99"], 117.6)
+    burst = {"arrivals": day | {"rates": [3, 0]}}  # which is worked off, and so is no instability
+    assert only(burst)["status"] == "stable"
+
+
 def test_a_day_that_ends_is_not_diluted_by_the_night():
     day = {"kind": "timetable", "rates": [0.5, 0], "starts": [0, 2000]}
     found = only({"arrivals": day})

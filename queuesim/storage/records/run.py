@@ -68,6 +68,7 @@ class TargetRecord(Interval):
 class PolicyRecord(Measured):
     warmup: NotRequired[float]
     horizon: NotRequired[float]  # how long each replication ran
+    replications: NotRequired[int]  # more than the run's, where traffic that ends needed them
     cut_short: NotRequired[bool]  # by a study, whose answer it could not change
     until: NotRequired[float]  # where the statistics stop, if short of the horizon
     cost: NotRequired[Interval]
