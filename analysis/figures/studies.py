@@ -68,6 +68,8 @@ def against_key(
     else:
         usual = ["delay", "delay_p99"] if not aimed else []
         usual += [m for m in ("loss", "late") if any(measured(p, m)["mean"] for p in every)]
+        if not source.queues[1:]:  # a lone queue's metrics are the whole system's
+            usual = [m for m in usual if m not in {name for _, name in aimed}]
         wanted = [*aimed[: MEASURES - len(usual)], *((None, m) for m in [*usual, "utilisation"])]
     yield from _panels(source, list(dict.fromkeys(wanted))[:MEASURES], policy, at)
 
@@ -222,7 +224,10 @@ def _policies(
             edge = ax.get_xaxis_transform()
             ax.plot(off, [0.97 - 0.035 * i] * len(off), transform=edge, scaley=False, **cross)
     if any(each.any() for each in lines.unstable.values()):
-        key["unstable"] = Line2D([], [], color="0.3", marker="x", linestyle="", markeredgewidth=1.3)
+        points = source.study["points"]
+        heavy = any("heavy_tail" in each for p in points for each in p["policies"].values())
+        label = "no mean to show" if heavy else "unstable"
+        key[label] = Line2D([], [], color="0.3", marker="x", linestyle="", markeredgewidth=1.3)
     return key
 
 

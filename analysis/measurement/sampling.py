@@ -116,15 +116,15 @@ class Sampler:
                 warmups = [*warmups, schedule.end]
             schedule = schedule.doubled()
 
-    def repeats(self, schedule: Schedule, events: float) -> Iterator[Sample]:
-        """With these replications, four times as many, and so on, up to about so many events."""
+    def repeats(self, schedule: Schedule, events: float, effort: float) -> Iterator[Sample]:
+        """With these replications, four times as many, and so on, up to a share of the limits."""
         most = min(limits.REPLICATIONS, limits.QUEUE_REPLICATIONS / len(self.system.queues))
         count = self.replications
         while True:
             sample = next(replace(self, replications=count).samples(schedule))
             yield sample
             count, jobs = 4 * count, 4 * sample.counts["arrived"].sum()
-            if count > most or 2 * jobs > events:
+            if count > effort * most or 2 * jobs > effort * events:
                 return
 
     def _warmup(self, path: SamplePath, warmups: list[float]) -> float:

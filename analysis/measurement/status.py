@@ -28,7 +28,7 @@ class Diagnosis:
 
     system: System
     sample: Sample
-    extensible: bool = False  # the horizon is the default, and so as long as it can be made
+    default: bool = False  # whether the horizon is ours, and not one that the user chose
 
     def status(self, row: int) -> Status:
         queues = _queues(row)
@@ -89,7 +89,7 @@ class Diagnosis:
             left = path.lengths[-1].mean(axis=1) - system.initial
             if left[self._unlimited].sum() <= system.servers + 2:
                 return False
-        elif path.area[-1].std(axis=1).any():  # only clockwork can run at full load
+        elif not self.clockwork:  # which alone can run at full load
             most = 1 - 1e-9
         return capacity.load(system, rates * ~system.upstream(self._limited)) > most
 
@@ -117,7 +117,7 @@ class Diagnosis:
         found = self._remembers_its_start | self.drifts
         if self._has_long_run:
             # A horizon that the user chose keeps its intervals unless it is far too short.
-            least = least_horizon(self.system) / (1 if self.extensible else 16)
+            least = least_horizon(self.system) / (1 if self.default else 16)
             found |= self._growing | (self.sample.schedule.horizon < least)
         return found & ~self.unstable
 
@@ -132,18 +132,22 @@ class Diagnosis:
     def short(self) -> Bools:
         """Its warm-up is not a small part of the run, or the run holds too little to go by."""
         if not self._has_long_run:
-            return self.unsettled | self._part_of_a_period
+            # After a timetable's last change, the default horizon stands for the long run.
+            goes_on = self.default and not (self.system.recordings or traffic_ends(self.system))
+            slow = (self.memory(since=self.sample.schedule.end / 2) > MEMORY) & goes_on
+            return np.asarray(self.unsettled | slow | self._part_of_a_period)
         schedule, brief = self.sample.schedule, self._too_brief or self._part_of_a_period
         slow = self._differs(schedule.end / 4, schedule.end / 2) | (self.memory() > MEMORY)
         return np.asarray(self.unsettled | slow | brief)
 
-    def memory(self, lag: float = 1 / 20) -> Floats:
+    def memory(self, lag: float = 1 / 20, since: float = 0) -> Floats:
         """The correlation of the waiting jobs across this share of the run, less its own noise.
 
         It is that of their logarithm, so that one great excursion cannot rule it.
         """
         path = self.sample.path
-        lengths = path.lengths[max(int(path.times.searchsorted(self.sample.warmup)), 1) :]
+        first = int(path.times.searchsorted(max(since, self.sample.warmup)))
+        lengths = path.lengths[max(first, 1) :]
         steps = max(round(lag * (len(path.times) - 1)), 1)
         if len(lengths) <= steps or (lengths.shape[2] > 1 and not np.ptp(lengths, axis=2).any()):
             return np.zeros(len(self._servers))  # clockwork repeats itself, which is no memory
@@ -246,6 +250,11 @@ class Diagnosis:
         return self._fed & ~self._limited
 
     # The sample
+
+    @cached_property
+    def clockwork(self) -> bool:
+        """Whether all its replications are the same, so that chance plays no part."""
+        return not np.ptp(self.sample.path.area[-1], axis=1).any()
 
     @cached_property
     def _kept_waiting(self) -> Bools:

@@ -14,7 +14,7 @@ from queuesim.analysis.measurement.verdicts import judge_target, overall
 from queuesim.model.metrics import COST, METRICS, reported
 from queuesim.model.targets import Target
 from queuesim.model.types import Floats
-from queuesim.storage.records.run import Interval, PolicyRecord, PoolRecord, QueueRecord
+from queuesim.storage.records.run import PolicyRecord, PoolRecord, QueueRecord
 
 
 @dataclass
@@ -32,27 +32,27 @@ def summarise(found: Estimates, targets: Sequence[Target] = ()) -> Judged:
     system, sample, diagnosis = found.system, found.sample, found.diagnosis
     metrics = reported(system.continuous, (target.metric for target in targets))
 
-    def intervals(row: int) -> dict[str, Interval]:
-        return {metric.name: found.of(metric, row).record() for metric in metrics}
+    def measures(row: int) -> dict[str, object]:
+        heavy = found.heavy_tail(METRICS["delay"], row)
+        intervals = {metric.name: found.of(metric, row).record() for metric in metrics}
+        return {**intervals, **({"heavy_tail": heavy} if heavy else {})}
 
     counts = {name: sample.counts[name].sum(axis=1).astype(np.int64).tolist() for name in COUNTS}
     queues = [
-        {"name": queue, "status": diagnosis.status(q), **intervals(q)}
+        {"name": queue, "status": diagnosis.status(q), **measures(q)}
         | {name: each[q] for name, each in counts.items()}
         | ({"starved": True} if diagnosis.starved[q] else {})
         for q, queue in enumerate(system.names)
     ]
     run = {"status": diagnosis.status(-1), "warmup": sample.warmup}
     run |= {"horizon": sample.schedule.horizon, "replications": sample.replications}
-    document = cast(PolicyRecord, run | {"cost": found.of(COST, -1).record()} | intervals(-1))
+    document = cast(PolicyRecord, run | {"cost": found.of(COST, -1).record()} | measures(-1))
     document["queues"] = cast(list[QueueRecord], queues)
     document["servers"] = _pools(found)
     if sample.schedule.end < sample.schedule.horizon:
         document["until"] = sample.schedule.end
     if unfinished := _unfinished(found):
         document["unfinished"] = unfinished
-    if heavy := found.heavy_tail(METRICS["delay"], -1):
-        document["heavy_tail"] = heavy
     if targets:
         document["verdicts"] = [judge_target(found, target) for target in targets]
         document["targets"] = overall(document["verdicts"])

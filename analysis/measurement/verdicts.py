@@ -64,8 +64,13 @@ def _decide(record: TargetRecord, found: Estimates, target: Target, standing: _S
     metric, row, (value, used, allowed, best, worst) = target.metric, target.row, standing
     if used is value and record["high"] is not None:
         used = used._replace(high=record["high"])  # which allows for the sizes not yet seen
-    if not allowed:  # no run could show that there will never be such a job
-        used = Estimate(used.mean, used.mean, used.mean) if used.low is not None else used
+    if not allowed and used.low is not None:
+        # One such job misses a limit of 0. That there never is one, only clockwork can show.
+        if used.mean or found.diagnosis.clockwork:
+            used = Estimate(used.mean, used.mean, used.mean)
+        else:
+            record["doubt"] = "never"
+            return
     verdict = _verdict(used, allowed, found.replay)
     # Steady traffic that starts from empty can only look too good.
     understates = found.sample.schedule.steady and not found.system.initial.any()

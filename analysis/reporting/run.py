@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from queuesim.analysis.measurement.statistics import Estimate
 from queuesim.analysis.measurement.verdicts import furthest, ties_with_best
 from queuesim.analysis.reporting.observed import observed_tables, on_observed
 from queuesim.analysis.reporting.source import (
@@ -24,19 +25,13 @@ from queuesim.analysis.reporting.tables import (
     precise,
     table,
 )
-from queuesim.analysis.reporting.targets import standing, target_tables
+from queuesim.analysis.reporting.targets import doubt, standing, target_tables
 from queuesim.analysis.reporting.units import Units, percent
 from queuesim.findings import listed, number, recipe
 from queuesim.model import metrics
 from queuesim.storage.records.run import PolicyRecord, Run, estimates
 
 FEW = 4  # queues; a terminal shows more of them only together
-_DOUBTS = {
-    None: "The value is too near the limit to tell; a longer simulate.horizon may decide it.",
-    "short": "The horizon is too short to decide it.",
-    "unfinished": "Those unfinished at the horizon could change the verdict.",
-    "heavy_tail": "The sizes have so heavy a tail that no run can estimate that mean.",
-}
 _TROUBLES = {
     "unstable": "is unstable",
     "unsettled": "is not settled by the horizon",
@@ -50,7 +45,7 @@ def finding(run: Run, scenario: Mapping[str, Any]) -> str:
     units, best = Units.read(scenario, run.get("unit")), run["policies"][run["best"]]
     answer = _on_targets(run, units) if "targets" in best else _on_score(run, units)
     sentences = [
-        f"On this log, {answer}" if run.get("replay") else capital(answer),
+        opening(answer, [run]),
         _on_jobs(best, units),
         _on_troubles(run, units),
         _on_learning(run, units),
@@ -58,6 +53,14 @@ def finding(run: Run, scenario: Mapping[str, Any]) -> str:
         on_observed(run, scenario, units),
     ]
     return " ".join(filter(None, sentences))
+
+
+def opening(answer: str, runs: Sequence[Mapping[str, Any]]) -> str:
+    """A replay speaks only for its log, and after learning only for the end of that."""
+    if not all(run.get("replay") for run in runs):
+        return capital(answer)
+    part = "'s held-out end" if any(run.get("learning") for run in runs) else ""
+    return f"On this log{part}, {answer}"
 
 
 def capital(text: str) -> str:
@@ -116,7 +119,7 @@ def _on_targets(run: Run, units: Units) -> str:
     if len(policies) > 1:
         meets = "is shown to meet" if unclear else "meets"
         answer = f"no policy tried {meets} {them}; {title} comes nearest,"
-    return f"{answer} on {how}." + (f" {_DOUBTS[target.get('doubt')]}" if unclear else "")
+    return f"{answer} on {how}.{doubt(target)}"
 
 
 def _on_score(run: Run, units: Units) -> str:
@@ -153,7 +156,10 @@ def _on_jobs(best: PolicyRecord, units: Units) -> str:
     clauses = []
     if (units.seconds or best.get("heavy_tail")) and not told and mean and tail:
         served = f" of served {units.job.many}" if loss else ""
-        clauses.append(f"the p99 delay{served} is {units.amount('delay', tail)}")
+        _, low, high = Estimate(**measured(best, "delay_p99"))
+        ends = [low, high] if best.get("heavy_tail") and low and high else [tail]
+        amounts = " to ".join(units.amount("delay", end) for end in ends)
+        clauses.append(f"the p99 delay{served} is {amounts}")
         if not best.get("heavy_tail"):
             clauses[0] += f", and the mean {units.amount('delay', mean)}"
     if loss and told != "loss":

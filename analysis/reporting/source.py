@@ -72,7 +72,8 @@ def endless(units: Units, part: Mapping[str, Any], metric: str) -> str | None:
     if part.get("status") == "unstable":
         return "unstable"
     is_mean = not (record and record.rank)
-    return "infinite" if is_mean and part.get("heavy_tail") == "infinite" else None
+    words = {"infinite": "infinite", "inestimable": "unknown"}
+    return words.get(part.get("heavy_tail", "")) if is_mean else None
 
 
 def part_of(policy: Mapping[str, Any], queue: str | None) -> Mapping[str, Any]:

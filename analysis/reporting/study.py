@@ -6,7 +6,7 @@ from math import inf
 from typing import Any, NamedTuple
 
 from queuesim.analysis.measurement.verdicts import furthest, shortfall
-from queuesim.analysis.reporting.run import capital, distinct, leaders, scores
+from queuesim.analysis.reporting.run import capital, distinct, leaders, opening, scores
 from queuesim.analysis.reporting.source import Source, endless, measured, ranked
 from queuesim.analysis.reporting.sweep import failures
 from queuesim.analysis.reporting.tables import (
@@ -17,7 +17,7 @@ from queuesim.analysis.reporting.tables import (
     plain,
     table,
 )
-from queuesim.analysis.reporting.targets import standing, target_tables
+from queuesim.analysis.reporting.targets import doubt, standing, target_tables
 from queuesim.analysis.reporting.units import Units, counts_servers, percent, shown
 from queuesim.analysis.studies.lines import Line
 from queuesim.analysis.studies.values import ascending
@@ -42,8 +42,7 @@ def finding(
         text, where = _values_met(key, lines, units)
     else:
         text, where = _limit(key, least, lines, units)
-    replay = all(point.get("replay") for point in study["points"])
-    return f"On this log, {text}" if replay else capital(text), where
+    return opening(text, study["points"]), where
 
 
 def notes(study: StudyRecord, scenario: Mapping[str, Any]) -> list[str]:
@@ -171,11 +170,11 @@ def _nearest(points: list[StudyPoint], units: Units) -> tuple[str, Values]:
     tried = [(p, n, each) for p in points for n, each in distinct(p).items() if "targets" in each]
     # Among unstable points, all of which fall short without end, the least loaded is the nearest.
     point, name, policy = min(tried, key=lambda each: (shortfall(each[2]), each[0]["load"] or inf))
-    unclear = policy["targets"] == "unclear"
+    target, unclear = furthest(policy), policy["targets"] == "unclear"
     meets, stands = ("is shown to meet", "is unclear on") if unclear else ("meets", "misses on")
     return (
         f"no policy tried {meets} the targets at any point. The nearest is {name} with "
-        f"{units.point(point['values'])}, which {stands} {standing(units, furthest(policy))}.",
+        f"{units.point(point['values'])}, which {stands} {standing(units, target)}.{doubt(target)}",
         point["values"],
     )
 
@@ -201,7 +200,9 @@ def _ranking(points: list[StudyPoint], units: Units) -> str:
         verb = "runs from" if len(ends) > 1 else "is"
         sentences.append(f"the {what}{units.label(units.score)} {verb} {' to '.join(ends)}.")
     if rest_count := len(points) - len(steady):
-        sentences.append(f"at {rest_count:,} {total}, no policy tried has a finite backlog.")
+        sentences.append(
+            f"at {rest_count:,} {total}, no policy tried is shown to have a finite backlog."
+        )
     return " ".join([sentences[0], *map(capital, sentences[1:])])
 
 

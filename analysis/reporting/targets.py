@@ -1,6 +1,7 @@
 """How a policy stands against a target: in a clause, and in a table."""
 
 from collections.abc import Callable
+from functools import partial
 
 from queuesim.analysis.reporting.source import Policies, measured, part_of, targets_of, within
 from queuesim.analysis.reporting.tables import (
@@ -21,6 +22,12 @@ _CAUSES = {
     "unstable": "a queue is unstable",
     "starved": "a queue is left unserved",
     "infinite": "the mean is infinite",
+}
+_DOUBTS = {
+    "short": "The horizon is too short to decide it.",
+    "unfinished": "Those unfinished at the horizon could change the verdict.",
+    "heavy_tail": "The sizes have so heavy a tail that no run can estimate that mean.",
+    "never": "No run can show that it always holds; allow a small share, such as 1 in 100,000.",
 }
 
 
@@ -43,8 +50,21 @@ def standing(units: Units, target: TargetRecord) -> str:
         return f"the {time}{whose}: {share} {in_time(units, target)}, against {100 * goal:.10g}%"
     if target["mean"] is None:
         return f"{what}: there was no {units.job.one} to measure"
-    amount = value(target, lambda each: units.amount(name, each))
+    amount = "unknown" if _unknown(target) else value(target, partial(units.amount, name))
     return f"{what}: {amount}, against a limit of {units.amount(name, limit)}"
+
+
+def doubt(target: TargetRecord) -> str:
+    """Why a verdict is unclear, as a sentence to append."""
+    if target["verdict"] != "unclear":
+        return ""
+    if why := target.get("doubt"):
+        return f" {_DOUBTS[why]}"
+    if target.get("within", target["mean"]) is None:
+        return ""  # there was no job, as `standing` says
+    if target.get("within_low" if "within" in target else "low") is None:
+        return " One replication gives no interval to judge by."
+    return " The value is too near the limit to tell; a longer run may decide it."
 
 
 def target_tables(units: Units, policies: Policies, where: str = "") -> list[Table]:
@@ -74,7 +94,8 @@ def _table(units: Units, policies: Policies, targets: dict[str, TargetRecord], w
         return f"{100 * found['mean']:.{places}f} ± {error}%"
 
     def value(row: TargetRecord) -> str:
-        return NOTHING if "cause" in row else units.text(name, row["mean"], half_width(row))
+        hidden = "cause" in row or _unknown(row)
+        return NOTHING if hidden else units.text(name, row["mean"], half_width(row))
 
     rows = {
         policy: {"loss": part_of(policies[policy], queue).get("loss"), **target}
@@ -95,6 +116,8 @@ def _table(units: Units, policies: Policies, targets: dict[str, TargetRecord], w
 def _margin(units: Units, target: TargetRecord) -> str:
     if cause := target.get("cause"):
         return f"none: {_CAUSES[cause]}"
+    if _unknown(target):
+        return "unknown"
     if (share := target.get("within")) is not None:
         spare, lacking = share - target["needed"], "short"
         size = f"{rounded(100 * abs(spare), 2)} points"
@@ -105,6 +128,11 @@ def _margin(units: Units, target: TargetRecord) -> str:
         return f"no {units.job.one} to measure"
     size = "1 point" if size == "1 points" else size
     return f"{size} {'to spare' if spare > 0 else lacking}" if spare else "at the limit"
+
+
+def _unknown(target: TargetRecord) -> bool:
+    """What a run measures of such a mean is nearly always too low."""
+    return target.get("doubt") == "heavy_tail"
 
 
 def in_time(units: Units, target: TargetRecord) -> str:

@@ -6,6 +6,7 @@ answer can be trusted or it reaches `limits.EVENTS`. Traffic that ends gets more
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from queuesim.analysis.measurement.sampling import Sampler, discounted_costs
 from queuesim.analysis.measurement.schedule import plan
 from queuesim.analysis.measurement.status import MEMORY, Diagnosis
 from queuesim.analysis.measurement.summary import Judged, summarise
-from queuesim.analysis.measurement.verdicts import judge_target
+from queuesim.analysis.measurement.verdicts import judge_target, overall
 from queuesim.config.tables.sections import Simulate
 from queuesim.model.durations import Deterministic
 from queuesim.model.metrics import COST, METRICS
@@ -24,9 +25,11 @@ from queuesim.model.streams import Phase, children, root
 from queuesim.model.system import System
 from queuesim.model.targets import Target
 from queuesim.model.time_scales import WARMUPS, traffic_ends
+from queuesim.model.types import Floats
 from queuesim.policies.policy import Policy
 from queuesim.setup import Setup
 from queuesim.setup.sizes import event_rate
+from queuesim.setup.systems import discounted_span
 
 PRECISION = 0.05  # to which the mean delay is to be known, where there are no targets
 # Every look is another chance to stop by luck, so stopping takes more than the usual 97.5%.
@@ -40,30 +43,45 @@ def judge(
     report: Callable[[float], None] = lambda _: None,
     brief: bool = False,
 ) -> Judged:
+    """A `brief` run gets only a part of the cap, and is marked as `cut_short` if it needs more."""
     scenario, system, targets = setup.scenario, setup.system, setup.targets
     engine, key = setup.open(system, policy), root(scenario.seed, Phase.EVALUATE)
     replications, default = scenario.simulate.replications, scenario.simulate.horizon is None
     extensible = default and system.stationary and not system.recordings
+    follow = default and (setup.replay or traffic_ends(system))
+    repeatable = default and traffic_ends(system) and replications == Simulate().replications
+
     schedule = plan(system, setup.horizon, replications, setup.warmup, extensible=extensible)
     events = limits.SIMPY_EVENTS if setup.engine_used == "simpy" else limits.EVENTS
     cap = events / (max(event_rate(system, [policy]), 1 / schedule.horizon) * replications)
-    effort, ends = BRIEF if brief else 1, default and traffic_ends(system)
-    longest, follow = extensible * cap * effort, ends or (default and setup.replay)
+    effort = BRIEF if brief else 1
+    longest = cap * effort if extensible else 0
     sampler = Sampler(engine, system, key, replications, longest, bool(targets), follow, report)
-    samples = sampler.samples(schedule)
-    if repeatable := ends and replications == Simulate().replications:
-        samples = sampler.repeats(schedule, events * effort)
-    discounted = None
-    if discount := scenario.discount:
-        discounted = discounted_costs(engine, system, key, discount, setup.horizon, replications)
+    samples = sampler.repeats(schedule, events, effort) if repeatable else sampler.samples(schedule)
+
+    @cache
+    def discounted(count: int) -> Floats | None:
+        if not (discount := scenario.discount):
+            return None
+        span = max(setup.horizon, discounted_span(discount) if default else 0)
+        return discounted_costs(engine, system, key, discount, span, count)
+
     for sample in samples:
         longer = max(cap / sample.schedule.horizon, 1)
-        found = Estimates(Diagnosis(system, sample, extensible), setup.replay, discounted, longer)
+        diagnosis = Diagnosis(system, sample, default)
+        found = Estimates(diagnosis, setup.replay, discounted(sample.replications), longer)
         if not (extensible or repeatable) or _can_be_trusted(found, targets):
             return summarise(found, targets)
-    judged = summarise(found, targets)
-    if brief and longer >= 2:
-        judged.document["cut_short"] = True
+    return _cut_short(found, targets) if brief and longer >= 2 else summarise(found, targets)
+
+
+def _cut_short(found: Estimates, targets: Sequence[Target]) -> Judged:
+    """A longer run can follow, so this is one more look, and its verdicts need as much."""
+    judged, strict = summarise(found, targets), replace(found, confidence=DECIDED)
+    records = judged.document["verdicts"]
+    for record, target in zip(records, targets, strict=True):
+        record["verdict"] = judge_target(strict, target)["verdict"]
+    judged.document.update({"targets": overall(records), "cut_short": True})
     return judged
 
 
@@ -126,4 +144,5 @@ def _is_decided(found: Estimates, target: Target) -> bool:
     record = judge_target(found, target)
     flows = found.system.flows
     no_jobs = record["mean"] is None and not (flows.any() if target.row < 0 else flows[target.row])
-    return record["verdict"] != "unclear" or record.get("doubt") == "heavy_tail" or no_jobs
+    hopeless = no_jobs or record.get("doubt") in ("heavy_tail", "never")
+    return record["verdict"] != "unclear" or hopeless

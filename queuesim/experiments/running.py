@@ -39,7 +39,7 @@ def run(
     )
     document = found.document
     document["notes"] = [*setup.notes, *document["notes"], *solving.span_warnings(candidates)]
-    if (left_out := (scenario.discount or 0) ** setup.horizon) > 1e-3:
+    if scenario.simulate.horizon and (left_out := (scenario.discount or 0) ** setup.horizon) > 1e-3:
         document["notes"].append(
             f"The discounted {candidates.score} is summed only up to the horizon, which leaves out "
             f"{left_out:.1%} of the discount's weight. Raise simulate.horizon for the whole sum."

@@ -1,6 +1,7 @@
 """How long a run lasts: the default horizon, one that is too short, and a replay's."""
 
 import math
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -114,6 +115,16 @@ def test_a_mean_beyond_any_run_has_no_interval(shape, keys, heavy, verdict):
     assert not heavy or found["wait"]["low"] is found["cost"]["high"] is None
 
 
+def test_a_mean_that_cannot_be_estimated_is_not_shown(command):
+    heavy = '{ arrivals = 0.4, service = { kind = "pareto", shape = 2.1 } }'
+    queues = f"queues = [{heavy}, {{ arrivals = 0.4, targets = {{ wait = 100 }} }}]"
+    Path("s.toml").write_text(f'time = "continuous"\nschedulers = ["oldest_first"]\n{queues}')
+    found = command("run", "s.toml", "--json").json
+    (policy,) = found["policies"].values()
+    assert [queue["heavy_tail"] for queue in policy["queues"]] == ["inestimable"] * 2
+    assert "the mean wait of q2: unknown, against a limit of 100" in found["finding"]
+
+
 def test_spare_servers_make_a_heavy_tail_bearable():
     queue = {"arrivals": 0.5, "service": {"kind": "pareto", "shape": 1.9}}
     found = only(queue, servers=10)
@@ -164,6 +175,53 @@ def test_a_short_day_is_repeated_until_its_target_is_decided():
     assert covers(found["wait_p99"], 117.6)
     burst = {"arrivals": day | {"rates": [3, 0]}}  # which is worked off, and so is no instability
     assert only(burst)["status"] == "stable"
+
+
+@pytest.mark.parametrize(("rate", "verdict"), [(0.9, "met"), (0.99, "unclear")])
+def test_what_follows_a_timetables_last_change_must_settle_too(rate, verdict):
+    # In the long run the p99 is 46 or 460.5.
+    arrivals = {"kind": "timetable", "rates": [0.5, rate], "starts": [0, 100]}
+    (found,) = only({"arrivals": arrivals, "targets": {"delay_p99": 430}})["verdicts"]
+    assert (found["verdict"], found.get("doubt", "short")) == (verdict, "short")
+
+
+def test_a_discounted_cost_goes_on_after_the_last_arrival():
+    result = run({"arrivals": log([0] * 29 + [1], size="size")}, discount=0.99)
+    stays = zip([0] * 29 + [1], range(1, 31), strict=True)
+    truth = sum(0.99**left - 0.99**came for came, left in stays) / math.log(0.99)
+    assert result.document["policies"]["oldest_first"]["cost"]["mean"] == pytest.approx(truth)
+    assert not result.notes
+
+
+@pytest.mark.parametrize("target", [{"loss": 0}, {"wait_p100": 60}])
+def test_only_clockwork_meets_a_limit_that_no_job_may_pass(target):
+    queue = {"arrivals": 0.5, "buffer": 40, "targets": target}
+    found = only(queue)  # in which one job in 2e12 is dropped
+    assert (found["targets"], found["verdicts"][0]["doubt"]) == ("unclear", "never")
+    assert found["horizon"] <= 2e5
+    assert only(queue | {"buffer": 10}, simulate={"horizon": 1e4})["targets"] == "missed"
+    regular = {"kind": "renewal", "gaps": {"kind": "deterministic", "mean": 2}}
+    queue |= {"arrivals": regular, "service": {"kind": "deterministic"}}
+    assert only(queue)["targets"] == "met"
+
+
+@pytest.mark.slow
+def test_a_tail_in_heavy_traffic_is_not_flattered(monkeypatch):
+    monkeypatch.setattr(limits, "EVENTS", limits.EVENTS // 4)
+    found = only({"arrivals": 0.99, "targets": {"delay_p99": 430}})
+    assert found["targets"] != "met"
+    assert covers(found["delay_p99"], math.log(100) / 0.01)
+
+
+@pytest.mark.slow
+def test_a_large_pool_is_never_given_too_few_servers(monkeypatch):
+    monkeypatch.setattr(limits, "EVENTS", limits.EVENTS // 16)
+    queue = {"arrivals": 990, "targets": {"wait_p99": 0.3}}
+    case = queuesim.Scenario(queues=[queue], time="continuous", schedulers=["oldest_first"])
+    study = queuesim.study(case, vary={"server.count": [998, 1001, 1003, 1004, 1015]}, jobs=1)
+    found = [point["policies"]["oldest_first"]["targets"] for point in study.document["points"]]
+    assert "met" not in found[:3]  # by Erlang C, it takes 1,004
+    assert (found[3] != "missed", found[4]) == (True, "met")
 
 
 def test_a_day_that_ends_is_not_diluted_by_the_night():

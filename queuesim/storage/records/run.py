@@ -10,9 +10,9 @@ from queuesim.storage.records.solve import ExactPolicy
 Status = Literal["stable", "saturated", "unsettled", "unstable"]  # from best to worst
 Verdict = Literal["met", "unclear", "missed"]  # likewise
 Cause = Literal["unstable", "starved", "infinite"]
-# The run is too short to trust; its unfinished jobs could overturn the verdict; or sizes have so
-# heavy a tail that no run can estimate this mean.
-Doubt = Literal["short", "unfinished", "heavy_tail"]
+# The run is too short to trust; its unfinished jobs could overturn the verdict; sizes have so
+# heavy a tail that no run can estimate this mean; or the limit allows no job at all to pass it.
+Doubt = Literal["short", "unfinished", "heavy_tail", "never"]
 
 
 class Interval(TypedDict):
@@ -27,6 +27,8 @@ class Measured(TypedDict):
     """Each metric of `model.metrics` that applies is a further key, which `estimates` finds."""
 
     status: NotRequired[Status]  # an MDP has none
+    # Its mean delay, wait, backlog and cost are infinite in theory, or beyond any run to estimate.
+    heavy_tail: NotRequired[Literal["infinite", "inestimable"]]
 
 
 class QueueRecord(Measured):
@@ -78,8 +80,6 @@ class PolicyRecord(Measured):
     servers: NotRequired[list[PoolRecord]]
     unfinished: NotRequired[int]  # jobs left at the horizon, if enough to flatter the delays
     sheds: NotRequired[bool]  # it cannot be best, as it loses over a point more than another
-    # Its mean delay, wait, backlog and cost are infinite in theory, or beyond any run to estimate.
-    heavy_tail: NotRequired[Literal["infinite", "inestimable"]]
     targets: NotRequired[Verdict]
     verdicts: NotRequired[list[TargetRecord]]  # one a target
 

@@ -35,8 +35,7 @@ def learning(kept=None):
             "unclear",
             0.801,
             "It is unclear whether a meets the target on the wait: 79.8% to 80.4% within 20 s, "
-            "against 80%. The value is too near the limit to tell; a longer simulate.horizon may "
-            "decide it.",
+            "against 80%. The value is too near the limit to tell; a longer run may decide it.",
         ),
     ],
 )
@@ -51,6 +50,8 @@ def test_a_replay_is_said_to_be_of_this_log():
     assert said({"a": policy(3, half=0)}, replay=True) == (
         "On this log, a has 3 calls in the system."
     )
+    learned = said({"learned": policy(3, half=0)}, replay=True, learning=learning())
+    assert learned.startswith("On this log's held-out end, ")
 
 
 @pytest.mark.parametrize("order", [("learned", "a", "b"), ("a", "learned", "b")])
