@@ -98,7 +98,7 @@ def _number(text: str) -> float | str:
 def _size(sizes: list[str]) -> str | list[str] | dict[str, float | str]:
     if not any("=" in size for size in sizes):
         return sizes[0] if len(sizes) == 1 else sizes
-    from queuesim.config.logs.columns import unit_in
+    from queuesim.config.logs.cells import unit_in
 
     factors = {}
     for size in sizes:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import UTC, timedelta, timezone
 from decimal import Context
 from typing import Any
@@ -10,10 +11,12 @@ import numpy as np
 import pandas as pd
 
 from queuesim.model.types import Bools, Floats, Ints
+from queuesim.model.units import SECOND, UNITS
 
 NUMBERS, LOCAL, ZONED = "numbers", "date-times without a UTC offset", "date-times with a UTC offset"
 CLOCK, DURATIONS = "clock times", "durations"
-EMPTY = {"", "-", "NULL", "null", "None", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NaT", "\\N"}
+EMPTY = {"", "-", "NULL", "null", "None", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NaT"}
+EMPTY |= {"\\N", "Unknown"}  # as databases and Slurm write it
 MISSING = np.iinfo(np.int64).min  # NaT
 _EXACT = Context(prec=100)
 _SPACES = "'’ \xa0\u2009\u202f"
@@ -43,21 +46,27 @@ _CTIME = re.compile(
     re.IGNORECASE,
 )
 _CLOCK = re.compile(r"\d\d?:\d\d(:\d\d([.,]\d+)?)?(\s?[AP]M)?", re.IGNORECASE)
+RANGE = re.compile(r"(?<![:\d])(\d\d?:\d\d) ?[-–] ?(\d\d?:\d\d)$")
 # 4:38.5 and 00:04:38, after any days: 7-04:00:00 from Slurm, or 7 days 04:00:00 from Python.
 _COLONS = re.compile(
     r"(?:(\d{1,9})(?:-| days?,? ))?(\d{1,9})(?::([0-5]?\d))?:([0-5]?\d(?:[.,]\d{1,18})?)"
 )
-_SECONDS = {
-    **dict.fromkeys(["ns"], 1e-9),
-    **dict.fromkeys(["us", "µs", "μs"], 1e-6),
-    **dict.fromkeys(["ms", "msec"], 1e-3),
-    **dict.fromkeys(["s", "sec", "secs", "second", "seconds"], 1.0),
-    **dict.fromkeys(["m", "min", "mins", "minute", "minutes"], 60.0),
-    **dict.fromkeys(["h", "hr", "hrs", "hour", "hours"], 3_600.0),
-    **dict.fromkeys(["d", "day", "days"], 86_400.0),
+_UNIT_WORDS = {
+    word: unit
+    for unit, words in {
+        "ns": "ns nsec nanos nanosecond",
+        "us": "us μs usec micros microsec microsecond",
+        "ms": "ms msec millis millisec millisecond",
+        "s": "s sec second",
+        "min": "m min minute",
+        "h": "h hr hour",
+        "d": "d day",
+    }.items()
+    for singular in words.split()
+    for word in ([singular, f"{singular}s"] if len(singular) > 1 else [singular])
 }
-_TERM = re.compile(rf"(\d[\d.,]{{0,30}}) ?({'|'.join(_SECONDS)})(?![a-z]) ?")  # 250ms, or 4m 38s
-_ISO = re.compile(r"p(\d+d)?t(.+)")  # PT4M38S
+_TERM = re.compile(rf"(\d[\d.,]{{0,30}}) ?({'|'.join(_UNIT_WORDS)})(?![a-z]) ?")  # 250ms, or 4m 38s
+_ISO = re.compile(r"^p(\d+d)?(?:t(.+))?$")  # PT4M38S
 _MONTHS = "january february march april may june july august september october november december"
 _DAYS = "monday tuesday wednesday thursday friday saturday sunday"
 _WORDS = {
@@ -86,6 +95,16 @@ def text(column: Any) -> list[str]:
     found = [cell.strip() if there else "" for cell, there in zip(written, known, strict=True)]
     # One missing value turns whole numbers into floats.
     return [cell.removesuffix(".0") for cell in found] if column.dtype.kind == "f" else found
+
+
+def unit_in(name: str) -> str | None:
+    """The unit that a name ends in, as `durationMs`, `latencyms` and `talk (min)` do."""
+    name = re.sub("(?<=[a-z])(?=[A-Z])", " ", name).casefold()
+    words = re.findall(r"[^\W_]+", re.sub("(time|stamp|duration|latency)(?=..)", r"\1 ", name))
+    # A lone s or d is a variable, and `time_of_day` is not in days.
+    if len("".join(words)) < 2 or words[-2:-1] in (["of"], ["per"]):
+        return None
+    return _UNIT_WORDS.get(words[-1])
 
 
 def empty(cells: list[str]) -> Bools:
@@ -119,6 +138,19 @@ def _with_zeros(cells: list[str], pattern: str) -> list[str]:
     if not re.fullmatch("(%[ymdHMS])+", pattern):
         return cells
     return [cell.zfill(len(pattern)) if cell.isdigit() else cell for cell in cells]
+
+
+def with_colons(cells: list[str], pattern: str) -> list[str]:
+    """Clock times that are numbers, such as 930 under %H%M, as they are usually written."""
+    cells = _with_zeros(cells, pattern)
+    return [":".join(re.findall("..?", cell)) if cell.isdigit() else cell for cell in cells]
+
+
+def are_ranges(cells: list[str]) -> bool:
+    """Whether they end as 09:00-09:30 does, in a time of their own and not a shared UTC offset."""
+    ranges = [found.groups() for cell in cells if (found := RANGE.search(cell))]
+    starts, ends = ({each[side].zfill(5) for each in ranges} for side in (0, 1))
+    return len(starts) == len(ends) and not starts.isdisjoint(ends)
 
 
 def is_value(cell: str) -> bool:
@@ -157,6 +189,8 @@ def kind_of(cell: str) -> str:
 
 def numbers(cells: list[str], decimal: str) -> Ints:
     """Through Decimal, because a float holds only 16 of an epoch stamp's 19 digits."""
+    if max(map(len, cells)) < 19 and "".join(cells).isdecimal():
+        return split_numbers(np.array(list(map(int, cells))))
     fits, to_plain, seconds, rest = _NUMBER[decimal].fullmatch, _TO_PLAIN[decimal], [], []
     for row, cell in enumerate(cells):
         if not fits(cell):
@@ -190,10 +224,11 @@ def split_times(times: Any) -> Ints:
 
 
 def amounts(cells: list[str], decimal: str) -> Floats:
-    if not (all(cells) and "".join(cells).isdecimal()):
-        fits, to_plain = _NUMBER[decimal].fullmatch, _TO_PLAIN[decimal]
-        cells = [cell.translate(to_plain) if fits(cell) else "nan" for cell in cells]
-    return bounded(np.array(list(map(float, cells))))
+    if re.fullmatch("[0-9.]*" if decimal == "point" else "[0-9]*", "".join(cells)):
+        with suppress(ValueError):  # as nearly all are plain, try them as they stand
+            return bounded(np.fromiter(map(float, cells), np.float64))
+    fits, to_plain = _NUMBER[decimal].fullmatch, _TO_PLAIN[decimal]
+    return bounded(np.array([float(c.translate(to_plain)) if fits(c) else np.nan for c in cells]))
 
 
 def durations(cells: list[str], decimal: str, one_colon: int | None) -> Floats:
@@ -212,12 +247,13 @@ def _duration(cell: str, decimal: str, one_colon: int | None) -> float:
     terms = _terms(cell)
     if not terms or not all(_NUMBER[decimal].fullmatch(number) for number, _ in terms):
         return 0.0 if cell == "0" else np.nan
-    return sum(float(n.translate(_TO_PLAIN[decimal])) * _SECONDS[unit] for n, unit in terms)
+    plain = _TO_PLAIN[decimal]
+    return sum(float(n.translate(plain)) * UNITS[_UNIT_WORDS[unit]] for n, unit in terms) / SECOND
 
 
 def _terms(cell: str) -> list[tuple[str, str]]:
     """The numbers and units that make up a duration, if it is written so."""
-    cell = _ISO.sub(r"\1\2", cell.lower(), count=1) if cell[:1] in "Pp" else cell.lower()
+    cell = _ISO.sub(r"\1\2", cell.casefold())
     return [] if len(cell) > 100 or _TERM.sub("", cell) else _TERM.findall(cell)
 
 

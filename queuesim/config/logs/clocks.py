@@ -43,9 +43,10 @@ def arrivals(rows: Rows) -> Ints:
         elif stamps.column.pattern:
             _refuse_folded_years(rows, times, stamps.column.pattern)
     elif stamps.kind == LOCAL:
-        if zone:
-            return _in_order(rows, *_in_zone(rows, "time", times))
-        _refuse_repeated_hours(rows, times)
+        first, second = _in_zone(rows, "time", times) if zone else (times, times)
+        if zone != "UTC":
+            _refuse_repeated_hours(rows, times, first == second)
+        return _in_order(rows, first, second) if zone else times
     return times
 
 
@@ -88,7 +89,6 @@ def _refuse_folded_days(rows: Rows, times: Ints) -> None:
     clock = rows.trace.time_columns
     joined = ", ".join(f'"{name}"' for name in (next(iter(dates), "date"), *clock))
     fix = f"join a column of dates to it, as in `time = [{joined}]`"
-    fix += ", with no `format` or one for both" if rows.trace.format else ""
     back = np.append(False, np.diff(times) < 0)
     rows.refuse(back, clock, f"which steps back and has no date, so days would be folded; {fix}")
     if max(dates.values(), default=1) > 1:
@@ -103,10 +103,13 @@ def _refuse_folded_years(rows: Rows, times: Ints, pattern: str) -> None:
     rows.refuse(np.append(False, steps < -half), rows.trace.time_columns, cause)
 
 
-def _refuse_repeated_hours(rows: Rows, times: Ints) -> None:
-    """In an hour that some zone repeats, the rows step back, or are twice as many."""
+def _refuse_repeated_hours(rows: Rows, times: Ints, single: Bools) -> None:
+    """In an hour that some zone repeats, the rows step back, or are twice as many.
+
+    `single` are the rows whose time came only once in the log's own `timezone`, if it has one.
+    """
     hours = times // HOUR
-    every = pd.unique(hours)
+    every = pd.unique(hours[single])
     for zone in ZONES:
         first, second = (_utc(every * HOUR + HOUR // 2, zone, summer) for summer in (True, False))
         for hour in every[first != second]:

@@ -16,24 +16,7 @@ from queuesim.model.arrivals.trace import Trace
 from queuesim.model.types import Bools, Floats, Ints
 
 READINGS = {"decimal": ("point", "comma"), "dates": ("day_first", "month_first")}
-_UNIT_WORDS = {
-    "ns": "ns|nsecs?|nanos|nanoseconds",
-    "us": "[uµμ]s|usecs?|micros|microseconds",
-    "ms": "ms|msecs?|millis|milliseconds",
-    "s": "s|secs?|seconds",
-    "min": "mins?|minutes",
-    "h": "h|hrs?|hours",
-    "d": "d|days",
-}
-
-
-def unit_in(name: str) -> str | None:
-    """The unit that a name ends in, as `durationMs` and `talk (min)` do."""
-    words = re.findall(r"[^\W_]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower())
-    if len("".join(words)) < 2:  # a lone s or d is a variable
-        return None
-    last = f"{words[0]}s" if words in (["second"], ["minute"], ["hour"], ["day"]) else words[-1]
-    return next((unit for unit, names in _UNIT_WORDS.items() if re.fullmatch(names, last)), None)
+_CLOCK_FORMAT = re.compile(r"%[HI]([:.]?%[MSf])+( ?%p)?")
 
 
 class Column:
@@ -80,7 +63,8 @@ class Column:
 
     def named_unit(self) -> str | None:
         """The unit that its name ends in, as the header or the scenario spells it."""
-        return unit_in(self.table.header[self.table.place(self.names[0])]) or unit_in(self.names[0])
+        header = self.table.header[self.table.place(self.names[0])]
+        return cells.unit_in(header) or cells.unit_in(self.names[0])
 
     @property
     def _key(self) -> str:
@@ -107,7 +91,7 @@ class Column:
 
     def _add_text(self, lines: Ints, text: list[str]) -> None:
         if not self.kind:
-            first = next((cell for cell in text if cell != "0"), "0")  # 0 fits any unit
+            first = self._telling(text)
             self._begin(self._kind_of(first), first)
         parsed: dict[str, NDArray[Any]] = {}
         failures = []
@@ -135,8 +119,8 @@ class Column:
 
     def _reads_one_way(self, text: list[str]) -> bool:
         if self._key == "decimal":
-            return "".join(text).isdigit()
-        return all(year.isdigit() for year in {cell[:4] for cell in text})
+            return not any(mark in "".join(text) for mark in ".,")
+        return not re.search("\n(?![0-9]{4})", "\n" + "\n".join(text))  # all start with a year
 
     def _cause(self, cell: str, reading: str) -> str:
         for other in READINGS[self._key]:
@@ -155,6 +139,10 @@ class Column:
 
     def _text(self, chunk: pd.DataFrame) -> list[str]:
         return cells.text(chunk[self.names[0]])
+
+    def _telling(self, text: list[str]) -> str:
+        """The cell that shows what kind the column is."""
+        return text[0]
 
     def _kind_of_type(self, column: Any) -> str | None:
         """The kind of a column that has a type of its own, and so need not be read as text."""
@@ -178,7 +166,10 @@ class StampColumn(Column):
 
     def __init__(self, table: Table, names: Sequence[str], trace: Trace) -> None:
         super().__init__(table, names, trace)
-        self.pattern = trace.format
+        # Beside a column of dates, a format may be that of the clock times alone.
+        self._clock = names[1:] and _CLOCK_FORMAT.fullmatch(trace.format or "")
+        self.pattern = None if self._clock else trace.format
+        self._ranges = False  # of time, such as 09:00-09:30, which stand for their starts
         self.zone: Any = None  # that of its first stamp, if it says
         self._elapsed = False  # a Timedelta column, whose values are seconds
 
@@ -186,7 +177,12 @@ class StampColumn(Column):
         return "s" if self._elapsed else super().named_unit()
 
     def _text(self, chunk: pd.DataFrame) -> list[str]:
-        return cells.joined([cells.text(chunk[name]) for name in self.names], self.pattern)
+        *rest, last = (cells.text(chunk[name]) for name in self.names)
+        if self._ranges or (not self.kind and cells.are_ranges(last)):
+            self._ranges, last = True, [cells.RANGE.sub(r"\1", cell) for cell in last]
+        if self._clock:
+            last = cells.with_colons(last, self._clock[0])
+        return cells.joined([*rest, last], self.pattern)
 
     def _kind_of_type(self, column: Any) -> str | None:
         if column.dtype.kind == "M":
@@ -253,6 +249,9 @@ class AmountColumn(Column):
         if self.kind:
             amounts[self.filled] = self.values()[0]
         return amounts
+
+    def _telling(self, text: list[str]) -> str:
+        return next((cell for cell in text if cell != "0"), "0")  # 0 fits any unit
 
     def _kind_of_type(self, column: Any) -> str | None:
         return DURATIONS if column.dtype.kind == "m" else NUMBERS * (column.dtype.kind in "iuf")

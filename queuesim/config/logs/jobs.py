@@ -9,10 +9,11 @@ from queuesim.config.logs import clocks
 from queuesim.config.logs.cells import DURATIONS, MISSING
 from queuesim.config.logs.rows import Rows
 from queuesim.model.types import Bools, Floats, Ints
-from queuesim.model.units import SECOND, UNITS
+from queuesim.model.units import SECOND, UNITS, YEAR
 
 _GAVE_UP = re.compile(r"(?i)aband|\bh[au]ng|missed|lost|unanswered|no.?answer|reneg|gave.?up|lwbs")
-_YES = {"1", "y", "yes", "true"}
+_SERVED = re.compile(r"(?i)\b(answered|served|handled|connected)")
+_YES, _NO = {"1", "y", "yes", "true"}, {"0", "n", "no", "false"}
 _STAMP_FIX = "correct it, or set `timezone` if the clocks were put back"
 
 
@@ -46,11 +47,11 @@ def jobs_of(rows: Rows, arrived: Ints, step: int, impatient: bool) -> Jobs:
                 waits = np.where(served, _rest(rows, stays, sizes, step), waits)
             elif not trace.size:
                 sizes = _rest(rows, stays, waits, step)
-        if abandoned.any() and np.isnan(waits).any() and not impatient:
+        if (unknown := abandoned & np.isnan(waits)).any() and not impatient:
             raise rows.table.error(
                 "some jobs gave up, but the log does not say how long this one waited; name the "
                 "column of `end` or `wait` and fill it in, or give the queue a `patience`",
-                rows.lines[np.isnan(waits).argmax()],
+                rows.lines[unknown.argmax()],
             )
     else:
         waits = np.zeros(0)
@@ -95,6 +96,8 @@ def _since(rows: Rows, key: str, arrived: Ints, used: Bools) -> Floats:
     # A column in whole seconds may be a little behind one with fractions.
     behind = arrived % SECOND * (times % SECOND == 0)
     rows.refuse(spans < -behind, names, f"which is before its arrival; {fix}")
+    if clocks.has_dates(rows):  # 2099-12-31 stands for a job that has not left
+        rows.refuse(spans > YEAR * SECOND, names, "which is a year after its arrival; correct it")
     return np.where(known, np.maximum(spans, 0), np.nan)
 
 
@@ -114,7 +117,7 @@ def _refuse_empty(rows: Rows, empty: Bools, name: str) -> None:
         first = rows.lines[empty.argmax()]
         cell = rows.table.cell(first, [name])  # which may be a word such as NULL
         mark = _mark(rows, empty) or f'`abandoned = {{ "{name}" = "{cell}" }}`'
-        fix = f"fill it in, or if the job gave up, mark such rows with {mark}"
+        fix = f"fill it in, or if the job gave up, mark such rows with {mark}{_also(rows)}"
         raise rows.table.error(f"{name} is empty; {fix}", first)
 
 
@@ -128,22 +131,30 @@ def _refuse_unmarked(rows: Rows, sizes: Floats) -> None:
         and (mark := _mark(rows, zero))
     ):
         raise rows.table.error(
-            f"the size is 0, in a row that seems to have given up; mark such rows with {mark}, "
-            "or set `abandoned = false` if they were served",
+            f"the size is 0, in a row that seems to have given up; mark such rows with {mark}"
+            f"{_also(rows)}, or set `abandoned = false` if they were served",
             rows.lines[zero.argmax()],
         )
+
+
+def _also(rows: Rows) -> str:
+    """What else a log needs, for jobs to be marked as abandoned."""
+    told = rows.trace.end or rows.trace.wait
+    return "" if told else " and say how long they waited with `wait`, `end` or `patience`"
 
 
 def _mark(rows: Rows, suspects: Bools) -> str | None:
     """The `abandoned` that an unused column suggests for these rows."""
     for name, text in rows.unused():
-        values = sorted(
-            cell
-            for cell in set(np.array(text, object)[suspects[: len(text)]])
-            if len(cell) < 40
-            and _GAVE_UP.search((name if cell.lower() in _YES else cell).replace("_", " "))
-        )
-        if values:
+        found = set(np.array(text, object)[suspects[: len(text)]])
+        if values := sorted(cell for cell in found if _says_gave_up(name, cell)):
             quoted = ", ".join(f'"{value}"' for value in values)
             return f'`abandoned = {{ "{name}" = {f"[{quoted}]" if values[1:] else quoted} }}`'
     return None
+
+
+def _says_gave_up(name: str, cell: str) -> bool:
+    """As `Hung up` does under any name, `Y` under `abandoned`, and `N` under `answered`."""
+    words, said = (_SERVED, name) if cell.lower() in _NO else (_GAVE_UP, cell)
+    said = name if cell.lower() in _YES else said
+    return len(cell) < 40 and bool(words.search(said.replace("_", " ")))

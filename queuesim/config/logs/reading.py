@@ -49,7 +49,7 @@ def read_traces(
     timed = {queue: rows[queue] for queue, trace in traces.items() if trace.time}
     step = _unit_of_time(list(timed.values()), slot, continuous)
     arrivals = {queue: clocks.arrivals(each) for queue, each in timed.items()}
-    start = _start(timed, arrivals, step or SECOND) if timed else 0
+    start = _start(timed, arrivals, step or SECOND, continuous) if timed else 0
     found = {}
     for queue, trace in traces.items():
         if trace.time:
@@ -167,8 +167,8 @@ def _timed(
     if interval:
         length = float(f"{int(times.max()) / step + interval:.15g}")
         length = length if continuous else math.ceil(length)
-        if length > limits.TRACE_SLOTS:
-            raise rows.table.error(f"`interval` takes it past {limits.TRACE_SLOTS:,} slots")
+        if length > (most := _most_slots(rows, continuous)):
+            raise rows.table.error(f"`interval` takes it past {most:,} slots")
     elif not continuous:
         times, step = times // step, 1
     counts = np.ones(len(times), np.int64)
@@ -201,7 +201,12 @@ def _order(times: Ints, counts: Ints, waits: Floats, abandoned: Bools) -> Ints |
     return order[counts[order] > 0]
 
 
-def _start(timed: dict[str, Rows], arrivals: dict[str, Ints], step: int) -> int:
+def _most_slots(rows: Rows, continuous: bool) -> int:
+    """Slots cost time, and a huge span of plain numbers hints at a wrong unit. Dates do neither."""
+    return limits.HORIZON if continuous and clocks.has_dates(rows) else limits.TRACE_SLOTS
+
+
+def _start(timed: dict[str, Rows], arrivals: dict[str, Ints], step: int, continuous: bool) -> int:
     """The earliest arrival, once it is clear that all are on one clock."""
     first, *others = timed.values()
     for other in (other for other in others if clocks.kind_of(other) != clocks.kind_of(first)):
@@ -212,7 +217,8 @@ def _start(timed: dict[str, Rows], arrivals: dict[str, Ints], step: int) -> int:
         )
     start = min(int(times.min()) for times in arrivals.values())
     span = max(int(times.max()) for times in arrivals.values()) - start
-    too_long = span // step >= limits.TRACE_SLOTS or span > YEARS * YEAR * SECOND
+    most = _most_slots(first, continuous)
+    too_long = span // step >= most or span > YEARS * YEAR * SECOND
     if span <= YEAR * SECOND and not too_long:
         return start
 
@@ -234,7 +240,7 @@ def _start(timed: dict[str, Rows], arrivals: dict[str, Ints], step: int) -> int:
         low, middle, high = every[[0, len(gaps) // 2, -1]]
         raise blame(
             low if middle - low > high - middle else high,
-            f"which is a mistake, or the log spans over {limits.TRACE_SLOTS:,} slots or "
+            f"which is a mistake, or the log spans over {most:,} slots or "
             f"{YEARS} years; set a longer `slot`, or check `unit`",
         )
     return start

@@ -80,12 +80,12 @@ class _Labels:
         labels = (self.cells[name][1][self.cells[name][0][rows]] for name in names)
         return Counter(map("/".join, zip(*labels, strict=True)))
 
-    def check(self, conditions: Mapping[str, Any]) -> None:
+    def check(self, conditions: Mapping[str, Any], otherwise: str = "") -> None:
         """A value that no row has is most likely mistyped."""
         for name, values in conditions.items():
             for value in (value for value in _each(values) if (name, value) not in self.matched):
                 hint = suggest(str(value), (cell[:60] or '""' for cell in self.seen[name]))
-                raise self.table.error(f"no row has {name} = {value!r}; {hint}")
+                raise self.table.error(f"no row has {name} = {value!r}{otherwise}; {hint}")
 
 
 def _each(values: object) -> tuple[object, ...]:
@@ -146,7 +146,7 @@ def read_rows(traces: dict[str, Trace], folder: Path) -> dict[str, Rows]:
     for queue, trace in traces.items():
         picked, abandoned = np.concatenate(parts.pop(queue), axis=1)
         labels.check(trace.where)
-        labels.check(trace.abandoned or {})
+        labels.check(trace.abandoned or {}, " (if none gave up, set `abandoned = false`)")
         if not picked.any():
             raise table.error(f"no row has all of {trace.where}; leave a condition out of `where`")
         mine = slice(None) if picked.all() else picked

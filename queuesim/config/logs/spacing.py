@@ -1,5 +1,6 @@
 """What the spacing of a log's rows says: that its stamps are rounded, or that it holds counts."""
 
+import math
 import re
 from pathlib import Path
 
@@ -8,16 +9,19 @@ import numpy as np
 from queuesim.config.logs import cells
 from queuesim.config.logs.cells import NUMBERS
 from queuesim.config.logs.rows import Rows, read_rows
+from queuesim.config.logs.stamps import Stamps
 from queuesim.config.logs.tables import plain
 from queuesim.errors import InputError
-from queuesim.model.types import Floats, Ints
-from queuesim.model.units import HOUR, SECOND, UNITS
+from queuesim.model.types import Bools, Floats, Ints
+from queuesim.model.units import DAY, HOUR, SECOND, UNITS
 
 MOSTLY = 0.7  # of the gaps, as nights and missing rows interrupt even ones
+ZONE_STEP = 15 * UNITS["min"]  # every UTC offset is a multiple of it
 STEPS = [
     *(hours * HOUR for hours in (24, 12, 8, 6, 4, 3, 2, 1)),
-    *(count * UNITS[unit] for unit in ("min", "s") for count in (30, 20, 15, 10, 6, 5, 2, 1)),
+    *(count * UNITS[unit] for unit in ("min", "s") for count in (30, 20, 15, 10, 6, 5, 3, 2, 1)),
     *(count * UNITS[unit] for unit in ("ms", "us") for count in (500, 250, 100, 50, 10, 1)),
+    *(10**power * SECOND for power in range(2, 6)),  # as a spreadsheet saves 1.70669E+12
 ]
 _COUNTS = re.compile(
     r"(n|num|numberof|total)?(counts?|volume|arrival|request|call|hit|job|packet|order)"
@@ -38,7 +42,7 @@ def interval_of(rows: Rows, unit: int | None, size: float, continuous: bool) -> 
     step = unit or SECOND
     trace, stamps = rows.trace, rows.stamps["time"]
     spacing = _spacing(stamps.gaps)
-    if trace.counts is None:
+    if trace.counts is None and not trace.observes:
         _refuse_unread_counts(rows, spacing)
     if trace.interval is not None:
         if trace.counts and 0 < spacing < 0.9 * trace.interval * step:
@@ -47,9 +51,9 @@ def interval_of(rows: Rows, unit: int | None, size: float, continuous: bool) -> 
         return trace.interval
     if not (trace.counts and spacing):
         tied = trace.counts or not stamps.gaps.all()
-        if stamps.kind == NUMBERS or not tied or not stamps.gaps.any():
+        if stamps.kind == NUMBERS or not tied:
             return 0
-        spacing = _rounding(stamps.gaps)
+        spacing = _rounding(stamps)
         if spacing <= size * step / 10:
             return 0
     if spacing <= step and not continuous:
@@ -83,14 +87,22 @@ def _spacing(gaps: Ints) -> int:
     return usual if (np.abs(gaps - usual) <= usual // 9).mean() >= MOSTLY else 0
 
 
-def _rounding(gaps: Ints) -> int:
+def _rounding(stamps: Stamps) -> int:
     """The coarsest usual step that the stamps lie on, but for noise and a few others; or 0."""
-    gaps = _some(gaps)
-    for step in STEPS:
-        multiples = np.round(gaps / step)
-        if ((multiples > 0) & (np.abs(gaps / step - multiples) < 0.02)).mean() >= 0.95:
+    gaps, first = _some(stamps.gaps), stamps.column.first
+    if not len(gaps):
+        return DAY if cells.is_date(first) and ":" not in first else 0
+    some = stamps.times[:: len(stamps.times) // 10_000 + 1]
+    for step in sorted(STEPS, reverse=True):
+        # Batches at 09:00:07 and 09:01:07 are not rounded to the minute, in any zone.
+        on_the_clock = _multiples(some, math.gcd(step, ZONE_STEP)).mean() >= 0.95
+        if on_the_clock and (_multiples(gaps, step) & (gaps > step // 2)).mean() >= 0.95:
             return step
     return 0
+
+
+def _multiples(times: Ints, step: int) -> Bools:
+    return np.asarray((times + step // 50) % step <= step // 25)
 
 
 def _in_words(nanoseconds: int) -> str:
@@ -106,12 +118,10 @@ def _refuse_unread_counts(rows: Rows, spacing: int) -> None:
         even = len(at_once) > 1 and int(np.bincount(at_once).max()) >= MOSTLY * len(at_once)
     found = {}
     for name, text in rows.unused():
-        text = [cell for cell in text if cell]
+        text = [cell for cell in text if cell not in cells.EMPTY]
         if text and all(map(_WHOLE.fullmatch, text)):
             values = np.array([int(re.sub(r"[.,]0$|\D", "", cell)) for cell in text])
-            steps = np.diff(values)
-            rising = len(steps) > 1 and steps.min() > 0
-            numbering = rising and (steps.max() == 1 or len(steps) > 20)
+            numbering = len(values) > 2 and (np.diff(values) == 1).all()
             if (values != 1).any() and not numbering:
                 found[name] = text[0]
     named = [name for name in found if _COUNTS.fullmatch(plain(name))]

@@ -15,7 +15,7 @@ from queuesim.model.units import DAY, SECOND, UNITS
 
 EPOCH = 7 * 10**8, 41 * 10**8  # seconds: the years 1992 to 2099
 EPOCH_UNITS = "s", "ms", "us", "ns"
-DAY_NUMBERS = 36_526, 55_000  # in a spreadsheet, the years 2000 to 2050
+DAY_NUMBERS = 33_604, 55_000  # in a spreadsheet, the years 1992 to 2050
 DAY_NUMBER_OF_1970 = 25_569
 RANGE = 9 * 10**9  # seconds on either side of 1970, whose nanoseconds fit in 64 bits
 COMPACT = (8, 10, 12, 14, 17)  # the digits of 20240131, and with hours, minutes, seconds and ms
@@ -79,8 +79,8 @@ class _Reader:
                 f'`unit = "{epoch}"` or `unit = "{named}"`'
             )
         unit = trace.unit or named or epoch or (arrival.unit if arrival else None)
-        if not (trace.unit or named or arrival):
-            self._refuse_lookalikes(low, high)
+        if not (trace.unit or arrival) and named in (None, "h"):  # an `hour` may be 1530
+            self._refuse_lookalikes(low, high, named or "s")
         times = self._nanoseconds(UNITS[unit or "s"])
         if unit == "d" and _within(DAY_NUMBERS, low, high):
             times = (times + UNITS["ms"] // 2) // UNITS["ms"] * UNITS["ms"]  # as a spreadsheet does
@@ -119,12 +119,12 @@ class _Reader:
         midnights = dates.as_unit("ns").to_numpy().view(np.int64)
         return np.asarray(midnights[codes] + clock + self.billionths)
 
-    def _refuse_lookalikes(self, low: float, high: float) -> None:
-        """Numbers that may be seconds, but more likely are dates or clock times."""
-        seconds = 'or `unit = "s"` if it is a plain number'
+    def _refuse_lookalikes(self, low: float, high: float, unit: str) -> None:
+        """Numbers that may be in this unit, but more likely are dates or clock times."""
+        plain = f'or `unit = "{unit}"` if it is a plain number'
         if _within(DAY_NUMBERS, low, high):
             raise self._error(
-                f'which looks like a spreadsheet\'s day number; set `unit = "d"` if so, {seconds}'
+                f'which looks like a spreadsheet\'s day number; set `unit = "d"` if so, {plain}'
             )
         if self.billionths.any() or self.whole.min() < 0:
             return
@@ -132,21 +132,21 @@ class _Reader:
             if self._like_clock_times(hour):
                 example = int(self.whole.argmax())
                 cause = f'which looks like a clock time; set `format = "{pattern}"` if it is'
-                raise self._error(f"{cause}, {seconds}", example)
+                raise self._error(f"{cause}, {plain}", example)
         if 10**9 <= low <= high < 10**10 and len(np.unique(self.whole[:9999] % 100)) >= 20:
             try:
                 cells.formatted(self.whole[:9999].astype(str).tolist(), "%y%m%d%H%M")
             except cells.Unreadable:
                 return
             raise self._error(
-                f'which looks like a date; set `format = "%y%m%d%H%M"` if it is, {seconds}'
+                f'which looks like a date; set `format = "%y%m%d%H%M"` if it is, {plain}'
             )
 
     def _like_clock_times(self, hour: int) -> bool:
         """Whether they pass from hour to hour, and yet no minute or second is over 59."""
         first, last = self.whole.min() // hour, self.whole.max() // hour
         # A clock that starts at midnight runs all day, and numbers that start at 0 need not.
-        if not first < last < 24 or (first == 0 and last < 23):
+        if not first < last <= 24 or (first == 0 and last < 23):
             return False
         if (self.whole % 100 > 59).any() or (self.whole % hour // 100 > 59).any():
             return False

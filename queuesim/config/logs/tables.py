@@ -271,8 +271,10 @@ class Excel(Table):
     points = False  # a number that is stored as text was typed, in any style
 
     def _frames(self) -> Iterator[pd.DataFrame]:
+        if self.path.suffix.lower() == ".xls":
+            raise self.error("is in Excel's old format; save it as .xlsx")
         # A damaged workbook can fail in any of the layers of zip and XML.
-        with self._reading("Excel (.xlsx)", Exception):
+        with self._reading("Excel", Exception):
             with zipfile.ZipFile(self.path) as archive:
                 self._check_size(sum(part.file_size for part in archive.infolist()), unpacked=True)
             with pd.ExcelFile(self.path, engine="openpyxl") as book:
@@ -298,6 +300,8 @@ class Excel(Table):
         self._skip_to(top + 1, [" ".join(heads[name, row]) for row in range(top)])
         rows = sheets[name].iloc[top + 1 :]
         rows = rows.set_axis(rows.index + 1).set_axis(heads[name, top], axis=1)
+        # A workbook holds a text once, however many cells share it.
+        self._check_size(sum(len(str(cell)) for cell in rows.to_numpy().flat), unpacked=True)
         blank = _blank(rows.map(str))
         if blank.any() and not blank[blank.argmax() :].all():
             self.first_gap = rows.index[blank][0]
@@ -311,13 +315,15 @@ class Parquet(Table):
         with self._reading("Parquet", ValueError, NotImplementedError):
             from pyarrow import parquet
 
-            about, wanted = parquet.read_metadata(self.path), set(map(plain, self.columns))
+            about = parquet.read_metadata(self.path)
             size = sum(about.row_group(i).total_byte_size for i in range(about.num_row_groups))
             # Even that size is of encoded values, in which a run of a million takes a few bytes.
             size = max(size, about.num_rows * about.num_columns * CELL_BYTES)
             self._check_size(size, unpacked=True)
-            unused = [name for name in about.schema.names if plain(name) not in wanted]
-            frame = pd.read_parquet(self.path, engine="pyarrow", read_dictionary=unused)
+            # As a category, a long text that many rows share is measured before it is copied.
+            frame = pd.read_parquet(self.path, engine="pyarrow", read_dictionary=about.schema.names)
+            texts = (column for _, column in frame.select_dtypes("category").items())
+            self._check_size(sum(map(_length, texts)), unpacked=True)
         yield _numbered(frame)
 
 
@@ -357,6 +363,12 @@ def _numbered(frame: pd.DataFrame) -> pd.DataFrame:
     """With a named index as a column, and the rows counted from 1."""
     levels = [name for name in frame.index.names if name and name not in frame]
     return (frame.reset_index(levels) if levels else frame).set_axis(range(1, len(frame) + 1))
+
+
+def _length(column: Any) -> int:
+    """The characters in all the cells of a categorical column."""
+    lengths = np.array([len(str(value)) for value in column.cat.categories.tolist()] + [0])
+    return int(lengths[column.cat.codes].sum())  # an empty cell has the code -1
 
 
 def _blank(frame: pd.DataFrame) -> Bools:

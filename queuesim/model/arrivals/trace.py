@@ -175,6 +175,6 @@ class Trace(Settings):
             raise ValueError('duration_format must be "%M:%S" or "%H:%M"')
         if self.format and "%" not in self.format:
             raise ValueError(f"format must be a pattern such as %Y%m%d %H%M, not {self.format!r}")
-        if self.format and (self.unit not in (None, "s") or self.dates):
+        if self.format and (self.unit not in (None, "s") or (self.dates and "%d" in self.format)):
             raise ValueError("format says how to read the stamps, so leave out unit and dates")
         return self

@@ -58,6 +58,11 @@ def test_calls_that_hung_up_are_not_counted_as_served(advised, talk):
     assert source.abandoned.tolist() == [False, True, False]
 
 
+def test_a_column_that_says_which_calls_were_answered(advised):
+    log = "t,w,talk,Answered (Y/N)\n0,0,9,Y\n1,4,0,N\n5,4,7,Y"
+    assert advised(log, "line 3", wait="w", size="talk").abandoned.tolist() == [False, True, False]
+
+
 @pytest.mark.parametrize(
     ("change", "keys", "message"),
     [
@@ -66,9 +71,15 @@ def test_calls_that_hung_up_are_not_counted_as_served(advised, talk):
         (
             ("", ""),
             {"size": "talk"} | MARKED,
-            "line 2: some jobs gave up.*`end` or `wait`.*`patience`",
+            "line 3: some jobs gave up.*`end` or `wait`.*`patience`",
         ),
         (("", ""), {"start": "at", "abandoned": False}, "line 3: at is empty"),
+        (("", ""), {"size": "talk"}, "line 3: talk is empty.*`abandoned.*`wait`, `end` or"),
+        (
+            ("2024-02-01 00:02", "2099-12-31 00:02"),
+            {"start": "at", "end": "ended"},
+            "line 4: ended .*a year after",
+        ),
         (("", ""), {"start": "queued_for"}, "numbers cannot be mixed"),
         (("", ""), {"end": "ended"}, "end needs start, wait or size"),
         (("", ""), {"start": "at", "abandoned": {"outcome": "Abandon"}}, "did you mean Abandoned"),

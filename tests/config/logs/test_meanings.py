@@ -6,11 +6,8 @@ import zipfile
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from queuesim import limits
-from queuesim.config.logs import cells
 from queuesim.errors import InputError
 
 RANDOM = np.random.default_rng(0)
@@ -80,27 +77,11 @@ def test_sizes_in_any_unit(prepare, name, sizes, keys, slot):
     assert same_jobs(source, 60 if slot else 1)
 
 
-@settings(max_examples=200)
-@given(st.text("0123456789:.,-+ dmshPTe", max_size=12), st.sampled_from([None, 1, 60]))
-def test_any_text_is_a_duration_or_is_refused(cell, one_colon):
-    try:
-        (value,) = cells.durations([cell], "point", one_colon)[0]
-    except cells.Unreadable:
-        return
-    assert 0 <= value <= 1e15
-    assert (value > 0) == any(digit in cell for digit in "123456789") or "e" in cell
-
-
-def test_days_before_a_duration_and_hours_before_one_colon():
-    assert cells.durations(["7-04:00:00", "1-02:30", "4:38"], "point", 60).tolist() == [
-        [7 * 86_400 + 4 * 3600, 86_400 + 2.5 * 3600, 4 * 3600 + 38 * 60]
-    ]
-
-
 @pytest.mark.parametrize(
     ("columns", "cause"),
     [
         ({"t": 45_322.375 + SECONDS / 86_400}, "line 2: t is '45322.375'.*day number"),
+        ({"t": 36_161.375 + SECONDS / 86_400}, "day number"),  # in 1999
         ({"t": TIMES.dt.strftime("%H%M%S").astype(int)}, "looks like a clock time"),
         ({"t": TIMES, "s": [f"{n // 60}:{n % 60:02}" for n in SIZES]}, "minutes or hours"),
     ],
@@ -109,9 +90,11 @@ def test_what_could_be_misread_is_refused_and_the_advice_is_right(advised, colum
     assert same_jobs(advised(csv(**{"s": SIZES} | columns), cause, size="s"))
 
 
-def test_hours_and_minutes_as_one_number(advised):
+@pytest.mark.parametrize("name", ["t", "hour"])
+def test_hours_and_minutes_as_one_number(advised, name):
     minutes = np.arange(5, 1440, 37)
-    source = advised(csv(t=minutes // 60 * 100 + minutes % 60), "'2331', which looks like a clock")
+    log = csv(**{name: minutes // 60 * 100 + minutes % 60})
+    source = advised(log, "'2331', which looks like a clock", time=name)
     assert source.stamps.tolist() == ((minutes - 5) * 60).tolist()
 
 
@@ -126,6 +109,32 @@ def test_days_are_never_folded(advised, order):
     rows += ["2024-01-31,18:00:00"]
     source = advised("\n".join(["day,t", *(rows[i] for i in order)]), "has no date")
     assert source.stamps.tolist() == [0, 9 * 3600 - 1, 25 * 3600 - 1, 34 * 3600 - 1]
+
+
+@pytest.mark.parametrize("pattern", ["%H:%M:%S", "%H%M"])
+def test_a_format_of_clock_times_need_not_change_when_dates_are_joined(prepare, advised, pattern):
+    times = pd.Series(pd.to_datetime(["2024-01-30 09:05", "2024-01-30 17:00", "2024-01-31 00:07"]))
+    clocks = times.dt.strftime(pattern)
+    log = csv(day=times.dt.date, t=clocks.astype(int) if pattern == "%H%M" else clocks)
+    assert advised(log, "steps back", format=pattern).stamps.tolist() == [0, 28_500, 54_120]
+    log = log.replace("2024-01-30", "01/02/2024").replace("2024-01-31", "02/02/2024")
+    source = advised(log, "ambiguous", time=["day", "t"], format=pattern)
+    assert source.stamps.tolist() == [0, 28_500, 54_120]
+
+
+@pytest.mark.parametrize("dash", ["-", " - "])
+def test_a_range_of_times_is_its_start_and_no_utc_offset(prepare, dash):
+    ranges = [f"9:00{dash}9:30", f"09:30{dash}10:00", f"10:00{dash}10:30"]
+    setup = prepare(csv(day="2024-01-31", t=ranges, n=5), time=["day", "t"], counts="n")
+    assert (setup.system.sources[0].stamps.tolist(), setup.horizon) == ([0, 1800, 3600], 5400)
+    zoned = prepare("t\n2024-03-10 01:59-05:00\n2024-03-10 04:00-04:00\n2024-03-10 05:00-04:00")
+    assert zoned.system.sources[0].stamps.tolist() == [0, 3660, 7260]
+
+
+def test_dates_may_span_more_seconds_than_there_may_be_slots(prepare):
+    days = np.append(0, RANDOM.integers(1, 60, 120).cumsum())
+    (source,) = prepare(csv(t=TIMES[0] + pd.to_timedelta(days, "D"))).system.sources
+    assert source.stamps[-1] == days[-1] * 86_400 > limits.TRACE_SLOTS
 
 
 @pytest.mark.parametrize(
@@ -152,7 +161,18 @@ def test_noise_in_rounded_stamps_does_not_hide_their_step(prepare):
     assert prepare(csv(t=days), unit="d").system.sources[0].interval == 60
 
 
+def test_real_batches_are_not_taken_for_rounding(prepare):
+    log = csv(t=TIMES.dt.floor("1min") + pd.Timedelta("7.123s"), s=1)
+    assert prepare(log, size="s").system.sources[0].interval == 0
+
+
+def test_stamps_that_a_spreadsheet_cut_to_six_digits(prepare):
+    with pytest.raises(InputError, match=r"'1\.70669E\+12'.*steps of 10000s"):
+        prepare(csv(t=[f"{stamp * 1000:.5E}" for stamp in EPOCH]))
+
+
 def test_whole_days_are_not_spread_unasked(advised):
+    assert advised(csv(t=["2024-01-30"] * 3), "steps of 1d").interval == 8 * 3600
     log = csv(t=[20240130] * 3 + [20240131] * 4)
     assert advised(log, "steps of 1d").interval == 8 * 3600
     timed = csv(t=["2024-01-30"] * 2 + ["2024-01-31"], at=["09:00", "09:30", "09:00"])
@@ -167,6 +187,14 @@ def test_a_file_of_counts_is_not_one_job_a_row(prepare, advised, name):
     assert (source.jobs, source.interval) == (SIZES[:30].sum(), 1800)
     assert prepare(log, counts=False).system.sources[0].jobs == 30
     assert prepare(log, counts=name, interval=0).system.sources[0].interval == 0
+
+
+@pytest.mark.parametrize("column", [range(100, 400, 10), [*range(29, 0, -1), "NA"]])
+def test_counts_that_rise_or_lack_a_value_are_noticed_too(prepare, column):
+    log = csv(t=range(0, 1800, 60), web=column, began=range(5, 1800, 60), left=range(9, 1800, 60))
+    with pytest.raises(InputError, match='`counts = "web"`'):
+        prepare(log)
+    assert prepare(log, start="began", end="left").system.sources[0].jobs == 30
 
 
 def test_an_interval_with_no_jobs_needs_no_size(prepare):
@@ -187,7 +215,8 @@ def test_a_busy_log_with_rounded_stamps_is_no_file_of_counts(prepare):
 def test_the_end_of_summer_time(advised, zone, first, order):
     instants = pd.Timestamp(first, tz="UTC") + pd.to_timedelta(SECONDS * 4, "s")
     log = csv(t=instants.tz_convert(zone).tz_localize(None)[::order])
-    assert advised(log, f"repeats.*{zone}").stamps.tolist() == (SECONDS * 4).tolist()
+    for keys in {}, {"timezone": "Asia/Tokyo"}:
+        assert advised(log, f"repeats.*{zone}", **keys).stamps.tolist() == (SECONDS * 4).tolist()
 
 
 def test_a_repeated_hour_in_sorted_rows_and_in_counts(advised):
@@ -234,6 +263,22 @@ def test_the_limit_on_bytes_is_checked_before_unpacking(prepare, tmp_path, monke
     monkeypatch.setattr(zipfile.ZipFile, "open", lambda *_, **__: pytest.fail("it was unpacked"))
     with pytest.raises(InputError, match="23,000 bytes when unpacked"):
         prepare(path)
+
+
+@pytest.mark.parametrize("name", ["log.xlsx", "log.parquet"])
+def test_a_text_that_many_rows_share_counts_for_each(prepare, tmp_path, monkeypatch, name):
+    frame = pd.DataFrame({"t": np.sqrt(range(100)), "note": "x" * 30_000})
+    monkeypatch.setattr(limits, "TRACE_BYTES", 2_000_000)
+    with pytest.raises(InputError, match="bytes when unpacked"):
+        prepare(save(frame, tmp_path / name))
+
+
+def test_a_workbook_with_no_header_or_in_the_old_format(prepare, tmp_path):
+    pd.DataFrame({"t": TIMES}).to_excel(path := tmp_path / "log.xlsx", header=False, index=False)
+    with pytest.raises(InputError, match="row 1: has no header"):
+        prepare(path)
+    with pytest.raises(InputError, match=r"save it as \.xlsx"):
+        prepare(path.rename(path.with_suffix(".xls")))
 
 
 def test_nested_json_with_fields_left_out(prepare, tmp_path):
