@@ -40,11 +40,10 @@ def _lines(source: Source, series: pd.DataFrame, metric: str, ax: Axes) -> Key:
     times, scale = values.index.to_numpy(), source.units.of(metric, series[metric])
     place = time_axis(source, ax, times[-1] + times[1])
     middles, values = place(times + times[1] / 2), values * scale.factor
+    line = partial(ax.plot, middles, marker="o", clip_on=False)  # so that a line along 0 shows
     # The observed line is broad and pale, so that it shows where the two coincide.
-    (real,) = ax.plot(middles, values["observed"], "o-", color="0.72", lw=3.2, ms=3)
-    (ours,) = ax.plot(
-        middles, values["simulated"], "o-", color=colour(source.policies, policy), lw=1.1, ms=1.2
-    )
+    (real,) = line(values["observed"], color="0.72", lw=3.2, ms=3)
+    (ours,) = line(values["simulated"], color=colour(source.policies, policy), lw=1.1, ms=1.2)
     scaled(ax, "y", scale.label(source.units.label(metric)), [])
     ax.set_ylim(bottom=0)
     return {"observed": real, f"simulated, under {policy}": ours}
