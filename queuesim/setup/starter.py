@@ -1,6 +1,5 @@
 """From logs to a commented scenario that runs as it stands."""
 
-import math
 import os
 import re
 import shlex
@@ -8,9 +7,8 @@ import tomllib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-import numpy as np
 import tomlkit
 
 from queuesim import limits
@@ -19,14 +17,18 @@ from queuesim.config.scenario import Scenario
 from queuesim.errors import CONTROL, InputError, at
 from queuesim.model.arrivals.recording import Recording
 from queuesim.model.arrivals.trace import Trace
-from queuesim.setup.logs import HOUR, read_logs
+from queuesim.setup import sizing
+from queuesim.setup.logs import read_logs
 
-LOAD = 0.8  # in the busy hours
-MOST_LOAD = 0.95
-BUSY = 0.9  # the share of the work that comes in hours no busier than the one that sizes the pool
 CLASSES = 100  # more than this is a column of ids, and not of classes
 
 Keys = dict[str, Any]
+
+
+class _Pool(NamedTuple):
+    servers: int
+    reason: str
+    size: float  # of the jobs that would load it well, for a log that has no sizes
 
 
 def write_starter(
@@ -52,12 +54,13 @@ def write_starter(
         raise InputError(f"{target} exists; name another file, or replace it with --force")
     with _advice_as_flags():
         queues = [each | queue for each in _queues(logs, trace, label)]
-        recordings = list(read_logs(_scenario(queues)).whole.values())
+        recordings = _read(queues)
+        pool = _pool(queues, recordings)
     for arrivals in (each["arrivals"] for each in queues):
         log = Path(arrivals["file"])
         near = log if log.is_absolute() else os.path.relpath(log.resolve(), target.parent.resolve())
         arrivals["file"] = Path(near).as_posix()
-    text = _text(_line(Path(name).name.removesuffix(".toml")), queues, recordings)
+    text = _text(_line(Path(name).name.removesuffix(".toml")), queues, recordings, pool)
     target.parent.mkdir(parents=True, exist_ok=True)
     target.write_text(text, encoding="utf-8")
     return target
@@ -66,6 +69,10 @@ def write_starter(
 def _scenario(queues: list[Keys]) -> Scenario:
     with at("--from"):
         return Scenario(time="continuous", slot="1s", queues=queues, schedulers=["oldest_first"])
+
+
+def _read(queues: list[Keys]) -> list[Recording]:
+    return list(read_logs(_scenario(queues)).whole.values())
 
 
 def _queues(logs: Sequence[Path], trace: Keys, label: str | None) -> list[Keys]:
@@ -112,51 +119,35 @@ def _advice_as_flags() -> Iterator[None]:
         raise InputError(re.sub(rf"`({keys})( = [^`]*)?`", flags, str(error))) from None
 
 
-def _most_in_service(recordings: list[Recording]) -> int:
-    """The most jobs that the logs show in service at once, or 0 if they do not show it."""
-    starts, ends = [], []
-    for log in recordings:
-        if not (len(log.sizes) and len(log.waits)) or np.isnan(log.waits[~log.abandoned]).any():
-            return 0
-        starts.append((log.stamps + log.waits)[~log.abandoned])
-        ends.append(starts[-1] + log.sizes[~log.abandoned])
-    start, end = np.sort(np.concatenate(starts)), np.sort(np.concatenate(ends))
-    # A job that ends as another starts, but for rounding, has handed its server over.
-    ended = end.searchsorted(start + 1e-6, side="right")
-    return int((np.arange(1, len(start) + 1) - ended).max())
-
-
-def _busy_work(recordings: list[Recording]) -> float:
-    """The seconds of work that come in a second of a busy hour. With no sizes, a job brings one."""
-    length, sizes = recordings[0].length, np.concatenate([log.sizes for log in recordings])
-    # Within a few job lengths, what comes says little of how many are in service.
-    hours = int(length / max(HOUR, 3 * sizes.mean() if len(sizes) else 0))
-    edges = np.linspace(0, length, max(hours, 1) + 1)
-    done = sum(log.before(edges, log.sizes if len(log.sizes) else 1) for log in recordings)
-    work = np.sort(np.diff(done)) / edges[1]
-    return float(work[work.cumsum().searchsorted(BUSY * work.sum())])
-
-
-def _servers(work: float) -> int:
-    near = {max(math.floor(work / LOAD), 1), max(math.ceil(work / LOAD), 1)}
-    count = min((n for n in near if work / n < MOST_LOAD), key=lambda n: abs(work / n - LOAD))
+def _pool(queues: list[Keys], recordings: list[Recording]) -> _Pool:
+    if not any(log.jobs for log in recordings):
+        raise InputError("--counts: the log has no jobs")
+    keys, work = queues[0]["arrivals"], sizing.busy_work(recordings)
+    stamped = "start" in keys and "end" in keys
+    if stamped and "size" in keys:  # which need not be the time from one to the other
+        recordings = _read(
+            [each | {"arrivals": each["arrivals"] | {"size": None}} for each in queues]
+        )
+    if (served := sizing.served_in(recordings)) and stamped:
+        count = sizing.most_in_service(served)
+        reason = "the most jobs that the log has in service at once"
+    elif served:
+        count, reason = sizing.fitted_to_waits(served), "what best explains the log's waits"
+    else:
+        count = sizing.servers_for(work)
+        load = work / count if "size" in keys else sizing.LOAD
+        reason = f"a load of {load:.2g} in the log's busy hours"
     if count > limits.SERVERS:
         raise InputError(
             f"this log would need {count:,} servers, over the limit of {limits.SERVERS:,}; "
             "if its sizes are not in seconds, give their factor, as in --size COLUMN=1ms"
         )
-    return count
+    return _Pool(count, reason, sizing.LOAD * count / work if work else 1)
 
 
-def _text(name: str, queues: list[Keys], recordings: list[Recording]) -> str:
-    sized, work = any(len(log.sizes) for log in recordings), _busy_work(recordings)
-    if not (jobs := sum(log.jobs for log in recordings)):
-        raise InputError("--counts: the log has no jobs")
-    if count := min(_most_in_service(recordings), limits.SERVERS):
-        reason = "the most jobs that the log has in service at once"
-    else:
-        count = _servers(work)
-        reason = f"a load of {work / count if sized else LOAD:.2g} in the log's busy hours"
+def _text(name: str, queues: list[Keys], recordings: list[Recording], pool: _Pool) -> str:
+    sized, jobs = any(len(log.sizes) for log in recordings), sum(log.jobs for log in recordings)
+    count, reason, size = pool
     rules = {"oldest_first": "first come, first served"}
     if len(queues) > 1:
         rules["lqf"] = "the longest queue"
@@ -182,7 +173,7 @@ def _text(name: str, queues: list[Keys], recordings: list[Recording]) -> str:
         if sized:
             lines += ['# discipline = "shortest"   # take the shortest job, not the oldest']
         else:
-            service = {"kind": "exponential", "mean": float(f"{LOAD * count / work:.3g}")}
+            service = {"kind": "exponential", "mean": float(f"{size:.3g}")}
             lines += [f"service = {_toml(service)}   # a placeholder: put in your own"]
         if not (log.patience or "patience" in queue):
             lines += ['# patience = "30s"          # a job that has waited so long leaves']

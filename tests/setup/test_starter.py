@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -94,6 +95,34 @@ def test_the_pool_is_sized_for_the_open_hours(command):
     # 50 calls an hour of 200 s each keep 2.8 agents busy, though only 0.9 over the whole day.
     pd.DataFrame({"t": 1_704_067_200 + seconds, "talk": 200}).to_csv("log.csv", index=False)
     assert written(command, "--from", "log.csv", "--time", "t", "--size", "talk").servers == 4
+
+
+@cache
+def served_by_four():
+    """Exact times in seconds, at a load of 0.8."""
+    queue = {"arrivals": 1 / 60, "service": {"kind": "exponential", "mean": 192}}
+    keys = {"time": "continuous", "server": {"count": 4}, "simulate": {"horizon": 300_000}}
+    case = queuesim.Scenario(queues=[queue], schedulers=["oldest_first"], **keys)
+    jobs = queuesim.event_log(case).dropna(subset="departure")
+    return jobs.assign(wait=jobs["start"] - jobs["arrival"])
+
+
+@pytest.mark.parametrize("step", [1, 60])
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "--start start --end departure",
+        "--start start --end departure --size size",
+        "--start start --size size",
+        "--wait wait --size size",
+        "--wait wait --end departure",
+    ],
+)
+def test_a_log_of_waits_gets_the_servers_that_it_had_however_it_is_rounded(command, flags, step):
+    jobs = served_by_four()
+    stamps = jobs[["arrival", "start", "departure"]] // step * step + 1_704_067_200
+    stamps.join((jobs[["wait", "size"]] / step).round() * step).to_csv("log.csv", index=False)
+    assert written(command, "--from", "log.csv", "--time", "arrival", *flags.split()).servers == 4
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,7 @@ from queuesim.config.logs.rows import Rows
 from queuesim.model.types import Bools, Floats, Ints
 from queuesim.model.units import SECOND, UNITS, YEAR
 
+NOISE = 0.02  # of the time in the system, which rounding may turn into waits or sizes
 _GAVE_UP = re.compile(r"(?i)aband|\bh[au]ng|missed|lost|unanswered|no.?answer|reneg|gave.?up|lwbs")
 _SERVED = re.compile(r"(?i)\b(answered|served|handled|connected)")
 _YES, _NO = {"1", "y", "yes", "true"}, {"0", "n", "no", "false"}
@@ -105,10 +106,15 @@ def _rest(rows: Rows, stays: Floats, part: Floats, step: int) -> Floats:
     """What is left of each stay, after its wait or its size."""
     end, rest = str(rows.trace.end), stays - part
     _refuse_empty(rows, ~rows.abandoned & np.isnan(stays), end)
-    rounding = 0 if rows.trace.start else SECOND / step  # of a duration, against the stamps
     cause = "service began" if rows.trace.start or rows.trace.wait else "its size allows"
-    early = ~rows.abandoned & (rest < -rounding)
-    rows.refuse(early, [end], f"which is earlier than {cause}; {_STAMP_FIX}")
+    cause, short = f"which is earlier than {cause}", np.where(rows.abandoned, 0, -rest).clip(0)
+    # Rounding can leave a stay a little shorter than a duration that is part of it.
+    in_minutes = not (np.round(stays[~rows.abandoned] * step) % UNITS["min"]).any()
+    rounding = 0 if rows.trace.start else UNITS["min" if in_minutes else "s"] / step
+    rows.refuse(short > rounding, [end], f"{cause}; {_STAMP_FIX}")
+    if short.sum() > NOISE * np.nansum(stays):
+        fix = "the stamps are too coarse to take a duration from, so leave out `end`"
+        rows.refuse(short > 0, [end], f"{cause}; {fix}")
     return np.maximum(rest, 0)
 
 

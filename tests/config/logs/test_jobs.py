@@ -118,6 +118,18 @@ def test_a_loss_system_has_no_patience_at_all():
     assert not estimate.sample().any()
 
 
+def test_a_wait_is_not_made_of_rounding(prepare):
+    times = 1.7e9 + np.sqrt(np.arange(200)) * 99
+
+    def read(size):
+        log = pd.DataFrame({"t": times // 1, "left": (times + size) // 1, "s": size})
+        return prepare(log, end="left", size="s").system.sources[0]
+
+    assert read(200.3).waits.max() < 1
+    with pytest.raises(InputError, match=r"too coarse.*leave out `end`"):
+        read(0.3)
+
+
 def test_rows_of_one_stamp_come_in_the_order_of_their_service(prepare):
     log = pd.DataFrame({"t": 5, "a": [None, 9, 5], "b": [7, 12, 9]})
     assert prepare(log, start="a", end="b").system.sources[0].waits.tolist() == [0, 4, 2]
