@@ -28,10 +28,10 @@ def slotted(third="lqf", buffer=None, **keys):
     )
 
 
-def rollouts(third, lanes=100, length=50_000):
+def rollouts(third, replications=100, length=50_000):
     problem = prepare_queues(slotted(third)).problem(root(1))
-    weights, seeds = np.full((lanes, 3), 1 / 3), np.arange(lanes)
-    return lanes * length, lambda: -problem.rollouts(weights, length, seeds).mean()
+    weights, seeds = np.full((replications, 3), 1 / 3), np.arange(replications)
+    return replications * length, lambda: -problem.rollouts(weights, length, seeds).mean()
 
 
 def mixture(third="lqf", horizon=1e6, replications=20, engine="compiled"):

@@ -19,6 +19,7 @@ from queuesim.learners.protocol import Record
 from queuesim.model.types import Floats
 
 PAIRS = 16
+_WIDENINGS = 4  # of bounds that were guessed, if the best lies near one
 _MANY = 75  # coordinates
 # The first and the last width of a perturbation, and then of a step, in the coordinates' scales.
 _SCALED = np.array([[3.0, 1.2], [0.8, 0.12]])
@@ -46,10 +47,16 @@ def tune(problem: Problem, rng: np.random.Generator) -> Iterator[Record]:
             yield record(point)
     surveying, limited = not tunable.scaled.all(), bool(rollouts.goal.targets)
     last = int(budget * (0.35 if problem.goal.targets else 0.2 * (surveying or limited)))
-    prices = PrimalDual(rollouts, tunable.numbers, last)
+    prices = PrimalDual(rollouts, lambda points: tunable.numbers(points), last)
     if surveying:
         for point in _survey(prices, tunable, rng, 0.25 * budget):
             yield record(point)
+        for _ in range(_WIDENINGS):
+            if (wider := tunable.widened(tunable.numbers(point[None])[0])) is None:
+                break
+            tunable = problem.tunable = wider
+            for point in _survey(prices, tunable, rng, 0.05 * budget):
+                yield record(point)
         scales[~tunable.scaled] = _scales(prices, tunable, point, 0.1 * budget)
     surveyed = point
     lengths = _lengths(problem, budget - last - problem.slots, len(point))
@@ -59,8 +66,7 @@ def tune(problem: Problem, rng: np.random.Generator) -> Iterator[Record]:
         point = prices.settled(point, budget - problem.slots)
     elif surveying:
         point = _polished(prices, tunable, rng, point, surveyed, scales, budget - problem.slots)
-    params = tunable.numbers(point[None])[0]
-    yield Record(params=params, note=tunable.remark(params))
+    yield record(point)
 
 
 def _lengths(problem: Problem, slots: int, dimensions: int) -> list[int]:

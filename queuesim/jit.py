@@ -12,7 +12,7 @@ from queuesim.fingerprint import fingerprint
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-_unregistered: list[tuple[Callable[..., Any], dict[str, Any]]] = []
+_unregistered: list[tuple[Callable[..., Any], bool]] = []  # each with whether it is inlined
 _watchers: list[Callable[[bool], None]] = []
 
 
@@ -33,13 +33,13 @@ def _tell(done: bool) -> None:
 
 def helper(function: F) -> F:
     """Let kernels call this function. It is inlined there."""
-    _unregistered.append((function, {"forceinline": True}))
+    _unregistered.append((function, True))
     return function
 
 
 def subroutine(function: F) -> F:
     """A helper that is long and called from many places, where inlining would slow compiling."""
-    _unregistered.append((function, {}))
+    _unregistered.append((function, False))
     return function
 
 
@@ -60,8 +60,10 @@ def compiled(function: Callable[..., Any], cache: bool = True, **options: Any) -
     from queuesim import numba_internals
 
     while _unregistered:
-        callee, inlining = _unregistered.pop()
-        register_jitable(error_model="numpy", no_cfunc_wrapper=True, **inlining)(callee)
+        callee, inlined = _unregistered.pop()
+        pipeline = numba_internals.Inlined if inlined else numba_internals.Linked
+        # Numba compiles a function anew for each set of options that its callers have.
+        register_jitable(error_model="numpy", forceinline=True, pipeline_class=pipeline)(callee)
     options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, **options}
     digest = fingerprint((function, options))
     # Machine code is linked by name, so two versions of a function must not share one.

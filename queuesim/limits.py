@@ -1,6 +1,12 @@
 """The largest inputs that are accepted. docs/limits.md explains each."""
 
 QUEUES = 1_000
+CONCURRENCY = 1_000_000
+OUTAGES = 10_000
+CHANGES = 10**8
+RETRIES = 1_000
+POLICIES = 2_000
+TEAM_PLACES = 1_000_000
 SERVERS = 100_000
 POOLS = 1_000
 CONFLICT_GROUPS = 10_000

@@ -4,23 +4,26 @@ Numba's own cache lives beside the source, watches only the kernel's own file, a
 damaged entry. This one is keyed by a fingerprint of all that the kernel refers to.
 """
 
+import gc
 import hashlib
 import operator
 import os
 import pickle
 import sys
 import tempfile
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from types import FunctionType
+from types import SimpleNamespace
 from typing import Any
 
 import numba
 import numpy as np
 from numba.core import ir
 from numba.core.caching import NullCache
-from numba.core.compiler import CompilerBase, CompileResult, DefaultPassBuilder, run_frontend
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler, CompilerBase, CompileResult, DefaultPassBuilder
+from numba.core.compiler_lock import global_compiler_lock
 from numba.core.compiler_machinery import FunctionPass, register_pass
 from numba.core.ir_utils import build_definitions
 from numba.core.untyped_passes import IRProcessing
@@ -29,9 +32,30 @@ from platformdirs import user_cache_path
 
 
 def dispatcher(function: Callable[..., Any], **options: Any) -> Any:
-    """Compiled even under NUMBA_DISABLE_JIT, since kernels wrap integers as Python does not."""
-    numba.config.DISABLE_JIT = False
-    return numba.jit(function, nopython=True, **options)
+    with _own_settings():
+        made = numba.jit(function, nopython=True, **options)
+    made.compile = _own_settings()(made.compile)
+    return made
+
+
+@contextmanager
+def _own_settings() -> Iterator[None]:
+    """Ignore two of the user's settings while we compile, and leave them as they were.
+
+    Kernels wrap integers as Python does not, and a user's function must have its bounds checked.
+    """
+    with global_compiler_lock:
+        numba.config.reload_config()
+        theirs = numba.config.DISABLE_JIT, numba.config.BOUNDSCHECK
+        numba.config.DISABLE_JIT, numba.config.BOUNDSCHECK = False, None
+        collecting = gc.isenabled()
+        gc.disable()  # which would take a tenth of the time, and find little
+        try:
+            yield
+        finally:
+            numba.config.DISABLE_JIT, numba.config.BOUNDSCHECK = theirs
+            if collecting:
+                gc.enable()
 
 
 def address(dispatcher: Any, signature: Any) -> int:
@@ -39,43 +63,52 @@ def address(dispatcher: Any, signature: Any) -> int:
     return int(result.library.get_pointer_to_function(result.fndesc.llvm_func_name))
 
 
-def attributes_read(function: Any, place: int = 0, depth: int = 0) -> set[str] | None:
-    """The attributes of one argument that a function reads; None if it may do more with it."""
-    function = getattr(function, "py_func", function)
-    if (
-        not isinstance(function, FunctionType)
-        or place >= function.__code__.co_argcount
-        or depth > 8
-    ):
-        return None
-    try:
-        code = run_frontend(function)
-    except Exception:  # it will not compile either
-        return None
-    name, found = function.__code__.co_varnames[place], set[str]()
-    for statement in (each for block in code.blocks.values() for each in block.body):
-        value: Any = getattr(statement, "value", None)
-        if isinstance(value, ir.Arg) or name not in [each.name for each in statement.list_vars()]:
-            continue
-        if not isinstance(statement, ir.Assign) or statement.target.name == name:
-            return None
-        if getattr(value, "op", "") == "getattr":
-            found.add(value.attr)
-        elif getattr(value, "op", "") == "call" and not (value.kws or value.vararg):
-            (definition, *others) = code._definitions[value.func.name]
-            callee = None if others else getattr(definition, "value", None)
-            places = [i for i, argument in enumerate(value.args) if argument.name == name]
-            for inner in [attributes_read(callee, i, depth + 1) for i in places] or [None]:
-                if inner is None:
-                    return None
-                found |= inner
-        else:
-            return None
-    return found
-
-
 def cache_on_disk(dispatcher: Any, digest: str, tell: Callable[[bool], None]) -> None:
     dispatcher._cache = _Cache(dispatcher.py_func.__name__, digest, tell)
+
+
+class Linked(Compiler):  # type: ignore[misc]
+    """A pipeline for a function that only compiled code calls.
+
+    Numba would optimise it, with all that it calls, and make machine code of that. Each caller
+    would then do the same again, which takes five times as long as doing it once, in the kernel.
+    """
+
+    inlined = False
+
+    def define_pipelines(self) -> Any:
+        self.state.library = _Part(self.state.targetctx.codegen(), self.state.func_id.func_qualname)
+        self.state.library.inlined = self.inlined
+        return super().define_pipelines()
+
+
+class Inlined(Linked):
+    inlined = True
+
+
+class _Part(JITCodeLibrary):  # type: ignore[misc]
+    @property
+    def codegen(self) -> Any:
+        """With no machine code, there is nowhere to note the function's Python environment."""
+        return SimpleNamespace(set_env=lambda name, environment: None)
+
+    def add_ir_module(self, module: Any) -> None:
+        for function in () if self.inlined else module.functions:
+            function.attributes.discard("alwaysinline")
+        super().add_ir_module(module)
+
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+        for function in module.functions:
+            if not function.is_declaration:
+                passes, builder = self._codegen._function_pass_manager()
+                passes.run(function, builder)
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
 
 
 class StrictDivision(CompilerBase):  # type: ignore[misc]

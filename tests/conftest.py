@@ -29,7 +29,7 @@ class Outcome(NamedTuple):
 
 @pytest.fixture(autouse=True)
 def _own_plugins(monkeypatch):
-    for registry in "_schedulers", "_learners", "_files":
+    for registry in "_functions", "_learners", "_files":
         monkeypatch.setattr(plugins, registry, {})
 
 

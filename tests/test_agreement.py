@@ -4,63 +4,20 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from agreement import SHORT, agree
 from cases import covers, scenarios
+from fleets import fleets
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from networks import networks
 
 import queuesim
-from queuesim.compiled import CompiledEngine
-from queuesim.model.streams import children, root
+from queuesim.compiled.engine import CompiledEngine
+from queuesim.model.streams import root
 from queuesim.policies.policy import Mixture
 from queuesim.setup import prepare_queues
-from queuesim.simulation import SimpyEngine
-from queuesim.simulation.totals import QUEUE_SUMS, Totals
-
-STOPS = [*range(1, 12), 100, 257, 700]
-SHORT = [*range(1, 25), 60]  # so often that the sums are those of single jobs
-
-
-def same(fast, slow, exact=False):
-    np.testing.assert_array_equal(fast.positions(), slow.positions())
-    for field, ours, theirs in zip(Totals._fields, fast.totals, slow.totals, strict=True):
-        if field in ("histogram", "waits") and not np.array_equal(ours, theirs):
-            ours, theirs = ours.sum(axis=2), theirs.sum(axis=2)  # rounding may cross a bin's edge
-        np.testing.assert_allclose(ours, theirs, 0 if exact else 1e-9, 1e-9, err_msg=field)
-
-
-def still_there(simulation):
-    """[queue, lane]: how many jobs, and the sums of their times. In slots, only delays count."""
-    found = np.zeros((*simulation.totals.lengths.shape, 5))
-    for q, lane, *times in simulation.present():
-        found[q, lane] = len(times[0]), *np.sum(times, axis=1)
-    return found if simulation.system.continuous else found[..., [0, 1, 3]]
-
-
-def agree(setup, policy, discount=1.0, stops=STOPS):
-    system, keys = setup.system, children(root(setup.scenario.seed), np.arange(2))
-    engines = [SimpyEngine(system, policy), CompiledEngine(system, policy)]
-    engines += [CompiledEngine(system, policy, general=True)] * system.plain
-    slow, *others = (engine.start(keys, discount, stops[-1]) for engine in engines)
-    counting = engines[-1].start(keys, discount)
-    for stop in stops:
-        for simulation in slow, counting, *others:
-            simulation.advance(stop)
-        for fast in others:
-            same(fast, slow, exact=discount == 1 and not system.continuous)
-        np.testing.assert_allclose(counting.totals.area, slow.totals.area, 1e-9, 1e-9)
-        assert (slow.totals.lengths <= system.buffers[:, None]).all()
-    totals, left = slow.totals, still_there(slow)
-    for fast in others:
-        np.testing.assert_allclose(still_there(fast), left, 1e-9, 1e-8)
-    if discount == 1:
-        lost, queues = totals.dropped + totals.abandoned, len(system.queues)
-        gone = totals.served + lost + totals.lengths
-        assert (system.initial[:, None] + totals.arrived == gone).all()
-        gone = totals.whole("served") + (lost + totals.lengths).sum(axis=0)
-        assert (system.initial.sum() + totals.whole("arrived") == gone).all()
-        assert (totals.histogram[:queues].sum(axis=2) == totals.served).all()
-        assert (left[..., 0] == totals.lengths).all()
+from queuesim.simulation.engine import SimpyEngine
+from queuesim.simulation.totals import QUEUE_SUMS
 
 
 @pytest.mark.parametrize("continuous", [False, True])
@@ -71,20 +28,43 @@ def test_networks(continuous, data, discount, mixed):
     agree(setup, setup.policies["mix"] if mixed else setup.schedulers[0], discount, SHORT)
 
 
+@settings(max_examples=100)
+@given(fleets(), st.sampled_from([1.0, 1.0, 0.95]))
+def test_fleets(keys, discount):
+    setup = prepare_queues(queuesim.Scenario(**keys))
+    agree(setup, list(setup.policies.values())[-1], discount, SHORT)
+
+
+@pytest.mark.slow
+@settings(max_examples=20)
+@given(fleets())
+def test_a_copied_fleet_goes_on_as_its_source_does(keys):
+    setup = prepare_queues(queuesim.Scenario(**keys))
+    policy, areas = list(setup.policies.values())[-1], []
+    for engine in SimpyEngine, CompiledEngine:
+        simulation = engine(setup.system, policy).start(root(1).repeat(2), detail=40)
+        simulation.set_params(np.array([policy.params] * 2))
+        simulation.advance(20)
+        simulation.copy(np.array([0]), np.array([1]))
+        simulation.advance(40)
+        areas += list(simulation.totals.area.T)
+    np.testing.assert_allclose(areas, [areas[0]] * 4, 1e-9, 1e-9)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("generated", [scenarios, networks])
 @pytest.mark.parametrize("continuous", [False, True])
 @settings(max_examples=8)
 @given(data=st.data())
-def test_a_copied_lane_goes_on_as_its_source_does(generated, continuous, data):
+def test_a_copied_replication_goes_on_as_its_source_does(generated, continuous, data):
     setup = prepare_queues(queuesim.Scenario(**data.draw(generated(continuous))))
     mix, keys = setup.policies["mix"], root(1).repeat(2)
     for engine in SimpyEngine, CompiledEngine:
         simulation = engine(setup.system, mix).start(keys, detail=60)
-        simulation.remix(np.array([mix.numbers, np.eye(len(mix.parts))[0]]))
+        simulation.set_params(np.array([mix.params, np.eye(len(mix.params))[0]]))
         simulation.advance(30)
-        simulation.copy_lanes(np.array([0]), np.array([1]))
-        simulation.remix(np.array([mix.numbers] * 2))
+        simulation.copy(np.array([0]), np.array([1]))
+        simulation.set_params(np.array([mix.params] * 2))
         simulation.advance(60)
         for name in "lengths", *QUEUE_SUMS, "histogram":
             sums = getattr(simulation.totals, name)
@@ -107,7 +87,7 @@ def test_a_gate_over_a_mixture(continuous, data):
     setup = prepare_queues(
         queuesim.Scenario(**data.draw(scenarios(continuous) | networks(continuous)))
     )
-    parts = (*setup.schedulers, setup.policies["mix"])
+    parts = (*setup.schedulers, setup.policies["mix"].scheduler)
     shape = (*setup.problem(root(0)).gate_shape()[:2], len(parts))
     gate = Mixture("gate", parts, np.random.default_rng(1).normal(size=shape), "gated")
     agree(setup, replace(gate, dwell=data.draw(st.integers(1, 2))), stops=SHORT)

@@ -16,11 +16,13 @@ from queuesim import limits
 from queuesim.analysis.figures import charts
 from queuesim.config import plugins
 from queuesim.config.tables import sections
-from queuesim.config.tables.schedulers import KINDS, Entry
+from queuesim.config.tables.rules import DispatcherEntry, ScalerEntry, SchedulerEntry, kinds
 from queuesim.config.tables.study import Study
 from queuesim.model.durations import Duration
-from queuesim.model.queues import Arrivals, Pool, Queue
+from queuesim.model.pools import Pool
+from queuesim.model.queues import Arrivals, Queue
 from queuesim.model.tabular import Mdp
+from queuesim.policies.hooks import SCHEDULER
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -74,7 +76,7 @@ def rows(page, heading):
         ("Top level", [queuesim.Scenario]),
         ("`[[queues]]`", [Queue]),
         ("`[server]` and `[[servers]]`", [Pool]),
-        ("A scheduler's table", [Entry]),
+        ("A rule's table", [SchedulerEntry, DispatcherEntry, ScalerEntry]),
         ("`[simulate]`", [sections.Simulate]),
         ("`[learn]`", [sections.Learn]),
         ("Learners", list(map(plugins.find_learner, plugins.BUILT_IN_LEARNERS))),
@@ -105,7 +107,7 @@ def test_every_figure_is_listed_with_its_options():
 def test_every_scheduler_and_limit_is_listed():
     assert {row[0][0] for row in rows("schedulers.md", "Built-in schedulers")} == {
         "serve_<queue>",
-        *KINDS,
+        *kinds(SCHEDULER),
     }
     stated = re.findall(r"\| ([\d,]+) \| `(\w+)`", (ROOT / "docs/limits.md").read_text())
     in_code = {name: value for name, value in vars(limits).items() if name.isupper()}

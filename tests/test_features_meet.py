@@ -16,8 +16,9 @@ from pydantic import BaseModel
 import queuesim
 from queuesim.config import plugins
 from queuesim.config.schema import tables_in, words_in
-from queuesim.config.tables.schedulers import KINDS, Entry
+from queuesim.config.tables.rules import SchedulerEntry, kinds
 from queuesim.config.tables.sections import Method
+from queuesim.policies.hooks import SCHEDULER
 
 LONG = int(os.environ.get("SCENARIOS", 0))
 
@@ -81,7 +82,7 @@ def used(value, keys):
 def test_every_key_of_the_schema_is_generated():
     tables = queuesim.Scenario, *map(plugins.find_learner, plugins.BUILT_IN_LEARNERS)
     missing = {key for table in tables for key in defined(table)}
-    missing |= {(Entry.__name__, "kind", kind) for kind in KINDS}
+    missing |= {(SchedulerEntry.__name__, "kind", kind) for kind in kinds(SCHEDULER)}
     for number in range(1500):
         keys = whole_schema.generate(random.Random(number))
         with contextlib.suppress(queuesim.InputError):

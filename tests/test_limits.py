@@ -73,6 +73,16 @@ def own(state):
     return 0
 
 
+def fleet(queues=1, **keys):
+    check(queues, time="continuous", **keys)
+
+
+def named(kind, count):
+    return [{"kind": kind, "name": f"{kind}{number}"} for number in range(count)]
+
+
+OUTAGE = {"at": 1, "servers": 1, "lasts": 1}
+ENDLESS = {"attempts": float("inf"), "backoff": 1e-9}
 PAIRS = [[f"q{q}", f"q{q + 1}"] for q in range(1, 60, 2)]
 PHASES = most.PHASES + 1
 MANY = most.ONLINE_PAIRS + 1
@@ -84,6 +94,23 @@ PAST = {
     "CONFLICT_SETS": lambda: check(60, conflicts=PAIRS),
     "CONFLICT_SETS with channels": lambda: check(60, each={"connected": 0.5}, servers=[{}, {}]),
     "SCHEDULERS": lambda: check(schedulers=["lqf"] * (most.SCHEDULERS + 1)),
+    "POLICIES": lambda: fleet(schedulers=named("lqf", 50), dispatchers=named("random", 41)),
+    "CONCURRENCY": lambda: fleet(server={"concurrency": most.CONCURRENCY + 1, "slowdown": 0}),
+    "OUTAGES": lambda: fleet(server={"outages": [OUTAGE] * (most.OUTAGES + 1)}),
+    "CHANGES by a scaler": lambda: fleet(
+        server={"max_count": 2, "cost": 1}, scalers=[{"kind": "hpa", "interval": 1e-9}]
+    ),
+    "CHANGES by failures": lambda: fleet(
+        server={"uptime": 1e-9, "repair": 1e-9, "on_failure": "drop"}
+    ),
+    "RETRIES": lambda: queuesim.run(
+        scenario([0.9], each={"buffer": 1, "retry": ENDLESS}, time="continuous")
+    ),
+    "TEAM_PLACES": lambda: fleet(
+        20,
+        servers=[{"count": 90_000}, *({"serves": [f"q{q + 1}"]} for q in range(20))],
+        dispatchers=["random"],
+    ),
     "HORIZON": lambda: check(horizon=most.HORIZON + 1),
     "REPLICATIONS": lambda: check(replications=most.REPLICATIONS + 1),
     "QUEUE_REPLICATIONS": lambda: check(11, replications=most.REPLICATIONS),
@@ -139,8 +166,8 @@ PAST = {
         3, 30, "optimal", time="continuous", servers=[{"preemptive": True}] * 8
     ),
 }
-# Past these the solver changes its method, and refuses nothing.
-SWITCHES = {"EXACT_FILL", "DIAMETER_STATES"}
+# Past these the solver changes its method, or a run is no longer extended. Nothing is refused.
+SWITCHES = {"EXACT_FILL", "DIAMETER_STATES", "EVENTS", "SIMPY_EVENTS"}
 
 
 def test_every_limit_is_tried():

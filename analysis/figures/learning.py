@@ -98,6 +98,10 @@ def curves(source: Source, policy: Names = None) -> Iterator[Panel]:
         drawn = lines(ax, table, units.score, "policy", source.policies, "slots")
         key = {_label(source, name): line for name, line in drawn.items()}
         scores = [line.get_ydata() for line in drawn.values()]
+        best = source.run.get("exact", {}).get("optimal", {}).get(units.score)
+        if isinstance(best, float):
+            key["the optimum"] = ax.axhline(best, color="0.3", linestyle=":", linewidth=1)
+            scores.append(np.array([best]))
         slots = "slots simulated" if units.queues else "steps taken"
         spent = table["slots"]
         scaled(ax, "x", slots, [spent.min(), spent[spent > 0].min(), spent.max()])

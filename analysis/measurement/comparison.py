@@ -37,6 +37,8 @@ def compare(
 ) -> Findings[Run]:
     """A run's findings, but for the words of its `finding`. A higher `sign` × score is better."""
     for name, each in learned.trials.items():
+        if learned.learners[name].get("averaged"):
+            trials.average(judged[name], each)
         trials.widen(judged[name], each)
     scores = {name: estimates(policy.document)[score] for name, policy in judged.items()}
     contenders = _contenders({name: each.document for name, each in judged.items()}, free_loss)

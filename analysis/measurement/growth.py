@@ -27,7 +27,9 @@ def grows(system: System, early: Floats, late: Floats) -> Bools:
     confidence = 1 - SIGNIFICANCE / len(late)
     in_sum = surely_positive(late - GROWING * early, confidence)
     typically = surely_positive(_log_ratio(early, late) - math.log(GROWING), confidence)
-    return typically if has_no_mean(system) else in_sum if system.plain else in_sum | typically
+    return (
+        typically if has_no_mean(system) else in_sum if system.single_server else in_sum | typically
+    )
 
 
 def levels_off(system: System, early: Floats, late: Floats) -> Bools:
@@ -38,7 +40,7 @@ def levels_off(system: System, early: Floats, late: Floats) -> Bools:
         return typically
     # The logarithm alone would overlook a few replications that run away.
     typically &= late.mean(axis=1) < 1.25 * early.mean(axis=1)
-    return in_sum if system.plain else in_sum | typically
+    return in_sum if system.single_server else in_sum | typically
 
 
 def falls_behind(waiting: Floats, arrived: Floats) -> bool:

@@ -15,7 +15,7 @@ def describe(system: System) -> Network:
             for queue, rate in zip(system.queues, system.rates.tolist(), strict=True)
         ],
         pools=[
-            NetworkPool(name=p.name, count=p.count, load=finite(load), serves=dict(p.speeds(names)))
+            NetworkPool(name=p.name, count=p.most, load=finite(load), serves=dict(p.speeds(names)))
             for p, load in zip(system.pools, loads, strict=True)
         ],
         conflicts=[[names[q] for q in group] for group in system.conflicts],

@@ -11,8 +11,8 @@ from queuesim.model.system import System
 from queuesim.model.types import Bools, Floats, Ints, Keys
 from queuesim.policies import index_rule
 from queuesim.policies.built_in import record_of
-from queuesim.policies.hook import Scheduler
-from queuesim.policies.policy import Mixture, Policy, features
+from queuesim.policies.hooks import Rule
+from queuesim.policies.policy import Decider, Mixture, features
 from queuesim.simulation.totals import Engine
 
 LONGEST = 40  # packets; a map shows the corner in which a stable system lives
@@ -20,20 +20,20 @@ STATES = 5000  # the most visited are kept
 LOOKS = 300  # at each replication that is watched
 
 
-def is_fixed(policy: Policy) -> bool:
+def is_fixed(policy: Decider) -> bool:
     return isinstance(policy, Mixture) and policy.kind == "fixed"
 
 
-def of_mixture(policy: Policy, system: System) -> dict[str, pd.DataFrame]:
-    if isinstance(policy, Scheduler) or policy.kind == "fixed":
+def of_mixture(policy: Decider, system: System) -> dict[str, pd.DataFrame]:
+    if isinstance(policy, Rule) or policy.kind == "fixed":
         return {}
     tables = {"gate": _gate(policy, system)} if policy.kind == "gated" else {}
     return tables | ({"map": _map(policy, system)} if len(system.queues) == 2 else {})
 
 
-def of_index_rule(policy: Policy, system: System) -> dict[str, pd.DataFrame]:
+def of_index_rule(policy: Decider, system: System) -> dict[str, pd.DataFrame]:
     """Its coefficients, by name. Pools that have no choice are left out."""
-    if not (isinstance(policy, Scheduler) and policy.kind == "index" and record_of(policy)):
+    if not (isinstance(policy, Rule) and policy.kind == "index" and record_of(policy)):
         return {}
     names = index_rule.features(system.names)
     pools, rows = index_rule.rows_of(np.array(policy.params), len(system.queues))
@@ -77,15 +77,21 @@ def visits(
 
 
 def watch(
-    name: str, policy: Policy, system: System, engine: Engine, key: Keys, horizon: float, slow: bool
+    name: str,
+    policy: Decider,
+    system: System,
+    engine: Engine,
+    key: Keys,
+    horizon: float,
+    slow: bool,
 ) -> dict[str, pd.DataFrame]:
     """What any policy does in the states that a short simulation visits. `slow` shortens it."""
     gated = isinstance(policy, Mixture) and policy.kind == "gated"
     if len(system.queues) not in (2, 3) and not gated:
         return {}
-    lanes, slots = (2, 2000) if slow else (min(system.lanes, 100), 10_000)
+    replications, slots = (2, 2000) if slow else (min(system.side_by_side, 100), 10_000)
     backlogs, serving, positions = _looks(
-        system, engine, key, lanes, min(horizon, slots * system.tick)
+        system, engine, key, replications, min(horizon, slots * system.tick)
     )
     tables = {"visits": visits(name, system.names, backlogs, serving, np.ones(len(backlogs)))}
     if gated and isinstance(policy, Mixture):
@@ -94,13 +100,13 @@ def watch(
 
 
 def _looks(
-    system: System, engine: Engine, key: Keys, lanes: int, span: float
+    system: System, engine: Engine, key: Keys, replications: int, span: float
 ) -> tuple[Ints, Floats, Ints]:
     """Backlogs, the servers at work on each queue, and the first server's position, a row a look.
 
     The busy time that a queue gains in a moment shows who serves it, whatever the engine or policy.
     """
-    simulation = engine.start(children(key, np.arange(lanes)), detail=span)
+    simulation = engine.start(children(key, np.arange(replications)), detail=span)
     moment = 1e-4 * system.tick if system.continuous else 1
     # The golden ratio spreads the looks evenly, and out of step with any period.
     times = np.sort(np.arange(1, LOOKS + 1) * (5**0.5 - 1) / 2 % 1) * (span - moment)

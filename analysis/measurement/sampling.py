@@ -85,7 +85,7 @@ class Sampler:
 
     def samples(self, first: Schedule) -> Iterator[Sample]:
         """At this schedule's horizon, at twice that, and so on."""
-        size, warmups, schedule = self.system.lanes, first.warmups, first
+        size, warmups, schedule = self.system.side_by_side, first.warmups, first
         numbers = np.split(np.arange(self.replications), range(size, self.replications, size))
         leader = _Group(self, numbers[0], schedule)
         while True:
@@ -154,8 +154,8 @@ def discounted_costs(
 ) -> Floats:
     length, rollouts = discounted_rollouts(discount, horizon, replications)
     costs = []
-    for first in range(0, rollouts, system.lanes):
-        numbers = np.arange(first, min(first + system.lanes, rollouts))
+    for first in range(0, rollouts, system.side_by_side):
+        numbers = np.arange(first, min(first + system.side_by_side, rollouts))
         simulation = engine.start(children(key, numbers), discount)
         simulation.advance(length)
         costs.append(simulation.totals.cost(system))
@@ -211,7 +211,7 @@ class _Group:
         """From the end of the statistics, run to the horizon, and read all."""
         simulation = self.simulation
         tally = Tally(simulation, self.marks[warmup])
-        sums = tally.sums | {"pools": tally.pools}
+        sums = tally.sums | {"pools": tally.pools.busy, "duty": tally.pools.duty}
         if self.sampler.follow:
             self.advance(schedule, schedule.horizon)
             self._follow()
@@ -248,7 +248,7 @@ class _Group:
         """How many of the jobs that had come by this time are still there."""
         simulation = self.simulation
         age = simulation.time - simulation.system.through(time)
-        return sum(int((jobs.journey_delays >= age).sum()) for jobs in simulation.present())
+        return sum(int((jobs.request_delays >= age).sum()) for jobs in simulation.present())
 
 
 def _longest_lull(system: System, span: float) -> float:

@@ -94,8 +94,8 @@ def _stretches(system: System, horizon: float, replications: int) -> int:
     """As many as there is something to show in, while pausing for them stays cheap."""
     varies = periods(system) or not system.stationary
     fewest = 64 if varies or system.initial.any() else 8
-    groups = math.ceil(replications / system.lanes)
-    events = system.pace * horizon * min(replications, system.lanes)
+    groups = math.ceil(replications / system.side_by_side)
+    events = system.event_rate * horizon * min(replications, system.side_by_side)
     most = max((4 * STRETCHES if varies else BATCHES) // groups, events / EVENTS_A_STRETCH, fewest)
     most = int(min(most, STRETCHES if varies else BATCHES, TIMELINE_ROWS / len(system.queues)))
     count: int = 2 ** int(math.log2(most))  # whose edges are those of batches too

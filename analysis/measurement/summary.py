@@ -76,7 +76,7 @@ def _unfinished(found: Estimates) -> int:
 
 def _pools(found: Estimates) -> list[PoolRecord]:
     system, sample = found.system, found.sample
-    shares = np.minimum(sample.sums["pools"] / (sample.span * system.counts[:, None]), 1)
+    shares = np.minimum(sample.sums["pools"] / np.maximum(sample.sums["duty"], 1e-300), 1)
     metric = METRICS["utilisation"]
     return [
         PoolRecord(name=pool.name, utilisation=found.reported(estimate(busy), metric, -1).record())

@@ -1,21 +1,42 @@
 """A learner's intervals, which take in how much its trials differ."""
 
+import copy
 import math
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from queuesim.analysis.measurement.statistics import estimate
 from queuesim.analysis.measurement.summary import Judged
+from queuesim.analysis.measurement.verdicts import shortfall
 from queuesim.model.metrics import find
 from queuesim.storage.records.run import Interval, estimates
+
+
+def average(policy: Judged, trials: Sequence[Judged]) -> None:
+    """Give a policy the means over its trials, and the status and verdicts of the worst of them."""
+    documents = [trial.document for trial in trials]
+    worst = max(documents, key=lambda each: (shortfall(each), each.get("status") == "unstable"))
+    policy.document = copy.deepcopy(worst)
+    parts: list[list[Any]] = [
+        [each, *each.get("queues", ())] for each in (policy.document, *documents)
+    ]
+    for own, *theirs in zip(*parts, strict=True):
+        found = [estimates(each) for each in theirs]
+        for name in estimates(own):
+            for end in "mean", "low", "high":
+                values: list[Any] = [each[name][end] if name in each else None for each in found]
+                own[name][end] = None if None in values else float(np.mean(values))
+    policy.scores = np.mean([trial.scores for trial in trials], axis=0)
+    policy.spent = {}  # trials may have run for different times, so each is taken whole
 
 
 def widen(policy: Judged, trials: Sequence[Judged]) -> None:
     """Stretch each interval of the whole system to hold that of the trials' mean as well.
 
-    The means stay those of the policy itself. Trials are judged on the same numbers, so the error
+    The means stay as they are. Trials are judged on the same numbers, so the error
     of those numbers does not average out, and is added to the error between trials.
     """
     each = [estimates(trial.document) for trial in trials]

@@ -10,7 +10,8 @@ from queuesim.analysis.studies.values import written
 from queuesim.config.changes import steps_of
 from queuesim.findings import SECONDS, number, time_unit
 from queuesim.model import metrics
-from queuesim.model.queues import Pool, Queue
+from queuesim.model.pools import Pool
+from queuesim.model.queues import Queue
 
 _TIME_KEYS = ("switchover", "patience", "deadline", "horizon", "warmup", "mean", "period")
 

@@ -31,7 +31,7 @@ class Inflow:
     @cached_property
     def spans(self) -> Floats:
         """About the most that each could be by itself, by which rays are spread evenly."""
-        if self.system.plain:
+        if self.system.single_server:
             return self.system.service_rates[self.system.open_queues]
         return np.array([1 / (self.load(axis) or 1) for axis in np.eye(len(self.names))])
 

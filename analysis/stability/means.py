@@ -25,7 +25,7 @@ def at(setup: Setup, policy: Policy, key: Keys, verdict: str) -> Row:
     system, simulate = setup.system, setup.scenario.simulate
     extensible = verdict == "stable" and simulate.horizon is None
     size = setup.horizon, simulate.replications, setup.warmup
-    schedule = plan(system, *size, detail=not system.plain, extensible=extensible)
+    schedule = plan(system, *size, detail=not system.single_server, extensible=extensible)
     longest = extensible * LONGEST * schedule.horizon
     sampler = Sampler(setup.open(system, policy), system, key, simulate.replications, longest)
     for sample in sampler.samples(schedule):
@@ -38,7 +38,7 @@ def at(setup: Setup, policy: Policy, key: Keys, verdict: str) -> Row:
     means, ends = Row(), Row()
     for name in MEANS:
         metric = COST if name == "cost" else METRICS[name]
-        by_little = name == "delay" and system.plain
+        by_little = name == "delay" and system.single_server
         measured = _delay(found) if by_little else found.measured(metric, -1)
         means[name], low, high = found.with_tails(measured, metric, -1)
         ends |= {f"{name}_low": low, f"{name}_high": high}

@@ -119,7 +119,7 @@ def _outlines(inflow: Inflow, gauges: dict[str, theory.Gauge | None]) -> Tables:
 
 
 def _gauges(setup: Setup, inflow: Inflow) -> dict[str, theory.Gauge | None]:
-    gauges = {name: theory.of_policy(p, inflow) for name, p in setup.policies.items()}
+    gauges = {name: theory.of_policy(p.scheduler, inflow) for name, p in setup.policies.items()}
     best = theory.of_best_mixture(setup.parts, inflow) if _mixed(setup) else None
     for name, learner in setup.learners.items():
         gauges[name] = best if learner._form() == "weights" else None

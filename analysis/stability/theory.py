@@ -11,9 +11,10 @@ from queuesim.analysis.stability.inflow import Inflow, always_stable
 from queuesim.errors import InputError
 from queuesim.model.system import System
 from queuesim.model.types import Floats
-from queuesim.policies.built_in import built_ins, record_of
-from queuesim.policies.hook import Scheduler
-from queuesim.policies.policy import Policy, schedulers_in
+from queuesim.policies.built_in import record_of
+from queuesim.policies.catalogue import built_ins
+from queuesim.policies.hooks import Rule
+from queuesim.policies.policy import Decider, rules_in
 
 Gauge = Callable[[Floats], float]
 
@@ -21,11 +22,11 @@ _NON_IDLING = {name for name, record in built_ins().items() if record.non_idling
 _BLIND_TO_CHANNELS = {name for name in _NON_IDLING if "connected" not in built_ins()[name].reads}
 
 
-def of_policy(policy: Policy, inflow: Inflow) -> Gauge | None:
+def of_policy(policy: Decider, inflow: Inflow) -> Gauge | None:
     """None where theory is silent, as it is on users' own schedulers."""
     system = inflow.system
-    kinds = {_kind(scheduler, system) for scheduler in schedulers_in(policy)}
-    if not system.plain:
+    kinds = {_kind(scheduler, system) for scheduler in rules_in(policy)}
+    if not system.single_server:
         return inflow.load if inflow.capped and _keeps_capacity(kinds, system) else None
     if (served := _service(policy, system)) is not None:
         return lambda rates: float(_ratios(rates, served[system.open_queues]).max())
@@ -38,7 +39,7 @@ def of_policy(policy: Policy, inflow: Inflow) -> Gauge | None:
     return inflow.load if kinds == {"lcq"} or kinds == {"max_weight"} else None
 
 
-def of_best_mixture(parts: Sequence[Policy], inflow: Inflow) -> Gauge | None:
+def of_best_mixture(parts: Sequence[Decider], inflow: Inflow) -> Gauge | None:
     """The rates that some fixed mixture sustains, which is all that a learner could reach."""
     system = inflow.system
     if any(of_policy(part, inflow) == inflow.load for part in parts):
@@ -62,7 +63,9 @@ def of_any_policy(inflow: Inflow, load: float) -> str:
     """What theory says at a point where it knows nothing of the policy."""
     if always_stable(inflow.system).all():
         return "stable"
-    return "unstable" if load > 1 and inflow.capped and not inflow.system.plain else "unknown"
+    return (
+        "unstable" if load > 1 and inflow.capped and not inflow.system.single_server else "unknown"
+    )
 
 
 def _keeps_capacity(kinds: set[str | None], system: System) -> bool:
@@ -98,7 +101,7 @@ def _conserves_work(system: System, in_order: bool) -> bool:
     return bool((stations[in_a_loop].sum(axis=1) == 1).all())
 
 
-def _kind(scheduler: Scheduler, system: System) -> str | None:
+def _kind(scheduler: Rule, system: System) -> str | None:
     """What a built-in amounts to, unless its numbers leave a queue out."""
     kind, params, queues = scheduler.kind, scheduler.params, len(system.queues)
     if record_of(scheduler) is None:
@@ -120,17 +123,21 @@ def _alone(system: System) -> Floats:
     return np.asarray(system.service_rates * [queue.connected for queue in system.queues])
 
 
-def _service(policy: Policy, system: System) -> Floats | None:
+def _service(policy: Decider, system: System) -> Floats | None:
     """Each queue's rate of service, under a policy that never looks at the state."""
-    shares = _shares(policy, len(system.queues)) if system.plain and not system.switches else None
+    shares = (
+        _shares(policy, len(system.queues))
+        if system.single_server and not system.switches
+        else None
+    )
     if shares is None:
         return None
     times = shares * np.array([service.mean for service in system.services])
     return np.asarray(times / times.sum() * _alone(system))
 
 
-def _shares(policy: Policy, queues: int) -> Floats | None:
-    if isinstance(policy, Scheduler):
+def _shares(policy: Decider, queues: int) -> Floats | None:
+    if isinstance(policy, Rule):
         kind = policy.kind if record_of(policy) else None
         if kind == "serve" and 0 <= policy.params[0] < queues:
             return np.eye(1, queues, int(policy.params[0])).ravel()

@@ -66,7 +66,7 @@ class _Run:
     def __init__(self, engine: Engine, system: System, key: Keys, longest: int) -> None:
         self.system, self.queues = system, ~always_stable(system)
         count = int(self.queues.sum())
-        self.sizes = np.array([1] * count + [count] * (not system.plain and count > 1))
+        self.sizes = np.array([1] * count + [count] * (not system.single_server and count > 1))
         self.heavy = growth.has_no_mean(system)
         self.period = common_period(system, longest * system.tick / BURSTS)
         # The jobs in a large pool's service would hide the growth of those that wait.

@@ -8,7 +8,7 @@ from typing import Any
 from queuesim import limits
 from queuesim.analysis.studies.values import ascending, place
 from queuesim.config.changes import steps_of
-from queuesim.config.scenario import Scenario
+from queuesim.config.scenario import Scenario, policy_count
 from queuesim.config.tables.study import Study
 from queuesim.errors import InputError, at
 from queuesim.setup import Setup, prepare
@@ -78,8 +78,7 @@ def plan(scenario: Scenario, engine: str) -> Plan:
 
 def _check_size(scenario: Scenario, points: int) -> None:
     learners = scenario.learn.methods() if scenario.learn else ()
-    controllers = scenario.mdp.controllers if scenario.mdp else scenario.schedulers
-    policies = len(controllers) + len(scenario.mixtures) + len(learners)
+    policies = policy_count(scenario) + len(learners)
     if (size := points * policies * (len(scenario.queues) + 1)) > limits.STUDY_SIZE:
         raise InputError(
             f"study.vary: points × policies × (queues + 1) is {size:,}, "

@@ -9,7 +9,7 @@ from queuesim import exact, limits
 from queuesim.errors import InputError
 from queuesim.model.system import System
 from queuesim.model.tabular import Tabular
-from queuesim.policies.policy import Policy
+from queuesim.policies.policy import Decider
 
 
 class ExactModel(NamedTuple):
@@ -18,7 +18,7 @@ class ExactModel(NamedTuple):
     discount: float | None  # for one of its steps
 
 
-def model_of(system: System, schedulers: Sequence[Policy], discount: float | None) -> ExactModel:
+def model_of(system: System, schedulers: Sequence[Decider], discount: float | None) -> ExactModel:
     if exact.is_one_server(system):
         plain = exact.QueueChain(system, schedulers)
         tables = np.stack(list(map(plain.actions, schedulers)))
@@ -29,7 +29,7 @@ def model_of(system: System, schedulers: Sequence[Policy], discount: float | Non
     return ExactModel(chain, tabular, chain.discount(discount))
 
 
-def check_online(system: System, schedulers: Sequence[Policy]) -> None:
+def check_online(system: System, schedulers: Sequence[Decider]) -> None:
     """Refuse a system that an online learner cannot take, without building a large model."""
     if system.continuous:
         raise InputError(
@@ -39,7 +39,7 @@ def check_online(system: System, schedulers: Sequence[Policy]) -> None:
     first = system.names[system.unbuffered.argmax()]
     cause = f"queue {first} has no buffer" if unlimited else "the buffers are large"
     refusal = f"an online learner takes at most {most:,} states, and {cause}"
-    if system.plain:
+    if system.single_server:
         if unlimited or exact.count_states(system, schedulers) > most:
             fits = exact.fitting_buffer(system, schedulers, most)
             advice = f"buffers of {fits} fit" if fits > 0 else "no buffer is small enough"

@@ -18,7 +18,7 @@ from queuesim.model.streams import children
 from queuesim.model.system import System
 from queuesim.model.tabular import Mdp, Tabular
 from queuesim.model.types import Floats, Ints, Keys
-from queuesim.policies.policy import Mixture, Policy, features
+from queuesim.policies.policy import Decider, Mixture, features
 from queuesim.simulation.totals import Engine, Simulation
 
 if TYPE_CHECKING:  # these are slow to import, and most learners do without them
@@ -58,8 +58,8 @@ class Problem:
     key: Keys
     goal: Goal = field(default_factory=Goal)
     system: System = NO_QUEUES
-    parts: Sequence[Policy] = ()  # what a mixture draws from, on queues
-    engine: Callable[[System, Policy], Engine] | None = None
+    parts: Sequence[Decider] = ()  # what a mixture draws from, on queues
+    engine: Callable[[System, Decider], Engine] | None = None
     tunable: Tunable | None = None
     live_system: System | None = None  # for `play`, where rollouts start at a random time
     mdp: Mdp | None = None
@@ -122,7 +122,7 @@ class Problem:
         """Play the next slot of a live system that is never reset, and give its reward."""
         rows, live = np.atleast_2d(self.checked_play(weights)), self._live
         before = float(live.totals.cost(self.system)[0])
-        self._set(live, rows)
+        live.set_params(rows)
         live.advance((round(live.time / self.system.tick) + 1) * self.system.tick)
         return before - float(live.totals.cost(self.system)[0])
 
@@ -195,7 +195,7 @@ class Problem:
         own = {"the starting point": Answer(params=self.tunable.start)}
         return own | (listed if self.tunable.general else {})
 
-    def policy(self, name: str, answer: Answer) -> Policy:
+    def policy(self, name: str, answer: Answer) -> Decider:
         """An answer as a policy for queues."""
         if answer.params is not None:
             return replace(self.tuned().rule, name=name, params=tuple(answer.params.tolist()))
@@ -270,14 +270,11 @@ class Problem:
         weights = np.asarray(answer.weights)
         return TabularEngine(system, self.mdp.tabular(), self._controllers, weights, answer.dwell)
 
-    def _set(self, simulation: Simulation, rows: Floats) -> None:
-        (simulation.retune if self.tunable else simulation.remix)(rows)
-
     def _rollouts_of(self, answer: Answer, goal: Goal) -> Rollouts:
         def engine(system: System) -> Engine:
             return self._open(system, answer)
 
-        return Rollouts(self.system, engine, self._set, goal, self.key, self.spend, self.threads)
+        return Rollouts(self.system, engine, goal, self.key, self.spend, self.threads)
 
     def _any_answer(self, shape: tuple[int, ...], dwell: int = 1) -> Answer:
         """One whose numbers have this shape, for an engine in which rollouts will replace them."""

@@ -34,7 +34,6 @@ class Rollouts:
 
     system: System
     open: Callable[[System], Engine]
-    set: Callable[[Simulation, Floats], None]  # gives each replication its row of numbers
     goal: Goal
     key: Keys
     spend: Callable[[int], None]
@@ -104,8 +103,8 @@ class Rollouts:
         def run(number: int) -> Outcome:
             simulation, half = self._groups[number], len(rows[number]) // 2
             if simulation.time:
-                simulation.copy_lanes(np.arange(half), half + np.arange(half))
-            self.set(simulation, numbers[rows[number]])
+                simulation.copy(np.arange(half), half + np.arange(half))
+            simulation.set_params(numbers[rows[number]])
             return self._measured(simulation, self._age)
 
         return self._shared(run, len(rows)).of(np.concatenate(rows).argsort())
@@ -122,7 +121,7 @@ class Rollouts:
         def run(number: int) -> Outcome:
             simulation = self._start(keys[groups[number]], length)
             if numbers is not None:
-                self.set(simulation, numbers[groups[number]])
+                simulation.set_params(numbers[groups[number]])
             self._advance(simulation, skip)
             return self._measured(simulation, length)
 
@@ -137,7 +136,7 @@ class Rollouts:
         def run(number: int) -> Outcome:
             simulation = engine.start(keys[groups[number]], discount)
             if numbers is not None:
-                self.set(simulation, numbers[groups[number]])
+                simulation.set_params(numbers[groups[number]])
             self._advance(simulation, length)
             totals = simulation.totals
             found = Outcome.of_costs(totals.cost(self.system))
@@ -193,14 +192,16 @@ class Rollouts:
                 raise
 
     def _split(self, rollouts: int, length: int) -> list[slice]:
-        widest = self.system.lanes * (8 if length < 100 else 1)  # short ones are mostly setting up
+        widest = self.system.side_by_side * (
+            8 if length < 100 else 1
+        )  # short ones are mostly setting up
         count = min(self._group_count(rollouts * length), rollouts)
         count = max(count, math.ceil(rollouts / widest))
         return [slice(rollouts * i // count, rollouts * (i + 1) // count) for i in range(count)]
 
     def _group_count(self, slots: int) -> int:
         """A power of two. The single server's kernel is faster, and more so with a wide group."""
-        worth, most = (32 * _GROUP, 2) if self.system.plain else (_GROUP, 16)
+        worth, most = (32 * _GROUP, 2) if self.system.single_server else (_GROUP, 16)
         return min(1 << max(slots // worth, 1).bit_length() - 1, most)
 
     def _keys(self, labels: Ints) -> Keys:

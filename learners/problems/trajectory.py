@@ -22,7 +22,7 @@ from queuesim.model.arrivals.sources import choose
 from queuesim.model.streams import uniform
 from queuesim.model.tabular import Tabular
 from queuesim.model.types import Bools, Floats, Ints, Keys
-from queuesim.policies.hook import frozen
+from queuesim.policies.hooks import frozen
 
 _STATE, _STEPS, _DRAWS = range(3)
 

@@ -2,22 +2,22 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
 from queuesim.model.system import System
 from queuesim.model.types import Bools, Floats
 from queuesim.policies import index_rule
-from queuesim.policies.hook import IDLE, Scheduler
+from queuesim.policies.hooks import IDLE, Rule
 from queuesim.policies.index_rule import CONSTANT, HERE, LOGS, QUEUE
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-REACH = 30  # without `ranges`, a param may grow or shrink by this factor
+REACH = 30  # without `ranges`, a param may at first grow or shrink by this factor
 _ROOM = 30  # a coefficient of an index may move this far
 _TYPICAL = np.array([0.9, 0.6])  # of log(1 + backlog) and of non-empty, at a busy station
 # From the best numbers so far to rows of others that are worth a try.
@@ -28,17 +28,17 @@ Guesses = Callable[[Floats], Floats]
 class Tunable:
     """A point in the coordinates stands for the numbers `start + point @ basis`."""
 
-    rule: Scheduler
+    rule: Rule
     start: Floats
     bounds: Floats  # [number, low or high]
     basis: "csr_array"  # [coordinate, number]
     # Whether a step of 1 in each coordinate is known to change a few decisions. Of a user's param
     # nothing is known: the cost may depend on it in steps, and on any scale.
     scaled: Bools
+    guessed: Bools  # whether each number's bounds are only a guess from its start
     budget: int  # by default
     guesses: Sequence[Guesses] = ()
     general: bool = False  # whether it stands for any rule, and so must beat all that are listed
-    default_bounds: bool = False
 
     def within(self, numbers: Floats) -> Floats:
         return numbers.clip(*self.bounds.T)
@@ -51,19 +51,18 @@ class Tunable:
         low, high = (self.basis @ (self.bounds - self.start[:, None])).T
         return np.where(self.scaled, -np.inf, low), np.where(self.scaled, np.inf, high)
 
-    def remark(self, numbers: Floats) -> str | None:
-        """What the user should know of this answer."""
-        edges = np.isclose(numbers[:, None], self.bounds, rtol=0.05, atol=0).any(axis=1)
-        if not (self.default_bounds and edges.any()):
+    def widened(self, numbers: Floats) -> Self | None:
+        """Started at these numbers, with more room for any that is near a guessed bound."""
+        gaps = np.abs(numbers[:, None] - self.bounds)
+        near = self.guessed[:, None] & (gaps <= np.abs(self.bounds) / 2)
+        if not near.any():
             return None
-        low, high = self.bounds[at := edges.argmax()]
-        return (
-            f"params[{at}] ended at the edge of its default range, {low:.4g} to {high:.4g}; "
-            "give the rule ranges to look further"
-        )
+        inner = np.abs(self.bounds) < np.abs(self.bounds[:, ::-1])
+        bounds = self.bounds * np.where(near, np.where(inner, 1 / REACH, REACH), 1)
+        return replace(self, start=numbers, bounds=bounds)
 
 
-def of_params(rule: Scheduler, ranges: Floats | None, slow: bool) -> Tunable:
+def of_params(rule: Rule, ranges: Floats | None, slow: bool) -> Tunable:
     """A user's params. `slow` says that only SimPy can run the rule."""
     from scipy.sparse import csr_array
 
@@ -75,10 +74,10 @@ def of_params(rule: Scheduler, ranges: Floats | None, slow: bool) -> Tunable:
     basis = csr_array((np.ones(len(free)), (np.arange(len(free)), free)), (len(free), len(start)))
     budget = round(40 * math.sqrt(min(max(len(free), 1), 25))) * (10**4 if slow else 10**6)
     scaled = np.zeros(len(free), np.bool_)
-    return Tunable(rule, start, bounds, basis, scaled, budget, default_bounds=ranges is None)
+    return Tunable(rule, start, bounds, basis, scaled, np.full(len(start), ranges is None), budget)
 
 
-def of_index(rule: Scheduler, system: System, listed: Sequence[Scheduler]) -> Tunable:
+def of_index(rule: Rule, system: System, listed: Sequence[Rule]) -> Tunable:
     """The index rule's coefficients. `listed` are built-in schedulers that it may start as."""
     from scipy.sparse import csr_array
 
@@ -104,7 +103,8 @@ def of_index(rule: Scheduler, system: System, listed: Sequence[Scheduler]) -> Tu
     guesses: list[Guesses] = [partial(_as_schedulers, system, listed)]
     guesses += [partial(_idling, system, int(pool)) for pool in np.flatnonzero(idlers)]
     budget = min(max(round(6 * math.sqrt(free)), 40), 200) * 10**6
-    return Tunable(rule, start, bounds, basis, np.ones(free, np.bool_), budget, guesses, True)
+    scaled, guessed = np.ones(free, np.bool_), np.zeros(len(start), np.bool_)
+    return Tunable(rule, start, bounds, basis, scaled, guessed, budget, guesses, general=True)
 
 
 def _may_idle(system: System) -> Bools:
@@ -121,7 +121,7 @@ def _may_idle(system: System) -> Bools:
     return np.asarray((moving | serves @ worse | slower.any(axis=1)) & ~closed)
 
 
-def _as_schedulers(system: System, listed: Sequence[Scheduler], best: Floats) -> Floats:
+def _as_schedulers(system: System, listed: Sequence[Rule], best: Floats) -> Floats:
     """The rule as it stands, as each listed scheduler, and more and more loath to move."""
     found = [best, *(index_rule.like(each, system, best) for each in listed)]
     if system.switches:

@@ -1,6 +1,1 @@
-"""The compiled engine: the same model, with many replications ("lanes") at a call."""
-
-from queuesim.compiled.engine import CompiledEngine
-from queuesim.compiled.hooks import CannotCompile
-
-__all__ = ["CannotCompile", "CompiledEngine"]
+"""The compiled engine: the SimPy model's handlers again, on records, for many replications."""

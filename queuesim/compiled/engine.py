@@ -1,52 +1,70 @@
-"""Choose the kernel for a system and a policy, and compile the policy's schedulers for it."""
+"""Choose the kernel for a system and a policy, and compile the policy's rules for it."""
 
+from functools import cache
+from typing import Any
+
+import numba
 import numpy as np
 
-from queuesim import numba_internals
-from queuesim.compiled.general.lanes import GeneralLanes
-from queuesim.compiled.hooks import address
-from queuesim.compiled.lanes import Lanes
-from queuesim.compiled.one_server.lanes import ContinuousLanes, SlottedLanes
-from queuesim.compiled.tree import ADDRESS, Layout
-from queuesim.compiled.views import IN_VIEW
-from queuesim.fingerprint import fingerprint, mentions
+from queuesim.compiled import hooks, slotted_kernel
+from queuesim.compiled.batch import Batch
+from queuesim.compiled.fleet import change_servers
+from queuesim.compiled.general import GeneralBatch
+from queuesim.compiled.initial import InitialState
+from queuesim.compiled.intrinsics import sim_type
+from queuesim.compiled.slotted import SlottedBatch, view_of
+from queuesim.compiled.tree import Tree
 from queuesim.model.system import System
 from queuesim.model.types import Keys
-from queuesim.policies.built_in import record_of
-from queuesim.policies.hook import ATTRIBUTES, Scheduler, State
-from queuesim.policies.policy import Policy, schedulers_in
-
-_fields: dict[str, frozenset[str]] = {}
+from queuesim.policies.hooks import HOOKS, SCHEDULER, Rule
+from queuesim.policies.policy import Policy
 
 
 class CompiledEngine:
-    """Raises `CannotCompile` at once for a scheduler that Numba does not accept.
+    """Raises `CannotCompile` at once for a rule that Numba does not accept.
 
-    `general` takes the general kernel even where one for a plain system would do.
+    `general` takes the general kernel even where the fast path would do.
     """
 
     def __init__(self, system: System, policy: Policy, general: bool = False) -> None:
-        self.system, self.layout = system, Layout(policy)
-        self.reads = frozenset[str]().union(*map(fields_read, schedulers_in(policy)))
-        self.kind: type[Lanes] = GeneralLanes
-        if system.plain and self.reads <= IN_VIEW and not general:
-            self.kind = ContinuousLanes if system.continuous else SlottedLanes
-        view = self.start(np.zeros(1, np.uint64)).sample_view()
-        for node, part in zip(self.layout.nodes, self.layout.policies, strict=True):
-            if isinstance(part, Scheduler):
-                node[ADDRESS] = address(part, view)
+        self.system, self.tree = system, Tree(policy)
+        rules = {
+            node: rule
+            for node, rule in enumerate(self.tree.deciders)
+            if isinstance(rule, Rule) and _is_asked(policy, node, self.tree)
+        }
+        self.fast = system.single_server and not (system.continuous or policy.dispatches or general)
+        self.fast &= all(
+            hooks.named_fields(rule) <= slotted_kernel.FIELDS for rule in rules.values()
+        )
+        if self.fast:
+            view = view_of(system, self.tree, np.zeros(1, np.uint64), np.zeros((1, 1), np.int64))
+            pointer = numba.types.CPointer(numba.typeof(view))
+            made = {node: hooks.for_fast_path(rule, pointer) for node, rule in rules.items()}
+        else:
+            made = {node: hooks.for_sim(rule, system.continuous) for node, rule in rules.items()}
+        reads = {hook.name: frozenset[str]() for hook in HOOKS}
+        for node, hook in made.items():
+            self.tree.nodes[node]["address"] = hook.address
+            reads[rules[node].hook.name] |= hook.reads
+        self.functions = {rules[node]: hook.function for node, hook in made.items()}
+        self.aged = "ages" in reads[SCHEDULER.name]
+        if not self.fast:
+            self.initial = InitialState(system, self.tree, reads)
+            if self.initial.changes:
+                self.initial.sim["change_servers"] = _fleet()[0]
 
-    def start(self, keys: Keys, discount: float = 1.0, detail: float = 0) -> Lanes:
-        return self.kind(self.system, self.layout, self.reads, keys, float(discount), detail)
+    def start(self, keys: Keys, discount: float = 1.0, detail: float = 0) -> Batch:
+        if self.fast:
+            return SlottedBatch(self.system, self.tree, self.aged, keys, float(discount), detail)
+        return GeneralBatch(self.initial, self.tree, keys, float(discount), detail)
 
 
-def fields_read(scheduler: Scheduler) -> frozenset[str]:
-    """Every field of the state, but for those that the scheduler provably ignores."""
-    if record := record_of(scheduler):
-        return frozenset(record.reads)
-    if (digest := fingerprint(scheduler.rule)) not in _fields:
-        named = {name for name in (*ATTRIBUTES, "random") if mentions(scheduler.rule, name)}
-        read = numba_internals.attributes_read(scheduler.rule)
-        # Indexing or unpacking reaches any of the first eight, but the others only go by name.
-        _fields[digest] = frozenset(named.union(State._fields if read is None else read))
-    return _fields[digest]
+def _is_asked(policy: Policy, node: int, tree: Tree) -> bool:
+    _, dispatcher, scaler = tree.roots
+    return node < dispatcher or (policy.dispatches if node < scaler else policy.interval < np.inf)
+
+
+@cache
+def _fleet() -> tuple[int, Any]:
+    return hooks.addressed(change_servers, sim_type(), cache=True)

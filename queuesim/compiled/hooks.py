@@ -1,74 +1,150 @@
-"""Compile a scheduler into a function that the kernels call by its address."""
+"""Compile a rule into a function that the kernels call by its address."""
 
 import re
 import warnings
+from collections.abc import Callable
 from functools import cache
 from types import CellType, FunctionType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numba
 import numpy as np
 from numba.extending import overload
 
 from queuesim import numba_internals
-from queuesim.compiled.views import Sight, View, lane_state, server_state
+from queuesim.compiled import slotted_kernel, states
+from queuesim.compiled.batch import BadAnswer
+from queuesim.compiled.intrinsics import showing, sim_type
 from queuesim.errors import SchedulerError
-from queuesim.fingerprint import fingerprint, is_library, names_in
-from queuesim.jit import compiled
+from queuesim.fingerprint import fingerprint, is_library, mentions, names_in
+from queuesim.jit import compiled, helper
 from queuesim.policies.built_in import record_of
-from queuesim.policies.hook import IDLE, Scheduler
+from queuesim.policies.hooks import DISPATCHER, IDLE, SCHEDULER, Rule
 
-
-class BadChoice(Exception):
-    pass
+Fields = frozenset[str]
+# Makes `ask(pointer, node)` of a function, the fields that it reads, and what hides the others.
+Maker = Callable[[Any, Fields, Any], Any]
 
 
 class CannotCompile(SchedulerError):
     pass
 
 
-_loops: dict[tuple[str, type, Any], tuple[int, Any] | str] = {}
+class Compiled(NamedTuple):
+    address: int
+    reads: Fields
+    function: Any  # a user's own, which Python can call too
+    keeper: Any  # of the code at that address
 
 
-def address(scheduler: Scheduler, view: View | Sight) -> int:
-    """Where the code is that asks the scheduler in such a view."""
-    built_in = record_of(scheduler) is not None
-    key = scheduler.kind if built_in else fingerprint(scheduler.rule), type(view), view.time.dtype
-    if key not in _loops:
-        try:
-            _loops[key] = _compile(scheduler.rule, built_in, view)
-        except Exception as error:
-            if built_in:
-                raise
-            _loops[key] = _reason(error)
-    if isinstance(loop := _loops[key], str):
-        raise CannotCompile(f"scheduler '{scheduler.name}' cannot be compiled: {loop}")
-    return loop[0]
+_made: dict[tuple[Any, ...], Compiled | str] = {}
 
 
-def _compile(rule: Any, built_in: bool, view: View | Sight) -> tuple[int, Any]:
-    if not built_in:
-        rule = _jitted(rule, {}, ())
+def named_fields(rule: Rule) -> Fields:
+    """Those of the state that it reads by name. A user's function may reach others by place."""
+    if record := record_of(rule):
+        return frozenset(record.reads)
+    return frozenset(name for name in rule.hook.fields if mentions(rule.function, name))
 
-    def ask_lanes(pointer: Any, node: int) -> None:
-        view = pointer[0]
-        view.asking[0] = node
-        for i in range(view.sizes[node]):
-            lane: Any = np.int64(view.members[node, i])
-            view.asking[1] = lane
-            view.choice[lane] = _checked(rule(lane_state(view, node, lane)), len(view.lengths))
 
-    def ask_server(pointer: Any, node: int) -> None:
-        sight = pointer[0]
-        sight.question[0]["choice"] = _checked(rule(server_state(sight, node)), len(sight.backlog))
+def for_sim(rule: Rule, continuous: bool) -> Compiled:
+    hook, clock = rule.hook, np.float64 if continuous else np.int64
+    schedules, dispatches, least = hook == SCHEDULER, hook == DISPATCHER, hook.least
+    state_of = getattr(states, f"{hook.name}_state")
 
-    # A user's globals are frozen into the code, so only built-in rules are cached on disk.
-    asking = ask_lanes if isinstance(view, View) else ask_server
-    dispatcher = compiled(asking, cache=built_in, _nrt=False, no_cpython_wrapper=True)
-    kinds = numba.types.CPointer(numba.typeof(view)), numba.int64
+    def make(function: Any, reads: Fields, show: Any) -> Any:
+        def step(action: Any, needed: Any) -> Any:
+            return action if needed else _nothing
+
+        own_lines = step(states.add_own_lines, schedules)
+        next_jobs = step(states.show_next_jobs, reads & {"ages", "sizes"})
+        work_taken = step(states.show_work_taken, schedules and "work" in reads)
+        servers = step(states.show_servers, "positions" in reads)
+        team = step(states.show_team, dispatches and reads & {"work", "speeds"})
+
+        def ask(sim: Any, node: int) -> None:
+            own_lines(sim, 1)
+            next_jobs(sim)
+            work_taken(sim)
+            servers(sim)
+            team(sim)
+            state = state_of(sim, sim.nodes[np.uint32(node)], clock(sim.now))
+            sim.answer = _checked(function(show(state)), least, sim.options)
+            own_lines(sim, -1)
+
+        return ask
+
+    return _compiled(rule, make, sim_type(), frozenset(hook.fields), (hook.name, continuous))
+
+
+def for_fast_path(rule: Rule, pointer: Any) -> Compiled:
+    state_of = slotted_kernel.state_of
+
+    def make(function: Any, reads: Fields, show: Any) -> Any:
+        def ask(pointer: Any, node: int) -> None:
+            view = pointer[0]
+            view.asking[0], about = node, view.nodes[node]
+            for i in range(view.sizes[node]):
+                view.asking[1] = r = int(np.int64(view.members[node, i]))
+                answer = function(show(state_of(view, about, r)))
+                view.choice[r] = _checked(answer, IDLE, len(view.lengths))
+
+        return ask
+
+    return _compiled(rule, make, pointer, slotted_kernel.FIELDS & set(SCHEDULER.fields), ())
+
+
+def forget(rule: Rule) -> None:
+    """Have a user's function compiled afresh."""
+    for key in [key for key in _made if key[0] == fingerprint(rule.function)]:
+        del _made[key]
+
+
+def addressed(function: Any, pointer: Any, cache: bool) -> tuple[int, Any]:
+    """Where `function(pointer, index)` is, once compiled, and what keeps it there."""
+    dispatcher = compiled(function, cache=cache, _nrt=False, no_cpython_wrapper=True)
     with warnings.catch_warnings(action="ignore"):
-        dispatcher.compile(kinds)
-    return numba_internals.address(dispatcher, kinds), dispatcher
+        dispatcher.compile((pointer, numba.int64))
+    return numba_internals.address(dispatcher, (pointer, numba.int64)), dispatcher
+
+
+def _compiled(rule: Rule, make: Maker, pointer: Any, fields: Fields, use: Any) -> Compiled:
+    built_in = record_of(rule) is not None
+    key = rule.function if built_in else fingerprint(rule.function), use
+    if key not in _made and built_in:
+        reads = named_fields(rule)
+        address, keeper = addressed(make(rule.function, reads, _same), pointer, cache=True)
+        _made[key] = Compiled(address, reads, None, keeper)
+    elif key not in _made:
+        _made[key] = _compile_own(rule, make, pointer, fields)
+    if isinstance(made := _made[key], str):
+        raise CannotCompile(f"{rule.hook.name} '{rule.name}' cannot be compiled: {made}")
+    return made
+
+
+def _compile_own(rule: Rule, make: Maker, pointer: Any, fields: Fields) -> Compiled | str:
+    """With only the fields that it names, which lets the kernel skip work; or else with all.
+
+    A user's globals are frozen into the code, so it is never cached on disk.
+    """
+    for reads in dict.fromkeys([named_fields(rule), fields]):
+        try:
+            function = _jitted(rule.function, {}, ())
+            address, keeper = addressed(make(function, reads, showing(reads)), pointer, cache=False)
+            return Compiled(address, reads, function, keeper)
+        except Exception as error:
+            reason = _reason(error)
+    return reason
+
+
+@helper
+def _nothing(sim: Any, sign: int = 0) -> None:
+    pass
+
+
+@helper
+def _same(state: Any) -> Any:
+    return state
 
 
 def _jitted(function: Any, done: dict[Any, Any], callers: tuple[Any, ...]) -> Any:
@@ -103,43 +179,55 @@ def _reason(error: Exception) -> str:
         return "it writes to the state or to a global, and only state.memory may be written to"
     lines = [line.strip() for line in text.splitlines()]
     telling = [line for line in lines if line and not line.startswith("Failed in")]
-    cause = re.sub(r" of type State\(.*", " of the state", telling[0] if telling else repr(error))
+    cause = re.sub(
+        r" of type \w*State\(.*", " of the state", telling[0] if telling else repr(error)
+    )
     call = next((line for line in lines if line.startswith(">>>")), "").removeprefix(">>>")
     place = re.search(r'File "([^"]*)", line (\d+)', text)
     where = f" (line {place[2]})" if place and place[1] != __file__ else ""
     return f"{(cause + call)[:200]}{where}"
 
 
-def _checked(choice: Any, queues: int) -> int:
+def _checked(answer: Any, least: int | None, options: int) -> Any:
+    """As `Rule.ask` checks it."""
     raise NotImplementedError("for compiled code only")
 
 
 @cache
 def _refuse() -> Any:
-    def refuse(choice: Any) -> None:
-        raise BadChoice(choice)
+    def refuse(answer: Any) -> None:
+        raise BadAnswer(answer)
 
     return compiled(refuse, cache=False, _nrt=True, no_cpython_wrapper=True)
 
 
-def _check_by_type(choice, queues):  # type: ignore[no-untyped-def]
+def _check_by_type(answer, least, options):  # type: ignore[no-untyped-def]
     refuse, kinds = _refuse(), numba.types
-    inner = choice.type if isinstance(choice, kinds.Optional) else choice
-    numeric = isinstance(inner, kinds.Integer | kinds.Float)
+    inner = answer.type if isinstance(answer, kinds.Optional) else answer
 
-    def check(choice, queues):  # type: ignore[no-untyped-def]
-        if choice is None:
-            raise BadChoice(None)
-        value = choice + 0
-        if not (IDLE <= value < queues and value == np.int64(value)):
+    def choice(answer, least, options):  # type: ignore[no-untyped-def]
+        if answer is None:
+            raise BadAnswer(None)
+        value = answer + 0
+        if not (least <= value < options and value == np.int64(value)):
             refuse(value)
         return np.int64(value)
 
-    def never(choice, queues):  # type: ignore[no-untyped-def]
-        refuse(choice)
-        return IDLE
+    def number(answer, least, options):  # type: ignore[no-untyped-def]
+        if answer is None:
+            raise BadAnswer(None)
+        value = answer + 0.0
+        if np.isnan(value):
+            refuse(value)
+        return value
 
-    return check if numeric else never
+    def never(answer, least, options):  # type: ignore[no-untyped-def]
+        refuse(answer)
+        return 0
+
+    if not isinstance(inner, kinds.Integer | kinds.Float):
+        return never
+    return number if isinstance(least, kinds.NoneType) else choice
 
 
 overload(_checked, jit_options={"forceinline": True})(_check_by_type)

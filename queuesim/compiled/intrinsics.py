@@ -1,18 +1,48 @@
-"""The few things that the engine needs and Numba's Python subset cannot say.
+"""The few things that the engine needs and Numba's Python subset cannot say."""
 
-Calling schedulers by address is what lets one kernel, cached on disk, serve any of them.
-"""
-
+import hashlib
+from collections.abc import Collection
+from functools import cache
 from typing import Any
 
+import numba
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, make_attribute_wrapper, models, overload, register_model
+from numba.extending import intrinsic, models, register_model
 from numba.np.arrayobj import populate_array
 
-from queuesim.policies.hook import ATTRIBUTES, State, own_queues
+from queuesim.compiled.records import SIM, TABLES
 
-_MORE = (*ATTRIBUTES, "_start", "_stop")
+
+class SimType(types.Record):  # type: ignore[misc]
+    """A record whose tables read as arrays, so that one pointer gives a handler everything."""
+
+    dtype = SIM
+
+    def __init__(self) -> None:
+        fields = []
+        for name, (kind, offset, *_) in (SIM.fields or {}).items():
+            entries = numba.from_dtype(TABLES.get(name, kind))
+            kind = types.Array(entries, 1, "C") if name in TABLES else entries
+            fields.append((name, {"type": kind, "offset": offset}))
+        super().__init__(fields, SIM.itemsize, aligned=True)
+        # Numba's own name for it would fill a page of every message.
+        self.name = f"Sim({hashlib.sha256(str(self).encode()).hexdigest()[:16]})"
+
+
+register_model(SimType)(models.RecordModel)
+
+
+@cache
+def sim_type() -> SimType:
+    return SimType()
+
+
+def _sim_at(typing: Any, address: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.inttoptr(arguments[0], context.get_value_type(sim_type()))
+
+    return sim_type()(types.int64), generate
 
 
 def _address_of(typing: Any, value: Any) -> Any:
@@ -26,7 +56,10 @@ def _address_of(typing: Any, value: Any) -> Any:
 
 
 def _call(typing: Any, address: Any, pointer: Any, index: Any) -> Any:
-    """Call the compiled `function(pointer, index)` at an address. Its exceptions pass through."""
+    """Call the compiled `function(pointer, index)` at an address. Its exceptions pass through.
+
+    This is what lets one kernel, cached on disk, serve any rule.
+    """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         convention, kinds = context.call_conv, (pointer, types.int64)
@@ -41,22 +74,17 @@ def _call(typing: Any, address: Any, pointer: Any, index: Any) -> Any:
 
 
 def _column(writeable: bool) -> Any:
-    def column(typing: Any, matrix: Any, start: Any, stop: Any, lane: Any) -> Any:
-        """`matrix[start:stop, lane]`, borrowed, so that no reference is counted for it."""
+    def column(typing: Any, matrix: Any, start: Any, count: Any, place: Any) -> Any:
+        """`matrix[start : start + count, place]`, borrowed: no reference is counted for it."""
         result = types.Array(matrix.dtype, 1, "A", readonly=not writeable)
 
         def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
             whole = context.make_array(matrix)(context, builder, arguments[0])
-            start, stop, lane = arguments[1:]
+            start, count, place = arguments[1:]
             view = context.make_array(result)(context, builder)
-            populate_array(
-                view,
-                data=cgutils.get_item_pointer(context, builder, matrix, whole, [start, lane]),
-                shape=[builder.sub(stop, start)],
-                strides=[builder.extract_value(whole.strides, 0)],
-                itemsize=whole.itemsize,
-                meminfo=None,
-            )
+            data = cgutils.get_item_pointer(context, builder, matrix, whole, [start, place])
+            step = builder.extract_value(whole.strides, 0)
+            populate_array(view, data, [count], [step], itemsize=whole.itemsize, meminfo=None)
             return view._getvalue()
 
         return result(matrix, types.int64, types.int64, types.int64), generate
@@ -83,38 +111,23 @@ def _stretch(writeable: bool) -> Any:
     return intrinsic(stretch)
 
 
-class StateType(types.NamedTuple):  # type: ignore[misc]
-    """A tuple of eight that has further attributes, as `State` is."""
+def showing(names: Collection[str]) -> Any:
+    """A function that gives a state with `...` in all its other fields, which no code can use."""
 
-    def __init__(self, fields: tuple[Any, ...], attributes: tuple[Any, ...]) -> None:
-        self.attributes = attributes
-        super().__init__(fields, State)
-        self.name += f" and {attributes}"
+    def show(typing: Any, state: Any) -> Any:
+        kinds = [
+            k if n in names else types.ellipsis for n, k in zip(state.fields, state, strict=True)
+        ]
+        result = types.NamedTuple(kinds, state.instance_class)
 
-    @property
-    def key(self) -> Any:
-        return self.types, self.attributes
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            values = zip(state.fields, cgutils.unpack_tuple(builder, arguments[0]), strict=True)
+            shown = [value if n in names else context.get_dummy_value() for n, value in values]
+            return context.make_tuple(builder, result, shown)
 
+        return result(state), generate
 
-class _StateModel(models.StructModel):  # type: ignore[misc]
-    def __init__(self, manager: Any, kind: StateType) -> None:
-        names = *State._fields, *map("at{}".format, _MORE)
-        super().__init__(manager, kind, list(zip(names, (*kind, *kind.attributes), strict=True)))
-
-
-def _make_state(typing: Any, fields: Any, attributes: Any) -> Any:
-    """From two tuples, in the order of `State._fields` and of `_MORE`."""
-    result = StateType(tuple(fields), tuple(attributes))
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        values = [value for each in arguments for value in cgutils.unpack_tuple(builder, each)]
-        return context.make_tuple(builder, result, values)
-
-    return result(fields, attributes), generate
-
-
-def _own_queues(state):  # type: ignore[no-untyped-def]
-    return lambda state: range(max(state._start, 0), state._stop)  # so no index can be negative
+    return intrinsic(show)
 
 
 def _lowest_bit(typing: Any, bits: Any) -> Any:
@@ -126,11 +139,7 @@ def _lowest_bit(typing: Any, bits: Any) -> Any:
     return types.int64(types.int64), generate
 
 
-register_model(StateType)(_StateModel)
-overload(own_queues, jit_options={"forceinline": True})(_own_queues)
-for _name in _MORE:
-    make_attribute_wrapper(StateType, f"at{_name}", _name)
-address_of, call = intrinsic(_address_of), intrinsic(_call)
-make_state, lowest_bit = intrinsic(_make_state), intrinsic(_lowest_bit)
+sim_at, address_of, call = intrinsic(_sim_at), intrinsic(_address_of), intrinsic(_call)
+lowest_bit = intrinsic(_lowest_bit)
 column, writeable_column = _column(False), _column(True)
 stretch, writeable_stretch = _stretch(False), _stretch(True)

@@ -102,9 +102,9 @@ class Walks(Simulation):
         self.system, self.time, self._engine, self._discount = engine.system, 0, engine, discount
         self.totals = Totals.start(engine.system, len(keys), 0)
         self._keys, self._states = streams(keys), first_states(engine.tabular, keys)
-        self.remix(np.tile(engine.weights, (len(keys), 1)))
+        self.set_params(np.tile(engine.weights, (len(keys), 1)))
 
-    def remix(self, mixtures: Floats) -> None:
+    def set_params(self, mixtures: Floats) -> None:
         if mixtures.shape != (shape := (len(self._states), len(self._engine.weights))):
             raise ValueError(f"weights must have the shape {shape}, not {mixtures.shape}")
         self._mixtures = cumulative(mixtures)

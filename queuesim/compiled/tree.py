@@ -1,97 +1,102 @@
-"""A policy as arrays: its mixtures and schedulers are the nodes of a tree."""
+"""A policy as arrays: its mixtures and rules are the nodes of a tree for each decision."""
 
-from typing import NamedTuple
+from typing import Any, Final
 
 import numpy as np
 
+from queuesim.compiled.records import NODE
 from queuesim.jit import helper
-from queuesim.model.streams import MIXTURE, stream
+from queuesim.model.streams import MIXTURES, RULES, word
 from queuesim.model.types import Bools, Floats, Ints, Keys
 from queuesim.policies.built_in import record_of
-from queuesim.policies.hook import Scheduler
-from queuesim.policies.policy import CODES, Policy, weigh
-from queuesim.policies.rules import serve
+from queuesim.policies.hooks import HOOKS, Rule
+from queuesim.policies.policy import CODES, FIXED, Decider, Policy, hook_of, params_of, weigh
+from queuesim.policies.schedulers import serve
 
-LEAF = -1
-# The columns of `Tree.nodes`.
-KIND, ADDRESS, DEPTH, FIRST, PARTS, DWELL, NUMBERS, STRIDE, SHAPE, AXES, ALWAYS, IDLES = range(12)
-VARIES = -2  # in place of the one queue that a scheduler always serves
+RULE: Final = -1  # the kind of a node that is no mixture
+VARIES: Final = -2  # in place of the one queue that a scheduler always serves
 
 
-class Tree(NamedTuple):
-    nodes: Ints  # [node, column], parents first, with each mixture's parts together
-    shapes: Ints
-    numbers: Floats  # of gates and tables, laid flat; a lane's own start STRIDE further on
-    bounds: Floats  # [node, lane]: in a fixed mixture, the weight up to and including this part
-    keys: Keys  # [depth, lane]
-    held: Ints  # [node, lane]: the part that a mixture has drawn
-    left: Ints  # and for how many more decisions
-    drawn: Ints  # [lane], scratch
-    random: Floats  # [lane], scratch
-    weights: Floats  # [part], scratch
-
-
-class Layout:
-    """A policy, flattened."""
+class Tree:
+    """Parents come first, with each mixture's parts together. Node 0 is the scheduler's root."""
 
     def __init__(self, policy: Policy) -> None:
-        self.policies: list[Policy] = [policy]
-        depths, numbers, bounds, nodes, rows = [0], [np.zeros(0)], [1.0], [], [(0, 0)]
-        shapes: list[int] = []
-        params: list[float] = []
-        for part, depth in zip(self.policies, depths, strict=True):  # both grow as we go
-            node, memory = np.zeros(12, np.int64), 0
-            node[[KIND, DEPTH, ALWAYS]] = LEAF, depth, VARIES
-            if isinstance(part, Scheduler):
-                params += part.params
-                memory, record = part.memory, record_of(part)
-                # Then there is no need to ask it for a server that could take nothing.
-                node[IDLES] = bool(record and not record.wastes and "memory" not in record.reads)
-                if part.rule is serve and depth == 1:
-                    node[ALWAYS] = part.params[0]
-            else:
-                count, fixed = len(part.parts), part.kind == "fixed"
-                node[[KIND, FIRST, PARTS]] = CODES[part.kind], len(self.policies), count
-                node[[DWELL, NUMBERS]] = part.dwell, sum(map(len, numbers))
-                node[[SHAPE, AXES]] = len(shapes), part.numbers.ndim
-                self.policies += part.parts
-                depths += [depth + 1] * count
-                shapes += part.numbers.shape
-                numbers.append(part.numbers.ravel())
-                bounds += part.numbers.cumsum().tolist() if fixed else [1.0] * count
-            nodes.append(node)
-            rows.append((len(params), rows[-1][1] + memory))
-        self.nodes, self.rows, self.depth = np.array(nodes), np.array(rows), max(depths)
-        self.shapes, self.numbers = np.array(shapes, np.int64), np.concatenate(numbers)
-        self.bounds, self.params = np.array(bounds)[:, None], np.array([params], float)
-
-    def tree(self, keys: Keys) -> Tree:
-        nodes, lanes = len(self.nodes), len(keys)
-        return Tree(
-            self.nodes,
-            self.shapes,
-            self.numbers,
-            self.bounds.repeat(lanes, axis=1),
-            np.array([stream(keys, MIXTURE, depth) for depth in range(self.depth or 1)]),
-            np.zeros((nodes, lanes), np.int64),
-            np.zeros((nodes, lanes), np.int64),
-            np.zeros(lanes, np.int64),
-            np.zeros(lanes),
-            np.zeros(nodes),
+        self.policy, self.deciders, self.roots = policy, list[Decider](), list[int]()
+        rows: list[dict[str, Any]] = []
+        for root in policy.deciders:
+            self.roots.append(len(self.deciders))
+            self.deciders.append(root)
+            depths = {len(rows): 0}
+            while len(rows) < len(self.deciders):
+                part, depth = self.deciders[len(rows)], depths[len(rows)]
+                rows.append(self._fields(part, depth))
+                for child in () if isinstance(part, Rule) else part.parts:
+                    depths[len(self.deciders)] = depth + 1
+                    self.deciders.append(child)
+        self.nodes = np.array(
+            [tuple(row.get(n, 0) for n in NODE.names or ()) for row in rows], NODE
         )
+        for start, count in (
+            ("params", "params_count"),
+            ("memory", "memory_count"),
+            ("shape", "axes"),
+        ):
+            self.nodes[start] = self.nodes[count].cumsum() - self.nodes[count]
+        self.numbers = np.concatenate([params_of(part) for part in self.deciders])
+        shapes = (() if isinstance(part, Rule) else part.numbers.shape for part in self.deciders)
+        self.shapes = np.array([size for shape in shapes for size in shape], np.int64)
+        self.memory = int(self.nodes["memory_count"].sum())
+        purposes = [
+            (RULES if isinstance(part, Rule) else MIXTURES)[HOOKS.index(hook_of(part))]
+            for part in self.deciders
+        ]
+        self._purposes = np.array(purposes)
+
+    def _fields(self, part: Decider, depth: int) -> dict[str, Any]:
+        fields = {"depth": depth, "always": VARIES}
+        if not isinstance(part, Rule):
+            fields |= {"kind": CODES[part.kind], "first": len(self.deciders), "dwell": part.dwell}
+            fields |= {"parts": len(part.parts), "axes": part.numbers.ndim}
+            return fields | {"params_count": part.numbers.size}
+        if part.function is serve and depth == 1:
+            fields["always"] = int(part.params[0])
+        record = record_of(part)
+        # Then there is no need to ask it for a server that could take nothing.
+        idles = bool(record and not record.wastes and "memory" not in record.reads)
+        fields |= {"kind": RULE, "idles": idles or self.policy.own_lines}
+        return fields | {"params_count": len(part.params), "memory_count": part.memory}
+
+    def keys(self, keys: Keys) -> Keys:
+        """[replication, node]: a mixture's stream, or the key of all a rule's streams."""
+        by_purpose: Keys = word(keys[:, None], self._purposes)
+        by_depth: Keys = word(by_purpose, self.nodes["depth"])
+        return np.where(self.nodes["kind"] == RULE, by_purpose, by_depth)
+
+    def with_rows(self, nodes: Any, params: Floats) -> Floats:
+        """Point the roots among these nodes at a row for each replication, after `numbers`."""
+        params = self.policy.rows(params)
+        for root, span in zip(self.roots, self.policy.spans, strict=True):
+            nodes["params"][..., root] = len(self.numbers) + span.start
+            nodes["stride"][..., root] = params.shape[1]
+        return np.append(self.numbers, params)
 
 
 @helper
-def part_by_state(
-    tree: Tree, node: int, lane: int, random: float, lengths: Ints, connected: Bools, position: int
+def part_drawn(
+    kind: int,
+    shape: Ints,
+    numbers: Floats,
+    random: float,
+    backlog: Ints,
+    connected: Bools,
+    position: int,
+    weights: Floats,
 ) -> int:
-    """The part that a gate or a table draws with this random number."""
-    about = tree.nodes[node]
-    shape = tree.shapes[about[SHAPE] : about[SHAPE] + about[AXES]]
-    numbers = tree.numbers[about[NUMBERS] + lane * about[STRIDE] :]
-    weigh(about[KIND], shape, numbers, lengths, connected, position, tree.weights)
+    """The part that a mixture draws with this random number. `weights` is scratch."""
+    if kind != FIXED:
+        weigh(kind, shape, numbers, backlog, connected, position, weights)
     drawn, total = 0, 0.0
-    for part in range(about[PARTS] - 1):
-        total += tree.weights[part]
+    for part in range(shape[-1] - 1):
+        total += numbers[part] if kind == FIXED else weights[part]
         drawn += random >= total
     return drawn

@@ -7,9 +7,10 @@ from pathlib import Path
 
 import queuesim.scenarios
 from queuesim.config import plugins
-from queuesim.config.tables.schedulers import KINDS
+from queuesim.config.tables.rules import kinds
 from queuesim.errors import InputError, suggest
-from queuesim.policies.rules import serve
+from queuesim.policies.hooks import HOOKS
+from queuesim.policies.schedulers import serve
 
 
 def bundled() -> dict[str, Path]:
@@ -34,14 +35,18 @@ def copy_out(name: str, target: Path, force: bool) -> list[Path]:
 
 
 def catalogue(files: Iterable[Path]) -> dict[str, dict[str, str]]:
-    """Every scenario, scheduler and learner, with a line on each."""
+    """Every scenario, rule and learner, with a line on each."""
     for file in files:
         plugins.load_plugin(file)
     texts = {name: path.read_text(encoding="utf-8") for name, path in bundled().items()}
-    own = {name: _gist(rule) for name, rule in plugins.own_schedulers().items()}
+    rules = {
+        hook.key: kinds(hook) | {n: _gist(own) for n, own in plugins.own_functions(hook).items()}
+        for hook in HOOKS
+    }
+    rules["schedulers"] = {"serve_<queue>": _gist(serve)} | rules["schedulers"]
     return {
         "scenarios": {name: text.splitlines()[0].lstrip("# ") for name, text in texts.items()},
-        "schedulers": {"serve_<queue>": _gist(serve)} | KINDS | own,
+        **rules,
         "learners": {name: _gist(plugins.find_learner(name)) for name in plugins.learner_names()},
     }
 

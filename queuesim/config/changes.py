@@ -14,6 +14,7 @@ from queuesim.config.schema import fields_at, may_be_none, tables_in
 from queuesim.config.tables.sections import Method
 from queuesim.errors import InputError, suggest
 from queuesim.learners.protocol import Learner
+from queuesim.policies.hooks import HOOKS
 
 Step = str | int
 
@@ -25,6 +26,7 @@ _STEP = re.compile(
     re.VERBOSE,
 )
 _NUMBERED = {"queues": "q", "servers": "s"}  # how an item with no name is called
+_LISTS = [hook.key for hook in HOOKS]
 
 
 def in_order(changes: Mapping[str, Any]) -> list[tuple[str, Any]]:
@@ -74,7 +76,7 @@ def _assign(
     path = [*path, step]
     if len(steps) > 1:
         inner = holder.get(step) if isinstance(holder, dict) else holder[step]
-        if path[:-1] == ["schedulers"] and (isinstance(inner, str) or callable(inner)):
+        if len(path) == 2 and path[0] in _LISTS and (isinstance(inner, str) or callable(inner)):
             inner = {"kind": inner}
         elif inner is None and path[0] == "queues" and step == "service":
             inner = {"kind": "exponential"}  # which it is by default
@@ -119,7 +121,7 @@ def _name(holder: Step, number: int, item: Any) -> str | None:
         return str(item.get("name") or f"{_NUMBERED[str(holder)]}{number}")
     if isinstance(item, dict):
         item = item.get("name") or item.get("kind") or item.get("method")
-    elif holder != "schedulers":
+    elif holder not in _LISTS:
         return None
     if isinstance(item, type) and issubclass(item, Learner):
         return method_name(item)

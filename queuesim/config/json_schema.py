@@ -8,7 +8,7 @@ from pydantic_core import PydanticOmit, core_schema
 
 from queuesim.config.plugins import BUILT_IN_LEARNERS, find_learner
 from queuesim.config.scenario import Scenario
-from queuesim.config.tables.schedulers import KINDS, Entry
+from queuesim.config.tables.rules import Entry, kinds
 from queuesim.config.tables.sections import Method
 from queuesim.model.metrics import METRICS
 from queuesim.model.targets import Targets
@@ -60,7 +60,7 @@ class _AsWritten(GenerateJsonSchema):
     def model_schema(self, schema: core_schema.ModelSchema) -> JsonSchemaValue:
         table, cls = super().model_schema(schema), schema["cls"]
         if issubclass(cls, Entry):
-            table["properties"]["kind"] = name = _these_or_own(KINDS)
+            table["properties"]["kind"] = name = _these_or_own(kinds(cls.hook))
             return {"anyOf": [name, table]}
         if issubclass(cls, Method):
             table["properties"] = _learners_keys() | table["properties"]

@@ -1,4 +1,4 @@
-"""Users' own schedulers and learners: from a decorator, a file or an installed entry point."""
+"""Users' own rules and learners: from a decorator, a file or an installed entry point."""
 
 import hashlib
 import re
@@ -16,9 +16,9 @@ from queuesim.config.schema import spelled
 from queuesim.errors import InputError, suggest
 from queuesim.fingerprint import fingerprint
 from queuesim.learners.protocol import Learner
-from queuesim.policies.hook import Rule
+from queuesim.policies.hooks import DISPATCHER, SCALER, SCHEDULER, Function, Hook
 
-R = TypeVar("R", bound=Rule)
+R = TypeVar("R", bound=Function)
 L = TypeVar("L", bound=type[Learner])
 
 ENTRY_POINTS = "queuesim.plugins"
@@ -34,7 +34,7 @@ BUILT_IN_LEARNERS = {
 }
 RESERVED = {"learned", "best_mixture", "optimal", "policy", "dwell"}
 
-_schedulers: dict[str, Rule] = {}
+_functions: dict[tuple[Hook, str], Function] = {}
 _learners: dict[str, type[Learner]] = {}
 _files: dict[str, str] = {}
 
@@ -48,12 +48,40 @@ def scheduler(function: R) -> R:
         return 1 if state.lengths[1] > 10 else 0
     ```
     """
+    return _offer(SCHEDULER, function)
+
+
+def dispatcher(function: R) -> R:
+    """Offer `function(state)` as a dispatcher. It returns a server's place, SHARED or REJECT.
+
+    ```python
+    @queuesim.dispatcher
+    def shortest_line(state):
+        return state.jobs.argmin()
+    ```
+    """
+    return _offer(DISPATCHER, function)
+
+
+def scaler(function: R) -> R:
+    """Offer `function(state)` as a scaler. It returns how many servers a pool should have.
+
+    ```python
+    @queuesim.scaler
+    def headroom(state):
+        return 1.2 * state.load
+    ```
+    """
+    return _offer(SCALER, function)
+
+
+def _offer(hook: Hook, function: R) -> R:
     name = getattr(function, "__name__", None)
     if not (isinstance(name, str) and callable(function)):
-        raise InputError("@queuesim.scheduler goes directly above a function, with no arguments")
+        raise InputError(f"@queuesim.{hook.name} goes directly above a function, with no arguments")
     if name in RESERVED:
-        raise InputError(f"'{name}' is a reserved name; call your scheduler something else")
-    _schedulers[name] = function
+        raise InputError(f"'{name}' is a reserved name; call your {hook.name} something else")
+    _functions[hook, name] = function
     return function
 
 
@@ -98,9 +126,9 @@ def load_plugin(file: str | Path) -> None:
     _files[str(path)] = hashlib.sha256(path.read_bytes()).hexdigest()
 
 
-def own_schedulers() -> dict[str, Rule]:
+def own_functions(hook: Hook) -> dict[str, Function]:
     _load_installed()
-    return _schedulers
+    return {name: function for (own, name), function in _functions.items() if own == hook}
 
 
 def learner_names() -> list[str]:

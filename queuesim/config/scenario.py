@@ -1,5 +1,6 @@
 """A scenario: every key, its default, and the checks that span several keys."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -20,21 +21,25 @@ from queuesim.config.changes import change, in_order
 from queuesim.config.files import describe
 from queuesim.config.frozen import copied, frozen
 from queuesim.config.spelling import respell
+from queuesim.config.tables.fleet import check_fleet
 from queuesim.config.tables.network import check_network
-from queuesim.config.tables.schedulers import Entry
+from queuesim.config.tables.rules import DispatcherEntry, Entry, ScalerEntry, SchedulerEntry
 from queuesim.config.tables.sections import Labels, Learn, Simulate, Sweep
 from queuesim.config.tables.study import Study
 from queuesim.config.tables.tuning import check_tuning, tuned
 from queuesim.errors import InputError, at, suggest
 from queuesim.model.arrivals.trace import Trace
 from queuesim.model.keys import changed_keys
-from queuesim.model.queues import Pool, Queue, Server
+from queuesim.model.pools import Pool, Server
+from queuesim.model.queues import Queue
 from queuesim.model.tabular import Mdp
 from queuesim.model.targets import Targets, check_targets
 from queuesim.model.types import Count, Name, NonNegative, Positive, Settings, normalised
 from queuesim.model.units import SECOND, Clock, on_clock, slot_nanoseconds
+from queuesim.policies.hooks import HOOKS, Hook
 
 Group = Annotated[tuple[Name, ...], Field(min_length=1, max_length=limits.QUEUES)]
+_SOME = Field(min_length=1, max_length=limits.SCHEDULERS)
 
 
 @dataclass(frozen=True)
@@ -65,7 +70,15 @@ class Scenario(Settings):
     server: Server = Field(default_factory=Server)
     servers: Annotated[tuple[Pool, ...], Field(min_length=1, max_length=limits.POOLS)] | None = None
     conflicts: Annotated[tuple[Group, ...], Field(max_length=limits.CONFLICT_GROUPS)] | None = None
-    schedulers: Annotated[tuple[Entry, ...], Field(max_length=limits.SCHEDULERS)] = ()
+    schedulers: Annotated[tuple[SchedulerEntry, ...], Field(max_length=limits.SCHEDULERS)] = Field(
+        default_factory=lambda: (SchedulerEntry(kind="oldest_first"),)
+    )
+    dispatchers: Annotated[tuple[DispatcherEntry, ...], _SOME] = Field(
+        default_factory=lambda: (DispatcherEntry(kind="shared"),)
+    )
+    scalers: Annotated[tuple[ScalerEntry, ...], _SOME] = Field(
+        default_factory=lambda: (ScalerEntry(kind="fixed"),)
+    )
     mdp: Mdp | None = None
     mixtures: Annotated[
         dict[Name, dict[Name, NonNegative]], Field(max_length=limits.SCHEDULERS)
@@ -156,12 +169,14 @@ class Scenario(Settings):
     def _consistent(self) -> Self:
         if self.mdp is None:
             self._check_queues()
-            parts = [entry.label for entry in self.schedulers]
+            parts = [entry.label for hook in HOOKS for entry in entries(self, hook)]
         else:
             parts = self._check_mdp(self.mdp)
         for name, mixture in self.mixtures.items():
             with at(f"mixtures.{name}"):
                 _check_mixture(mixture, parts)
+        if self.mdp is None:
+            self._check_lists()
         check_tuning(self.schedulers, self.learn, bool(self.mdp))
         mixed = self.learn.over if self.learn else None
         with at("learn.over"):
@@ -174,7 +189,9 @@ class Scenario(Settings):
         for name, count in Counter([*parts, *self.mixtures, *rivals]).items():
             if count > 1 or name in taken:
                 cause = "is used twice" if count > 1 else "is reserved"
-                raise ValueError(f"schedulers: the name '{name}' {cause}; give it another name")
+                lists = [h.key for h in HOOKS if name in [e.label for e in entries(self, h)]]
+                key = " and ".join(lists) or "schedulers"
+                raise ValueError(f"{key}: the name '{name}' {cause}; give it another name")
         horizon, warmup = self.simulate.horizon, self.simulate.warmup
         for key in "horizon", "warmup", "block":
             if self.time == "slotted" and (value := getattr(self.simulate, key) or 0) % 1:
@@ -215,12 +232,17 @@ class Scenario(Settings):
                 "server: give [server] for one pool or [[servers]] for several, not both"
             )
         keys = [f"servers[{i}]" for i in range(len(self.servers))] if self.servers else ["server"]
-        pools = dict(zip(keys, pools_of(self), strict=True))
+        pools = dict(zip(keys, _pools_given(self), strict=True))
         check_network(self.queues, pools, self.conflicts or (), self.time)
         check_targets(self.queues, self.targets, self.time)
-        for i, entry in enumerate(self.schedulers):
-            with at(f"schedulers[{i}]"):
-                entry.check(names, self.time)
+        for hook in HOOKS:
+            for i, entry in enumerate(entries(self, hook)):
+                with at(f"{hook.key}[{i}]"):
+                    entry.check(names, self.time)
+        for key in "dispatchers", "scalers":
+            if self.time == "slotted" and key in changed_keys(self):
+                raise ValueError(f'{key}: need time = "continuous"')
+        check_fleet(self.queues, pools, self.time, scales(self))
         if len(names) * self.simulate.replications > limits.QUEUE_REPLICATIONS:
             limit = f"{limits.QUEUE_REPLICATIONS:,}"
             raise ValueError(
@@ -230,22 +252,63 @@ class Scenario(Settings):
             with at("sweep"):
                 self.sweep.check(sum(queue.arrivals is not None for queue in self.queues))
 
+    def _check_lists(self) -> None:
+        for name, mixture in self.mixtures.items():
+            keys = [h.key for h in HOOKS if any(e.label in mixture for e in entries(self, h))]
+            if len(keys) > 1:
+                raise ValueError(f"mixtures.{name}: has {keys[0]} and {keys[1]}; mix only one kind")
+        if (policies := policy_count(self)) > limits.POLICIES:
+            raise ValueError(
+                f"schedulers, dispatchers and scalers: they combine into {policies:,} policies, "
+                f"and the limit is {limits.POLICIES:,}"
+            )
+        if self.conflicts and not all(e.is_built_in("shared", "admit") for e in self.dispatchers):
+            raise ValueError("conflicts: cannot be combined with dispatchers that choose a server")
+        priced = any(pool.cost is not None for pool in pools_of(self))
+        if scales(self) and not (priced or self.targets or any(q.targets for q in self.queues)):
+            raise ValueError(
+                "scalers: nothing says what fewer servers are worth; set targets, or server.cost"
+            )
+
     def _check_mdp(self, mdp: Mdp) -> list[str]:
-        given = {
-            key: getattr(self, key)
-            for key in ("queues", "servers", "conflicts", "schedulers", "sweep", "slot", "targets")
-        }
-        for key, value in (given | {"server": self.server != Server()}).items():
-            if value:
+        accepted = ("name", "labels", "seed", "time", "discount", "mdp", "mixtures", "simulate")
+        for key in changed_keys(self):
+            if key not in (*accepted, "learn", "study") and getattr(self, key):
                 raise ValueError(f"{key}: has no place in a scenario with [mdp]")
-        if self.traffic != 1:
-            raise ValueError("traffic: has no place in a scenario with [mdp]")
         if self.time != "slotted":
             raise ValueError("time: an [mdp] has no continuous time")
         return list(mdp.controllers)
 
 
+def entries(scenario: Scenario, hook: Hook) -> tuple[Entry, ...]:
+    found: tuple[Entry, ...] = getattr(scenario, hook.key)
+    return found
+
+
+def mixtures_of(scenario: Scenario, hook: Hook) -> dict[str, dict[str, float]]:
+    """Those that join this hook's list."""
+    labels = {entry.label for entry in entries(scenario, hook)}
+    return {name: parts for name, parts in scenario.mixtures.items() if labels & parts.keys()}
+
+
+def policy_count(scenario: Scenario) -> int:
+    """How many a run compares, apart from those that it learns."""
+    if scenario.mdp:
+        return len(scenario.mdp.controllers) + len(scenario.mixtures)
+    return math.prod(len(entries(scenario, h)) + len(mixtures_of(scenario, h)) for h in HOOKS)
+
+
+def scales(scenario: Scenario) -> bool:
+    return not all(entry.is_built_in("fixed") for entry in scenario.scalers)
+
+
 def pools_of(scenario: Scenario) -> tuple[Pool, ...]:
+    """Where no scaler is listed, no pool has room to grow."""
+    update = {} if scales(scenario) else {"max_count": None, "min_count": 1, "startup": 0}
+    return tuple(pool.model_copy(update=update) for pool in _pools_given(scenario))
+
+
+def _pools_given(scenario: Scenario) -> tuple[Pool, ...]:
     return scenario.servers or (Pool.model_construct(**dict(scenario.server)),)
 
 

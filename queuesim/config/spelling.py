@@ -6,15 +6,17 @@ from pydantic import BaseModel
 
 from queuesim.config import plugins
 from queuesim.config.schema import fields_of, spelled, tables_in, words_in
-from queuesim.config.tables.schedulers import KINDS
+from queuesim.config.tables.rules import kinds
 from queuesim.config.tables.sections import Method
 from queuesim.errors import InputError
+from queuesim.policies.hooks import HOOKS, Hook
 
 
 def respell(schema: type[BaseModel], keys: dict[str, Any]) -> None:
     """Put every word in its usual spelling, in place."""
-    if isinstance(keys.get("schedulers"), list):
-        _schedulers(keys)
+    for hook in HOOKS:
+        if isinstance(keys.get(hook.key), list):
+            _rules(hook, keys)
     _table([schema], keys)
 
 
@@ -43,13 +45,13 @@ def _learner(table: dict[str, Any]) -> list[type[BaseModel]]:
         return []
 
 
-def _schedulers(keys: dict[str, Any]) -> None:
-    """A scheduler with no name goes by its kind, so its name changes wherever it is used."""
-    entries, renamed = keys["schedulers"], {}
+def _rules(hook: Hook, keys: dict[str, Any]) -> None:
+    """A rule with no name goes by its kind, so its name changes wherever it is used."""
+    entries, renamed = keys[hook.key], {}
     for i, entry in enumerate(entries):
         kind = entry.get("kind") if isinstance(entry, dict) else entry
-        usual = spelled(kind, KINDS)
-        if isinstance(kind, str) and usual != kind and kind not in plugins.own_schedulers():
+        usual = spelled(kind, kinds(hook))
+        if isinstance(kind, str) and usual != kind and kind not in plugins.own_functions(hook):
             entries[i] = entry | {"kind": usual} if isinstance(entry, dict) else usual
             if not (isinstance(entry, dict) and entry.get("name")):
                 renamed[kind] = usual

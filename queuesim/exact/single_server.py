@@ -30,17 +30,17 @@ from queuesim.model.queues import Queue
 from queuesim.model.system import System
 from queuesim.model.tabular import Tabular
 from queuesim.model.types import Bools, Floats, Ints
-from queuesim.policies.hook import IDLE, Scheduler, frozen
-from queuesim.policies.policy import Mixture, Policy, actions, schedulers_in
+from queuesim.policies.hooks import IDLE, Rule, frozen
+from queuesim.policies.policy import Decider, Mixture, actions, rules_in
 
 
 class Observations:
     def __init__(self, system: System, lengths: Ints, connected: Bools, position: Ints) -> None:
         self.lengths, self.backlog, self.connected = lengths, lengths, connected
-        self.position, self._positions = position, position[:, None]
+        self.position, self.positions = position, position[:, None]
         self.server = self.pool = np.broadcast_to(0, position.shape)
-        self._free = np.broadcast_to(1, position.shape)
-        self._activities = self.server[:, None]
+        self.free = np.broadcast_to(1, position.shape)
+        self.activities = self.server[:, None]
         self.rates = np.broadcast_to(system.pool_rates[0], lengths.shape)
 
     @property
@@ -58,9 +58,9 @@ class Space:
     positions: int
 
     @classmethod
-    def of(cls, system: System, policies: Sequence[Policy]) -> Self:
+    def of(cls, system: System, policies: Sequence[Decider]) -> Self:
         """The space, with no regard to its size. An unlimited buffer counts as a huge one."""
-        assert system.plain
+        assert system.single_server
         assert not system.continuous
         arrivals = cast(list[SlotBatches], distributions_of(system).arrivals)
         placed = _reads_position(system, policies) or system.switchover > 0
@@ -123,17 +123,17 @@ class Space:
         raise InputError(f"{cause}; {advice}, or {RUN}")
 
 
-def count_states(system: System, policies: Sequence[Policy]) -> int:
+def count_states(system: System, policies: Sequence[Decider]) -> int:
     """The states of `QueueChain(system, policies)`, or the InputError that it would raise."""
     return Space.of(system, policies).bounded().states
 
 
-def fitting_buffer(system: System, policies: Sequence[Policy], states: int) -> int:
+def fitting_buffer(system: System, policies: Sequence[Decider], states: int) -> int:
     """The largest buffer, common to all queues, that gives at most this many states; else 0."""
     return Space.of(system, policies).fitting_buffer(states)
 
 
-def solvable(system: System, policies: Iterable[Policy]) -> list[Policy]:
+def solvable(system: System, policies: Iterable[Decider]) -> list[Decider]:
     """Those that the chain can hold, as far as can be told without building it."""
     kept = []
     for policy in policies:
@@ -148,14 +148,14 @@ def _too_many(things: str, count: int, limit: int) -> str:
     return f"the exact model would have {shown} {things}, and the limit is {limit:,}"
 
 
-def _mixtures_in(policy: Policy) -> Iterator[Mixture]:
+def _mixtures_in(policy: Decider) -> Iterator[Mixture]:
     if isinstance(policy, Mixture):
         yield policy
         for part in policy.parts:
             yield from _mixtures_in(part)
 
 
-def _reads_position(system: System, policies: Sequence[Policy]) -> bool:
+def _reads_position(system: System, policies: Sequence[Decider]) -> bool:
     """Try each scheduler on a few states, which also brings most refusals forward."""
     found = False
     for mixture in (each for policy in policies for each in _mixtures_in(policy)):
@@ -169,9 +169,9 @@ def _reads_position(system: System, policies: Sequence[Policy]) -> bool:
         rng.random(tops.shape) < [queue.connected for queue in system.queues],
         rng.integers(queues, size=len(tops)),
     )
-    for scheduler in dict.fromkeys(each for policy in policies for each in schedulers_in(policy)):
+    for scheduler in dict.fromkeys(each for policy in policies for each in rules_in(policy)):
         found |= "position" in tabulate(scheduler, sample)[1]
-        found |= mentions(scheduler.rule, "position")
+        found |= mentions(scheduler.function, "position")
     return found
 
 
@@ -239,7 +239,7 @@ class QueueChain:
     The server's position is part of the state only if switch-over or one of `policies` needs it.
     """
 
-    def __init__(self, system: System, policies: Sequence[Policy]) -> None:
+    def __init__(self, system: System, policies: Sequence[Decider]) -> None:
         self.system = system
         self.space = space = Space.of(system, policies).bounded()
         self.hidden = PHASES * any(phases > 1 for _, phases, _ in space.shapes)
@@ -250,16 +250,16 @@ class QueueChain:
         self.positions, self.moving = np.divmod(server, space.moves)
         self.lengths: Ints = local // (phases * channels)
         self.connected = local % channels == channels - 1
-        self._tables: dict[Scheduler, Floats] = {}
+        self._tables: dict[Rule, Floats] = {}
         self.tabular: Tabular = self._build(server, local)
 
-    def actions(self, policy: Policy) -> Floats:
+    def actions(self, policy: Decider) -> Floats:
         """What a policy does, as [state, action] probabilities."""
-        if isinstance(policy, Scheduler):
+        if isinstance(policy, Rule):
             if policy not in self._tables:
                 observed = Observations(self.system, self.lengths, self.connected, self.positions)
                 table, fields = tabulate(policy, observed)
-                if fields & {"position", "_positions"} and self._unplaced:
+                if fields & {"position", "positions"} and self._unplaced:
                     cause = "reads state.position, which this model was built without"
                     raise refusal(policy, cause)
                 self._tables[policy] = frozen(table)
@@ -298,7 +298,7 @@ class QueueChain:
         """The inverse of `actions`: a policy that the simulators can run."""
         return Mixture(name, actions(self.system.names), self.table(probabilities), "table")
 
-    def evaluate(self, policy: Policy, discount: float | None) -> Evaluation:
+    def evaluate(self, policy: Decider, discount: float | None) -> Evaluation:
         return self.evaluate_actions(self.actions(policy), discount)
 
     def evaluate_actions(self, probabilities: Floats, discount: float | None) -> Evaluation:

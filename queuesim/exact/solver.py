@@ -21,8 +21,8 @@ from queuesim.exact.scope import TooLarge, Unsettled, distributions_of
 from queuesim.exact.single_server import Space, solvable
 from queuesim.model.system import System
 from queuesim.model.types import Floats, Ints
-from queuesim.policies.hook import Scheduler
-from queuesim.policies.policy import Mixture, Policy
+from queuesim.policies.hooks import Rule
+from queuesim.policies.policy import Decider, Mixture
 
 _ALONE: Final = np.ones(1)
 _SEARCHED: Final = 1e7  # the most states × their number across, at which mixtures are searched
@@ -31,7 +31,7 @@ CHEAP_STATES: Final = 20_000  # the most that any one policy may take, where the
 
 class Best(NamedTuple):
     found: Evaluation
-    scheduler: Scheduler | None  # None if none can see all that the optimum does
+    scheduler: Rule | None  # None if none can see all that the optimum does
     phases: bool  # whether it sees the phase of the arrivals
     started: bool  # whether it sees which waiting jobs have been started, as its scheduler cannot
 
@@ -48,10 +48,10 @@ class Network:
     def __post_init__(self) -> None:
         distributions_of(self.system)
 
-    def evaluate(self, policy: Policy) -> Evaluation:
+    def evaluate(self, policy: Decider) -> Evaluation:
         return self._settle(partial(self._evaluate, policy))
 
-    def search(self, parts: Sequence[Policy]) -> tuple[Floats, NetworkChain]:
+    def search(self, parts: Sequence[Decider]) -> tuple[Floats, NetworkChain]:
         """The best weights found, at the largest truncation that is cheap to search."""
         searched: list[tuple[Floats, NetworkChain]] = []
 
@@ -73,7 +73,7 @@ class Network:
                 raise
         return searched[0]
 
-    def chain(self, parts: Sequence[Policy]) -> NetworkChain:
+    def chain(self, parts: Sequence[Decider]) -> NetworkChain:
         """With these as its actions, and any truncation chosen for their best mixture."""
         limits, growing = truncation.first_limits(self.system), truncation.open_ended(self.system)
         if growing.any():
@@ -110,7 +110,7 @@ class Network:
     def _states(self) -> int:
         return self.most or bounds.EXACT_STATES
 
-    def _evaluate(self, policy: Policy, limits: Ints, usual: Floats | None) -> Evaluation:
+    def _evaluate(self, policy: Decider, limits: Ints, usual: Floats | None) -> Evaluation:
         chain = explore(self.system, limits, [policy], self._states)
         return chain.evaluate(_ALONE, self.discount, usual)
 
@@ -130,10 +130,10 @@ class Network:
 
 def is_one_server(system: System) -> bool:
     """Whether `QueueChain` takes it. `Network` takes these too, but is slower to optimise."""
-    return system.plain and not (system.continuous or system.unbuffered.any())
+    return system.single_server and not (system.continuous or system.unbuffered.any())
 
 
-def is_cheap(system: System, policies: Sequence[Policy]) -> bool:
+def is_cheap(system: System, policies: Sequence[Decider]) -> bool:
     """Whether every policy, the best mixture and the optimum take a few seconds in all.
 
     Refuses a system that has no exact model.

@@ -15,18 +15,19 @@ from queuesim.exact.tracer import Missing, Reads, Refused, Tracer
 from queuesim.fingerprint import fingerprint, mentions
 from queuesim.jit import compiled
 from queuesim.model.types import Bools, Floats, Ints
-from queuesim.policies.built_in import built_ins, record_of
-from queuesim.policies.hook import Rule, Scheduler, State, frozen, own_queues
+from queuesim.policies.built_in import record_of
+from queuesim.policies.catalogue import built_ins
+from queuesim.policies.hooks import Function, Rule, State, frozen
 from queuesim.policies.policy import Mixture
 
 _PIECES: Final = 1_000
 _REPEATS: Final = 64
 _COMPILED: Final = 40_000  # the calls from which a built-in scheduler is worth compiling
 _ENTROPY: Final = ("default_rng", "SystemRandom", "urandom")
-_NO_STATE: Final = State._make([0] * len(State._fields))  # `Scheduler.ask` reads only its time
+_NO_STATE: Final = State._make([0] * len(State._fields))  # `Rule.ask` reads only its time
 _OWN_RANDOM: Final = "draws random numbers of its own rather than compare state.random"
-_calls: WeakKeyDictionary[Scheduler, int] = WeakKeyDictionary()
-_params: WeakKeyDictionary[Scheduler, Floats] = WeakKeyDictionary()
+_calls: WeakKeyDictionary[Rule, int] = WeakKeyDictionary()
+_params: WeakKeyDictionary[Rule, Floats] = WeakKeyDictionary()
 
 
 class Observed(Protocol):
@@ -36,7 +37,7 @@ class Observed(Protocol):
     def backlog(self) -> Ints: ...
 
 
-def tabulate(scheduler: Scheduler, observed: Observed) -> tuple[Floats, set[str]]:
+def tabulate(scheduler: Rule, observed: Observed) -> tuple[Floats, set[str]]:
     """The [state, action] probabilities, and the fields that they depend on."""
     asker, own = _Asker(scheduler, observed), record_of(scheduler) is None
     if own and any(mentions(asker.rule, name) for name in _ENTROPY):
@@ -68,7 +69,7 @@ def tabulate(scheduler: Scheduler, observed: Observed) -> tuple[Floats, set[str]
     return answers[groups], fields
 
 
-def refusal(scheduler: Scheduler, cause: str) -> Unsolvable:
+def refusal(scheduler: Rule, cause: str) -> Unsolvable:
     return Unsolvable(f"scheduler '{scheduler.name}' cannot be solved exactly: it {cause}; {RUN}")
 
 
@@ -81,11 +82,13 @@ def refuse_dwell(mixture: Mixture) -> None:
 
 
 class _Asker:
-    def __init__(self, scheduler: Scheduler, observed: Observed) -> None:
-        self.rule = rule = getattr(scheduler.rule, "py_func", scheduler.rule)  # under Numba's jit
+    def __init__(self, scheduler: Rule, observed: Observed) -> None:
+        self.rule = rule = getattr(
+            scheduler.function, "py_func", scheduler.function
+        )  # under Numba's jit
         self.reads, self.queues = Reads(params_of(scheduler), observed), observed.backlog.shape[1]
         tracer: Any = Tracer(self.reads)
-        self.scheduler = replace(scheduler, rule=lambda _: rule(tracer))
+        self.scheduler = replace(scheduler, function=lambda _: rule(tracer))
 
     def answer(self, row: int) -> list[float]:
         """The chance of each action in one state. IDLE, being −1, lands on the last."""
@@ -148,31 +151,32 @@ class _State(NamedTuple):
     server: Any
     pool: Any
     params: Floats
+    queues: Any = None
 
 
-def params_of(scheduler: Scheduler) -> Floats:
+def params_of(scheduler: Rule) -> Floats:
     """As an array, which is kept, since a table's may be long."""
     if scheduler not in _params:
         _params[scheduler] = frozen(np.array(scheduler.params, np.float64))
     return _params[scheduler]
 
 
-def compiles(scheduler: Scheduler) -> bool:
+def compiles(scheduler: Rule) -> bool:
     record = record_of(scheduler)
     return record is not None and set(record.reads) <= set(_State._fields)
 
 
-def choices(scheduler: Scheduler, observed: Any) -> Ints:
+def choices(scheduler: Rule, observed: Any) -> Ints:
     """Each state's choice. A field that the states lack is tried with several values."""
     fields: dict[str, Any] = {"params": params_of(scheduler)}
     lacking, reads = [], built_ins()[scheduler.kind].reads
-    for name in _State._fields[:-1]:
+    for name in _State._fields[:-2]:
         try:
             fields[name] = np.array(getattr(observed, name), order="C")
         except Missing:
             fields[name] = np.zeros(len(observed.backlog), np.int64)
             lacking += [name] * (name in reads)
-    ask = _loop(scheduler.rule)
+    ask = _loop(scheduler.function)
     found: Ints = ask(_State(**fields))
     for name in lacking:
         for value in range(1, observed.backlog.shape[1] if name == "position" else 2):
@@ -182,20 +186,7 @@ def choices(scheduler: Scheduler, observed: Any) -> Ints:
 
 
 @cache
-def _teach_own_queues() -> None:
-    from numba.extending import overload
-
-    def every_queue(state):  # type: ignore[no-untyped-def]
-        ours = getattr(state, "instance_class", None) is _State
-        return (lambda state: range(len(state.lengths))) if ours else None
-
-    overload(own_queues)(every_queue)
-
-
-@cache
-def _loop(rule: Rule) -> Any:
-    _teach_own_queues()
-
+def _loop(rule: Function) -> Any:
     def ask_all(every: Any) -> Ints:
         found = np.empty(len(every.pool), np.int64)
         for s in range(len(found)):
@@ -208,6 +199,7 @@ def _loop(rule: Rule) -> Any:
                 every.server[s],
                 every.pool[s],
                 every.params,
+                range(every.lengths.shape[1]),
             )
             found[s] = rule(state)
         return found

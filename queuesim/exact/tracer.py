@@ -11,14 +11,14 @@ from typing import Any, NoReturn
 import numpy as np
 
 from queuesim.model.types import Floats
-from queuesim.policies.hook import ATTRIBUTES, State, frozen
+from queuesim.policies.hooks import State, frozen
 
 _HIDDEN = {
     "time": "reads state.time, which the exact model has no place for",
     "memory": "uses state.memory, which the exact model has no place for",
     "ages": "reads state.ages, but the exact model keeps only the queues' lengths",
     "sizes": "reads state.sizes, but the exact model keeps only the queues' lengths",
-    "_work": "goes by the work done so far, which the exact model has no place for",
+    "work": "goes by the work done so far, which the exact model has no place for",
 }
 _RANDOM = (
     "does more with state.random than compare it with numbers (<, <=, >, >=), "
@@ -43,7 +43,7 @@ class Refused(BaseException):
 class Reads:
     """What the scheduler is shown, and what it has done with it."""
 
-    def __init__(self, params: Floats, observed: object) -> None:
+    def __init__(self, params: Floats, observed: Any) -> None:
         self.params, self.observed = params, observed
         self.shown: dict[str, Any] = {}  # each field that was read, in every state
         self.row = 0
@@ -129,7 +129,8 @@ class Tracer:
     _fields = State._fields
 
     def __init__(self, reads: Reads) -> None:
-        vars(self).update(_reads=reads, params=reads.params, random=Uniform(reads))
+        queues = range(reads.observed.backlog.shape[1])
+        vars(self).update(_reads=reads, params=reads.params, random=Uniform(reads), queues=queues)
 
     def __getattr__(self, name: str) -> NoReturn:
         raise AttributeError(f"'State' object has no attribute '{name}'")
@@ -152,7 +153,7 @@ class Tracer:
         )(self._reads)
 
 
-for _name in {*State._fields, *ATTRIBUTES} - {"params", "random"}:
+for _name in set(State._fields) - {"params", "random", "queues"}:
     setattr(Tracer, _name, _watched(_name))
 
 

@@ -18,6 +18,7 @@ from queuesim.model import capacity
 from queuesim.model.streams import Phase, children, root
 from queuesim.model.tabular import Tabular
 from queuesim.model.types import Floats
+from queuesim.policies.policy import Decider
 from queuesim.setup import Setup
 from queuesim.setup.policies import weights_of
 from queuesim.storage.policies import ControllerMixture, QueuePolicy
@@ -43,6 +44,11 @@ class Candidates:
             for name, given in setup.scenario.mixtures.items():
                 weights, dwell = weights_of(given, self.parts)
                 self.add(name, Answer(weights, dwell=dwell))
+
+    @property
+    def schedulers(self) -> list[Decider]:
+        """Each policy's, which is all that the solver models."""
+        return [policy.scheduler for policy in self.policies.values()]
 
     def add(self, name: str, answer: Answer) -> None:
         if not self.mdp:
@@ -86,7 +92,7 @@ class Candidates:
             document["origin"] = origin.replace(tzinfo=None).isoformat()
             if origin.tzinfo:
                 document["timezone"] = getattr(origin.tzinfo, "key", origin.isoformat()[-6:])
-        if not setup.whole.plain:
+        if not setup.whole.single_server:
             document["network"] = network.describe(setup.whole)
 
     def model(self) -> Tabular:
@@ -98,7 +104,7 @@ class Candidates:
     def stored(self, name: str) -> dict[str, Any]:
         policy = self.policies[name]
         stored: QueuePolicy | ControllerMixture
-        stored = policy if self.mdp else QueuePolicy.on(self.system, policy)
+        stored = policy if self.mdp else QueuePolicy.on(self.system, policy.scheduler)
         return stored.document()
 
     def tables(self, name: str) -> dict[str, pd.DataFrame]:
@@ -106,7 +112,7 @@ class Candidates:
         if self.mdp:
             mixed = len(self.policies[name].controllers) > 1
             return {} if mixed else policy_tables.of_table(self.actions(name), self.tabular.allowed)
-        policy, setup = self.policies[name], self.setup
+        policy, setup = self.policies[name].scheduler, self.setup
         tables = policy_tables.of_mixture(policy, self.system)
         tables |= policy_tables.of_index_rule(policy, self.system)
         if name == "optimal":  # its states come from the solver, as they do in a cheap run
@@ -119,7 +125,7 @@ class Candidates:
         for each in names:
             engine = setup.open(self.system, self.policies[each])
             seen = policy_tables.watch(
-                each, self.policies[each], self.system, engine, key, setup.horizon, slow
+                each, self.policies[each].scheduler, self.system, engine, key, setup.horizon, slow
             )
             tables |= {n: pd.concat([tables.get(n), t], ignore_index=True) for n, t in seen.items()}
         return tables
@@ -131,14 +137,16 @@ class Candidates:
                 raise InputError(_SLOW)
             return
         system = self.system
-        if system.plain and system.unbuffered.any():  # without the time to import the solver
+        if (
+            system.single_server and system.unbuffered.any()
+        ):  # without the time to import the solver
             first = system.names[system.unbuffered.argmax()]
             raise InputError(
                 f"queue {first} has no buffer, and only `queuesim solve` tries a truncation"
             )
         from queuesim.exact import is_cheap
 
-        if not is_cheap(system, list(self.policies.values())):
+        if not is_cheap(system, self.schedulers):
             raise InputError(_SLOW)
 
     def cheap(self) -> bool:

@@ -71,8 +71,9 @@ def at_point(setup: Setup, rates: list[float], name: str) -> Row:
     row = verdict._asdict() | means.at(
         point.setup, policy, point.key(Phase.EVALUATE), verdict.verdict
     )
-    if name in setup.learners and isinstance(policy, Mixture) and policy.kind == "fixed":
-        weights = zip(policy.parts, policy.numbers.tolist(), strict=True)
+    mixture = policy.scheduler
+    if name in setup.learners and isinstance(mixture, Mixture) and mixture.kind == "fixed":
+        weights = zip(mixture.parts, mixture.numbers.tolist(), strict=True)
         row |= {f"weight_{part.name}": weight for part, weight in weights}
     return row
 

@@ -16,8 +16,8 @@ from queuesim.learners.problems.problem import Answer
 from queuesim.model import objective
 from queuesim.model.tabular import Tabular
 from queuesim.model.types import Floats
-from queuesim.policies.hook import Scheduler
-from queuesim.policies.policy import Mixture, Policy
+from queuesim.policies.hooks import Rule
+from queuesim.policies.policy import Decider, Mixture, Policy
 from queuesim.storage.records.solve import Diagnostics, ExactPolicy, ExactQueue
 
 _BLIND = (
@@ -153,7 +153,7 @@ class NetworkScorer(Scorer):
         super().score_all()
 
     def policy(self, name: str) -> ExactPolicy:
-        policy, best = self.candidates.policies[name], self._listed
+        policy, best = self.candidates.policies[name].scheduler, self._listed
         # The optimum under another name has been solved already.
         if best and not best.started and _same_table(policy, best.scheduler):
             return self._recorded(name, best.found)
@@ -163,7 +163,7 @@ class NetworkScorer(Scorer):
         network, policies = self._network("searching the mixtures"), self.candidates.policies
         if "optimal" in parts:
             self.policy("optimal")
-        mixed, alone = tuple(policies[name] for name in parts), np.eye(len(parts))
+        mixed, alone = tuple(policies[name].scheduler for name in parts), np.eye(len(parts))
         known = [
             (row, self.found[n]) for n, row in zip(parts, alone, strict=True) if n in self.found
         ]
@@ -196,7 +196,7 @@ class NetworkScorer(Scorer):
                 _BLIND if best.phases else "The optimum has too many states to store."
             )
         else:
-            self.candidates.policies["optimal"], self.stored = best.scheduler, True
+            self.candidates.policies["optimal"], self.stored = Policy.of(best.scheduler), True
         if best.scheduler and best.started:
             try:
                 cost = network.evaluate(best.scheduler).cost
@@ -225,8 +225,8 @@ class NetworkScorer(Scorer):
         return score
 
 
-def _same_table(policy: Policy, other: Scheduler | None) -> bool:
-    return isinstance(policy, Scheduler) and other is not None and policy.params is other.params
+def _same_table(policy: Decider, other: Rule | None) -> bool:
+    return isinstance(policy, Rule) and other is not None and policy.params is other.params
 
 
 class TableScorer(Scorer):
@@ -239,7 +239,7 @@ class TableScorer(Scorer):
         if self.candidates.mdp:
             return None
         system = self.candidates.system
-        return QueueChain(system, exact.solvable(system, self.candidates.policies.values()))
+        return QueueChain(system, exact.solvable(system, self.candidates.schedulers))
 
     @property
     def tabular(self) -> Tabular:
@@ -263,7 +263,7 @@ class TableScorer(Scorer):
             self.bound = True
             self.notes.append(_BLIND)
         else:
-            self.candidates.policies["optimal"] = self.chain.policy("optimal", table)
+            self.candidates.policies["optimal"] = Policy.of(self.chain.policy("optimal", table))
         self.stored = not self.bound
         return score | {"residual": max(score["residual"], self.best.residual)}
 
@@ -282,7 +282,7 @@ class TableScorer(Scorer):
         """A policy, as [state, action] probabilities."""
         if self.chain is None:
             return self.candidates.actions(name)
-        exact.count_states(self.chain.system, [policy := self.candidates.policies[name]])
+        exact.count_states(self.chain.system, [policy := self.candidates.policies[name].scheduler])
         return self.chain.actions(policy)
 
     def _measure(self, name: str, table: Floats) -> ExactPolicy:
@@ -297,14 +297,10 @@ class TableScorer(Scorer):
         return value if abs(value) > 1e-13 * np.abs(self.tabular.rewards).max() else 0.0
 
 
-def score(candidates: Candidates, progress: Progress, cheaply: bool) -> Scorer:
-    scorer: Scorer
+def scorer_of(candidates: Candidates, progress: Progress, cheaply: bool) -> Scorer:
     if candidates.mdp:
-        scorer = TableScorer(candidates, progress)
-    elif exact.is_one_server(candidates.system):
+        return TableScorer(candidates, progress)
+    if exact.is_one_server(candidates.system):
         exact.count_states(candidates.system, [])  # which refuses a system that is too large
-        scorer = TableScorer(candidates, progress)
-    else:
-        scorer = NetworkScorer(candidates, progress, most=exact.CHEAP_STATES if cheaply else None)
-    scorer.score_all()
-    return scorer
+        return TableScorer(candidates, progress)
+    return NetworkScorer(candidates, progress, most=exact.CHEAP_STATES if cheaply else None)

@@ -80,13 +80,27 @@ def add_exact(candidates: Candidates, found: Findings[Run]) -> None:
     _add_visits(found.tables, solved, ["optimal"])
 
 
+def exact_score(candidates: Candidates, name: str) -> float | None:
+    """Of one policy, if it has one that costs little."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return _scorer(candidates, silent, cheaply=True).policy(name).get(candidates.score)
+    except InputError:
+        return None
+
+
 def _scored(candidates: Candidates, progress: Progress, cheaply: bool = False) -> "Scorer":
-    from queuesim.experiments.scoring import score  # most runs never need the solver
+    (scorer := _scorer(candidates, progress, cheaply)).score_all()
+    return scorer
+
+
+def _scorer(candidates: Candidates, progress: Progress, cheaply: bool) -> "Scorer":
+    from queuesim.experiments.scoring import scorer_of  # most runs never need the solver
 
     for key in changed_keys(candidates.setup.scenario):
         if key not in ACCEPTED:
             raise InputError(f"{key} has no exact model; simulate it with `queuesim run`")
-    return score(candidates, progress, cheaply)
+    return scorer_of(candidates, progress, cheaply)
 
 
 def _summary(policies: dict[str, ExactPolicy], score: str) -> pd.DataFrame:

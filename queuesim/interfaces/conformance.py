@@ -1,27 +1,29 @@
-"""A check for the authors of schedulers."""
+"""Checks for the authors of schedulers, dispatchers and scalers."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from queuesim import limits
 from queuesim.arguments import checked
-from queuesim.compiled import CompiledEngine
+from queuesim.compiled.checking import check_compiled
+from queuesim.compiled.engine import CompiledEngine
 from queuesim.config.scenario import Scenario
-from queuesim.config.tables.schedulers import Entry
 from queuesim.errors import InputError, SchedulerError
 from queuesim.model.streams import children, root
-from queuesim.policies.hook import Rule
+from queuesim.policies.hooks import DISPATCHER, SCALER, SCHEDULER, Function, Hook
+from queuesim.policies.policy import rules_in
 from queuesim.setup import prepare_queues
-from queuesim.setup.policies import policy_of
-from queuesim.simulation import SimpyEngine
+from queuesim.simulation.engine import SimpyEngine
 
-SLOTS = 1000
+_SLOTS = 1000
+_LOADS = (0, 0.8, 2)  # idle, busy and overloaded
 
 
 @checked
 def check_scheduler(
-    function: Rule,
+    function: Function,
     scenario: Scenario | None = None,
     *,
     queues: int = 2,
@@ -32,20 +34,68 @@ def check_scheduler(
     It must answer validly, compile, and choose alike on both engines. It is tried on the
     scenario's queues, or else on `queues` queues that are idle, busy and overloaded in turn.
     """
-    if not 1 <= queues <= limits.QUEUES:
-        raise InputError(f"queues must be from 1 to {limits.QUEUES:,}, not {queues}")
-    loads = [[{"arrivals": min(load / queues, 1), "buffer": 50}] * queues for load in (0, 0.8, 2)]
-    for each in [scenario] if scenario else [Scenario(queues=q, schedulers=["lqf"]) for q in loads]:
-        system = prepare_queues(each, use="check_scheduler").system
-        entry = Entry.model_validate({"kind": function, "params": params})
-        policy, keys = policy_of(entry, system, each.folder), children(root(0), np.arange(4))
-        areas = []
+    _check_count("queues", queues, limits.QUEUES)
+    loads = [[{"arrivals": min(load / queues, 1), "buffer": 50}] * queues for load in _LOADS]
+    _check(
+        SCHEDULER, function, params, [scenario] if scenario else [Scenario(queues=q) for q in loads]
+    )
+
+
+@checked
+def check_dispatcher(
+    function: Function,
+    scenario: Scenario | None = None,
+    *,
+    servers: int = 4,
+    params: Sequence[float] = (),
+) -> None:
+    """The same for a dispatcher: on the scenario, or else on a pool of this many servers."""
+    _check_count("servers", servers, limits.SERVERS)
+    _check(
+        DISPATCHER, function, params, [scenario] if scenario else _fleets(servers, count=servers)
+    )
+
+
+@checked
+def check_scaler(
+    function: Function,
+    scenario: Scenario | None = None,
+    *,
+    servers: int = 10,
+    params: Sequence[float] = (),
+) -> None:
+    """The same for a scaler: on the scenario, or else on a pool of up to this many servers."""
+    _check_count("servers", servers, limits.SERVERS)
+    pool = {"max_count": servers, "startup": 5, "cost": 1}
+    _check(SCALER, function, params, [scenario] if scenario else _fleets(servers, **pool))
+
+
+def _check_count(name: str, count: int, most: int) -> None:
+    if not 1 <= count <= most:
+        raise InputError(f"{name} must be from 1 to {most:,}, not {count}")
+
+
+def _fleets(servers: int, **pool: Any) -> list[Scenario]:
+    queues = [[{"arrivals": load * servers, "buffer": 50 * servers}] for load in _LOADS]
+    return [Scenario(time="continuous", server=pool, queues=each) for each in queues]
+
+
+def _check(hook: Hook, function: Function, params: Sequence[float], on: list[Scenario]) -> None:
+    changes = {hook.key: [{"kind": function, "params": params}], "mixtures": None, "learn": None}
+    for scenario in on:
+        setup = prepare_queues(scenario.replace(changes), use=f"check_{hook.name}")
+        system, (decider,) = setup.system, setup.listed[hook]
+        policy, keys, areas = setup.policy_with(decider), children(root(0), np.arange(4)), []
         for engine in SimpyEngine, CompiledEngine:
             simulation = engine(system, policy).start(keys)
-            simulation.advance(SLOTS * system.tick)
-            areas.append(simulation.totals.area)
+            simulation.advance(
+                max(_SLOTS * system.tick, 10 * policy.interval if hook == SCALER else 0)
+            )
+            areas.append(np.append(simulation.totals.area, simulation.totals.pools.paid))
         if not np.allclose(areas[0], areas[1], rtol=1e-9):
             raise SchedulerError(
-                f"scheduler '{policy.name}' chooses differently on the two engines; take random "
+                f"{hook.name} '{policy.name}' chooses differently on the two engines; take random "
                 "numbers only from state.random, and keep what it remembers in state.memory"
             )
+        for rule in rules_in(decider):
+            check_compiled(rule, system, setup.horizon)

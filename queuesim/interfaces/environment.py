@@ -16,28 +16,33 @@ from queuesim.model import objective
 from queuesim.model.streams import Phase, children, root
 from queuesim.model.system import System
 from queuesim.model.types import Keys
-from queuesim.policies import policy
 from queuesim.policies.chooser import chooser
+from queuesim.policies.policy import Decider, Policy
+from queuesim.policies.policy import actions as queue_actions
 from queuesim.setup import prepare_queues
+from queuesim.simulation.accounts import settle_counts, settle_queue
+from queuesim.simulation.calendar import Process
+from queuesim.simulation.entities import Server
 from queuesim.simulation.model import Model
-from queuesim.simulation.parts import Server
-from queuesim.simulation.timers import Process
+from queuesim.simulation.states import lengths_for
 
 Observation = dict[str, Any]
 
 
 class Stepped(Model):
-    """A model that waits, at each asking, to be told which of some policies is to answer."""
+    """A model that waits, at each asking, to be told which of some schedulers is to answer."""
 
-    def __init__(self, system: System, options: tuple[policy.Policy, ...], key: Keys) -> None:
-        super().__init__(simpy.Environment(), system, policy.actions(system.names)[-1], key)
+    def __init__(
+        self, system: System, policy: Policy, options: tuple[Decider, ...], key: Keys
+    ) -> None:
+        super().__init__(simpy.Environment(), system, policy, key)
         self.options = [chooser(option, key, depth=1) for option in options]
         self.asked: Server | None = None
 
     def ask(self, server: Server) -> Process[int]:
         self.asked, self.answer = server, self.env.event()
         option = self.options[(yield self.answer)]
-        self.asker = option.draw(self.draws_made - 1, self.lengths, self.connected, server.position)
+        self.asker = option.draw(self.draws_made - 1, self.backlog, self.connected, server.position)
         return (yield from super().ask(server))
 
 
@@ -61,8 +66,10 @@ class QueuesEnv(gymnasium.Env[Observation, Any]):
             raise InputError(f"unknown actions '{actions}'; {suggest(str(actions), kinds)}")
         setup = prepare_queues(as_scenario(scenario), use="Queues-v0")
         self._system, self._horizon = system, _ = setup.system, setup.horizon
+        self._several = system.servers > 1 or system.pools[0].shares_time  # jobs at once
         self._masked = actions == "queues"
-        self._options = policy.actions(system.names) if self._masked else tuple(setup.schedulers)
+        self._options = queue_actions(system.names) if self._masked else tuple(setup.schedulers)
+        self._policy = setup.policy_with(queue_actions(system.names)[-1])
         if not self._options:
             raise InputError('actions="schedulers" needs a scenario that lists some')
         self._seed: int | None = None
@@ -76,7 +83,7 @@ class QueuesEnv(gymnasium.Env[Observation, Any]):
             "connected": spaces.MultiBinary(len(system.queues)),
             "position": spaces.Discrete(len(system.queues)),
         }
-        if system.servers > 1:
+        if self._several:
             fields |= {"backlog": jobs, "server": spaces.Discrete(system.servers)}
         self.observation_space = spaces.Dict(**fields)
 
@@ -114,7 +121,8 @@ class QueuesEnv(gymnasium.Env[Observation, Any]):
 
     def _start(self) -> tuple[Observation, dict[str, Any]]:
         key = children(root((self._seed or 0) % 2**64, Phase.EVALUATE), np.array([self._episode]))
-        self._model, self._taken, self._paid = Stepped(self._system, self._options, key), [], 0.0
+        self._model = Stepped(self._system, self._policy, self._options, key)
+        self._taken, self._paid = [], 0.0
         observation, info, _ = self._advance(self._model)
         self._paid = 0.0  # so the first step pays for any jobs that were lost before it
         return observation, info
@@ -124,20 +132,23 @@ class QueuesEnv(gymnasium.Env[Observation, Any]):
         system = self._system
         while not model.asked and model.env.peek() <= system.through(self._horizon):
             model.env.step()
-        self._time = min(model.time, self._horizon) if model.asked else self._horizon
-        for line in model.lines:
-            model.settle(line, self._time)
-        area, lost = np.transpose([(n.area, n.dropped + n.abandoned) for n in model.lines])
-        before, self._paid = self._paid, float(objective.cost(system, area, lost))
+        self._time = min(model.now, self._horizon) if model.asked else self._horizon
+        for queue in model.queues:
+            settle_queue(model, queue, self._time)
+        for pool in model.pools:
+            settle_counts(model, pool, self._time)
+        rent = system.server_costs @ [pool.paid for pool in model.pools]
+        area, lost = np.transpose([(n.area, n.dropped + n.abandoned) for n in model.queues])
+        before, self._paid = self._paid, float(objective.cost(system, area, lost) + rent)
         server = model.asked or model.servers[0]
-        lengths = np.array(model.states.lengths(server), np.int64)
+        lengths = np.array(lengths_for(model, server), np.int64)
         observation = {
-            "lengths": lengths if system.servers > 1 else model.lengths.copy(),
+            "lengths": lengths if self._several else model.backlog.copy(),
             "connected": model.connected.astype(np.int8),
             "position": np.int64(server.position),
         }
-        if system.servers > 1:
-            observation |= {"backlog": model.lengths.copy(), "server": np.int64(server.number)}
+        if self._several:
+            observation |= {"backlog": model.backlog.copy(), "server": np.int64(server.number)}
         mask = np.ones(len(self._options), np.int8)
         if self._masked:  # idling is always open
             mask[:-1] = (lengths > 0) & model.connected

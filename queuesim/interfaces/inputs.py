@@ -8,10 +8,10 @@ import numpy as np
 from queuesim.errors import InputError
 from queuesim.fingerprint import mentions
 from queuesim.policies.built_in import record_of
-from queuesim.policies.hook import ATTRIBUTES, frozen
-from queuesim.policies.policy import Mixture, Policy
+from queuesim.policies.hooks import State, frozen
+from queuesim.policies.policy import Decider, Mixture
 
-INPUTS = ("lengths", "connected", "position", "time", "ages", *ATTRIBUTES)
+INPUTS = [name for name in State._fields if name not in ("random", "params", "memory", "queues")]
 _LISTS = {"lengths": int, "backlog": int, "connected": bool, "ages": float, "sizes": float}
 
 
@@ -25,12 +25,11 @@ class Missing:
         return "unknown"
 
     def refuse(self, *_: Any, **__: Any) -> NoReturn:
-        if self.name in ("_positions", "_activities"):
+        if self.name in ("positions", "activities"):
             raise InputError(
                 "this policy sees all servers at once; list it in a scenario to run it"
             )
-        name = self.name.lstrip("_")
-        raise InputError(f"this policy reads {name}; pass {name}= when you call it")
+        raise InputError(f"this policy reads {self.name}; pass {self.name}= when you call it")
 
     def __getattr__(self, name: str) -> NoReturn:
         self.refuse()
@@ -50,23 +49,25 @@ def checked_input(name: str, value: Any, queues: int) -> Any:
         sound = numbers.shape == shape and np.isfinite(numbers).all() and (numbers >= 0).all()
         if sound and (kind is float or not (numbers % 1).any()) and not isinstance(value, str):
             return frozen(numbers.astype(kind)) if shape else value if kind is float else int(value)
-    wanted = f"{queues} {name}, none negative" if shape else f"a number for {name.lstrip('_')}"
+    wanted = f"{queues} {name}, none negative" if shape else f"a number for {name}"
     raise InputError(f"this policy needs {wanted}, not {value!r:.60}")
 
 
-def plainly_read(policy: Policy) -> set[str]:
+def plainly_read(policy: Decider) -> set[str]:
     """A user's scheduler may read more, by indexing the state."""
     if isinstance(policy, Mixture):
         own = set() if policy.kind == "fixed" else {"backlog", "connected"}
         return own.union(*map(plainly_read, policy.parts))
     record = record_of(policy)
-    return {n for n in INPUTS if (n in record.reads if record else mentions(policy.rule, n))}
+    return set(
+        record.reads if record else (n for n in policy.hook.fields if mentions(policy.function, n))
+    )
 
 
-def made_for_channels(policy: Policy, queues: int) -> bool:
+def made_for_channels(policy: Decider, queues: int) -> bool:
     """As far as can be told of a policy that was stored without its setting."""
     if not isinstance(policy, Mixture):
-        return policy.kind == "lcq" if record_of(policy) else mentions(policy.rule, "connected")
+        return policy.kind == "lcq" if record_of(policy) else mentions(policy.function, "connected")
     shape = policy.numbers.shape
     gated = policy.kind == "gated" and shape[1] > 1 + 2 * queues
     tabled = policy.kind == "table" and max(shape[1 + queues : -1]) > 1

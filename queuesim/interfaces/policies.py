@@ -19,8 +19,8 @@ from queuesim.interfaces.inputs import (
 from queuesim.model.streams import root
 from queuesim.model.types import Floats
 from queuesim.policies.chooser import Asker, Mixer, chooser
-from queuesim.policies.hook import IDLE, State, frozen
-from queuesim.policies.policy import Policy
+from queuesim.policies.hooks import IDLE, State, frozen
+from queuesim.policies.policy import Decider
 from queuesim.storage.policies import ControllerMixture, QueuePolicy, Setting, read_policy
 
 
@@ -31,7 +31,7 @@ class StoredPolicy(QueuePolicy):
     """
 
     def __init__(
-        self, policy: Policy, queues: Sequence[str], seed: int = 0, setting: Setting | None = None
+        self, policy: Decider, queues: Sequence[str], seed: int = 0, setting: Setting | None = None
     ) -> None:
         super().__init__(policy, list(queues), setting)
         self.__name__, self._seed, self._step = "policy", seed, 0
@@ -65,7 +65,7 @@ class StoredPolicy(QueuePolicy):
             given = {name: getattr(lengths, name) for name in given}
         given = {
             name: checked_input(name, value, len(self.queues))
-            for name, value in (given | {"_free": free}).items()
+            for name, value in (given | {"free": free}).items()
             if value is not None or name == "lengths"
         }
         fields = self._completed(given)
@@ -76,8 +76,9 @@ class StoredPolicy(QueuePolicy):
         seen = fields["backlog"], fields["connected"], fields["position"]
         asker = self._chooser.draw(self._step, *seen)
         random = asker.random(given.get("server", 0), self._step)
-        state = State(**fields, random=random, params=asker.params, memory=asker.memory)
-        choice = asker.scheduler.ask(state, len(self.queues))
+        fields |= {"random": random, "params": asker.params, "memory": asker.memory}
+        state = State(**fields)
+        choice: int = asker.rule.ask(state, len(self.queues))
         self._step += 1
         if choice != IDLE:
             self._positions[given.get("server", 0)] = choice
@@ -93,11 +94,11 @@ class StoredPolicy(QueuePolicy):
         if server >= counts.sum():
             raise InputError(f"server must be from 0 to {counts.sum() - 1}, not {server}")
         known: dict[str, Any] = {name: Missing(name) for name in INPUTS}
-        known["_work"], known["position"] = self._work, self._positions.get(server, 0)
+        known["work"], known["position"] = self._work, self._positions.get(server, 0)
         if not self._channels:
             known["connected"] = frozen(np.ones(queues, np.bool_))
         if counts.sum() == 1:
-            known |= {"backlog": given["lengths"], "server": 0, "_free": 1}
+            known |= {"backlog": given["lengths"], "server": 0, "free": 1}
         if "server" not in given and len(counts) > 1:
             return known | dict.fromkeys(["pool", "rates"], Missing("server")) | given
         pool = int(counts.cumsum().searchsorted(server, "right"))

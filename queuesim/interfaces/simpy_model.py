@@ -6,26 +6,26 @@ import numpy as np
 import pandas as pd
 import simpy
 
-from queuesim import simulation as engine
 from queuesim.arguments import checked
 from queuesim.config.loading import as_scenario
 from queuesim.config.scenario import Scenario
-from queuesim.config.tables.schedulers import Entry
+from queuesim.config.tables.rules import SchedulerEntry
 from queuesim.errors import InputError, suggest
 from queuesim.model.streams import Phase, children, root
 from queuesim.model.types import Keys
-from queuesim.policies.hook import Rule
+from queuesim.policies.hooks import Function
 from queuesim.policies.policy import Policy
 from queuesim.setup import prepare_queues
-from queuesim.setup.policies import policy_of
-from queuesim.simulation.parts import Job
+from queuesim.setup.policies import decider_of
+from queuesim.simulation import model as engine
+from queuesim.simulation.entities import Job
 
 
 class Model:
     """One replication of a scenario, started in `env`. It meets the traffic that `run` does.
 
-    `policy` is the name of a scheduler or mixture, or any callable; by default, the first
-    scheduler. `lengths`, `position` and `positions` show the present state.
+    `policy` is the name of one that `run` compares, or any callable as the scheduler; by
+    default, the first. `lengths`, `position` and `positions` show the present state.
     """
 
     @checked
@@ -33,7 +33,7 @@ class Model:
         self,
         env: simpy.Environment,
         scenario: Scenario | str | Path,
-        policy: str | Rule | None = None,
+        policy: str | Function | None = None,
         replication: int = 0,
     ) -> None:
         scenario = as_scenario(scenario)
@@ -41,27 +41,28 @@ class Model:
             raise InputError(f"replication must be 0 or more, not {replication}")
         setup = prepare_queues(scenario, use="the SimPy model")
         if callable(policy):
-            chosen = policy_of(Entry.model_validate(policy), setup.system, scenario.folder)
+            entry = SchedulerEntry.model_validate(policy)
+            chosen = setup.policy_with(decider_of(entry, setup.system, scenario))
         elif not setup.schedulers:
             raise InputError("this scenario lists no schedulers; pass a function as the policy")
         elif policy is None or policy in setup.policies:
-            chosen = setup.policies[policy] if policy else setup.schedulers[0]
+            chosen = setup.policies[policy or next(iter(setup.policies))]
         else:
             raise InputError(f"unknown policy '{policy}'; {suggest(policy, setup.policies)}")
         key = children(root(scenario.seed, Phase.EVALUATE), np.array([replication]))
         self.env, self.system, self.horizon = env, setup.system, setup.horizon
         self._model = _Logged(self, chosen, key)
-        self.lengths, self.connected = self._model.lengths, self._model.connected
+        self.lengths, self.connected = self._model.backlog, self._model.connected
 
     @property
     def now(self) -> float:
         """The time since the model was started."""
-        return self.env.now - self._model.timers.origin
+        return self.env.now - self._model.calendar.origin
 
     @property
     def time(self) -> float:
         """That of the last event."""
-        return self._model.time
+        return self._model.now
 
     @property
     def position(self) -> int:
@@ -86,7 +87,10 @@ class Model:
         waiting), start, server, size and job. In slotted time these are slots, and the initial
         jobs arrived in slot −1.
         """
-        visits = [*self._model.visits, *((job, np.nan, "waiting") for job in self._model.present())]
+        visits = [
+            *self._model.visits,
+            *((job, np.nan, "waiting") for job in self._model.jobs() if not job.gone),
+        ]
         rows = [
             (job.queue, job.joined, left, outcome, job.started, job.server, job.size, job.id)
             for job, left, outcome in visits
@@ -109,16 +113,16 @@ class _Logged(engine.Model):
         super().__init__(owner.env, owner.system, policy, key)
 
     def ended(self, job: Job, outcome: str) -> None:
-        self.visits.append((job, np.nan if outcome == "dropped" else self.time, outcome))
+        self.visits.append((job, np.nan if outcome == "dropped" else self.now, outcome))
         if outcome == "served":
-            self.owner.served(job.queue, job.joined, self.time)
+            self.owner.served(job.queue, job.joined, self.now)
         elif outcome == "dropped":
-            self.owner.dropped(job.queue, 1, self.time)
+            self.owner.dropped(job.queue, 1, self.now)
 
 
 @checked
 def event_log(
-    scenario: Scenario | str | Path, policy: str | Rule | None = None, replication: int = 0
+    scenario: Scenario | str | Path, policy: str | Function | None = None, replication: int = 0
 ) -> pd.DataFrame:
     """Run one replication in SimPy to the scenario's horizon, and give `Model.log()`."""
     env = simpy.Environment()

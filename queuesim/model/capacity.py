@@ -119,7 +119,7 @@ def _loads(system: "System", rates: Floats, by_pool: bool) -> Loads:
     if system.conflicts or (speeds > 0).sum(axis=0).max() > 1:
         return _programme(system, work, speeds, chances, by_pool)
     pools = np.array([_one_pool(work[own > 0] / own[own > 0], chances[own > 0]) for own in speeds])
-    return Loads(float((pools / system.counts).max()), pools / system.counts)
+    return Loads(float((pools / system.capacities).max()), pools / system.capacities)
 
 
 def _one_pool(needs: Floats, chances: Floats) -> float:
@@ -153,7 +153,7 @@ def _programme(
 
     if not (busy := np.flatnonzero(work).tolist()):
         return Loads(0.0, np.zeros(len(speeds)))
-    together = np.where(system.in_conflict, 1, system.counts[:, None])  # [pool, queue], at most
+    together = np.where(system.in_conflict, 1, system.capacities[:, None])  # [pool, queue], at most
     scale = float((work[busy] / ((together * speeds).sum(axis=0) * chances)[busy]).max())
     rivals = set().union(*system.conflicts)
     rows: dict[object, int] = {("work", q): n for n, q in enumerate(busy)}
@@ -183,7 +183,7 @@ def _programme(
                     owners.append(p)
                     servers.append(need)
                     add(("work", q), -1)
-                    add((mode, "pool", p), need / system.counts[p] / chance)
+                    add((mode, "pool", p), need / system.capacities[p] / chance)
                     if q in rivals:
                         add((mode, "queue", q), need / chance)
     values, at_row, at_column = zip(*entries, strict=True)
@@ -193,7 +193,7 @@ def _programme(
     whole = float(f"{shares[0] * scale:.12g}")
     if by_pool:
         shares = _minimise(np.array(servers), matrix, bounds, shares[0] * (1 + 1e-9))
-    used = np.bincount(owners, shares * servers, len(speeds)) * scale / system.counts
+    used = np.bincount(owners, shares * servers, len(speeds)) * scale / system.capacities
     return Loads(whole, np.minimum(used, whole).round(8))
 
 

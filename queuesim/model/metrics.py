@@ -78,7 +78,7 @@ _ROWS = [
     Metric("late", "share late", "share", ("missed",), ("due",), needs="deadline"),
     Metric("throughput", "throughput", "rate", ("served",), ("time",), less_is_better=False),
     Metric(
-        "utilisation", "utilisation", "share", ("busy",), ("server_time",), less_is_better=False
+        "utilisation", "utilisation", "share", ("used",), ("server_time",), less_is_better=False
     ),
 ]
 METRICS = {metric.name: metric for metric in _ROWS}  # those that every run reports

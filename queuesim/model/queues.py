@@ -1,8 +1,10 @@
-"""The keys of a queue, and of a pool of servers."""
+"""The keys of a queue, which is a class of jobs."""
 
+import math
+from numbers import Real
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Discriminator, Field, Tag, model_validator
+from pydantic import BeforeValidator, Discriminator, Field, PlainSerializer, Tag, model_validator
 
 from queuesim import limits
 from queuesim.model.arrivals.processes import Batch, Bernoulli, Poisson, Renewal
@@ -14,29 +16,54 @@ from queuesim.model.types import Count, Name, NonNegative, Positive, Probability
 from queuesim.model.units import PositiveTime, Time
 
 
-def _form(value: Any) -> str:
+def form_of(value: Any) -> str:
+    """Which of its two forms a key was given in."""
     return "<table>" if isinstance(value, dict | Settings) else "<value>"
 
 
+def _count_or_inf(value: Any) -> Any:
+    if str(value).lower() in ("inf", "infinity"):
+        return math.inf
+    if isinstance(value, bool) or not isinstance(value, Real) or value % 1 or value < 1:
+        raise ValueError(f"must be a whole number from 1 up, or inf, not {value!r:.60}")
+    return value
+
+
+CountOrInf = Annotated[
+    float,
+    Field(allow_inf_nan=True),
+    BeforeValidator(_count_or_inf),
+    PlainSerializer(lambda count: int(count) if count < math.inf else "inf"),  # JSON has no inf
+]
 Arrivals = Annotated[
     Bernoulli | Poisson | Batch | Markov | OnOff | Timetable | Renewal | Trace,
     Field(discriminator="kind"),
 ]
 RateOrArrivals = Annotated[
     Annotated[NonNegative, Tag("<value>")] | Annotated[Arrivals, Tag("<table>")],
-    Discriminator(_form),
+    Discriminator(form_of),
 ]
 TimeOrDuration = Annotated[
-    Annotated[Time, Tag("<value>")] | Annotated[Duration, Tag("<table>")], Discriminator(_form)
+    Annotated[Time, Tag("<value>")] | Annotated[Duration, Tag("<table>")], Discriminator(form_of)
 ]
 Routes = Annotated[
     Annotated[Name, Tag("<value>")] | Annotated[dict[Name, Probability], Tag("<chances>")],
     Discriminator(lambda value: "<chances>" if isinstance(value, dict) else "<value>"),
 ]
-Speeds = Annotated[
-    Annotated[tuple[Name, ...], Tag("<list>")] | Annotated[dict[Name, Positive], Tag("<speeds>")],
-    Discriminator(lambda value: "<speeds>" if isinstance(value, dict) else "<list>"),
-]
+
+
+class Retry(Settings):
+    """How a client sends a job again after it was lost."""
+
+    attempts: CountOrInf  # with the first
+    backoff: TimeOrDuration = 0
+    factor: Annotated[Positive, Field(ge=1, le=1000)] = 1.0
+
+    @model_validator(mode="after")
+    def _ends(self) -> Self:
+        if self.attempts == math.inf and self.backoff == 0:
+            raise ValueError("endless attempts need a backoff above 0, or time could stand still")
+        return self
 
 
 class Queue(Settings):
@@ -53,6 +80,8 @@ class Queue(Settings):
     discipline: Literal["fifo", "lifo", "shortest"] = "fifo"
     patience: TimeOrDuration | None = None
     deadline: PositiveTime | None = None
+    timeout: PositiveTime | None = None
+    retry: Retry | None = None
     targets: Targets | None = None
 
     @model_validator(mode="after")
@@ -65,22 +94,3 @@ class Queue(Settings):
     def routes(self) -> dict[str, float]:
         """The chance of each next queue."""
         return {self.next: 1.0} if isinstance(self.next, str) else self.next or {}
-
-
-class Server(Settings):
-    """Identical servers."""
-
-    switchover: TimeOrDuration = 0
-    count: Annotated[Count, Field(ge=1, le=limits.SERVERS)] = 1
-    preemptive: bool = False
-
-
-class Pool(Server):
-    name: Name = "s1"  # a scenario numbers those that have none
-    serves: Speeds | None = None
-
-    def speeds(self, queues: list[str]) -> dict[str, float]:
-        """The speed at each queue that it serves."""
-        if isinstance(self.serves, dict):
-            return self.serves
-        return dict.fromkeys(queues if self.serves is None else self.serves, 1.0)

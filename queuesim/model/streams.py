@@ -27,6 +27,8 @@ class Phase(IntEnum):
 # A new purpose goes at the end, so that released seeds keep their numbers.
 ARRIVAL, MODULATION, CHANNEL, SUCCESS, SERVICE, WASTE, SWITCH, MIXTURE, SCHEDULER = range(9)
 RESAMPLE, ROUTE, PATIENCE = range(9, 12)
+UPTIME, REPAIR, BACKOFF, DISPATCHER, DISPATCHER_MIXTURE, SCALER, SCALER_MIXTURE = range(32, 39)
+RULES, MIXTURES = (SCHEDULER, DISPATCHER, SCALER), (MIXTURE, DISPATCHER_MIXTURE, SCALER_MIXTURE)
 
 
 @helper
@@ -41,6 +43,12 @@ def word(key: Any, position: Any) -> Any:
 def uniform(key: Any, position: Any) -> Any:
     """A number in [0, 1)."""
     return np.int64(word(key, position) >> np.uint64(11)) * 2.0**-53
+
+
+@helper
+def repeated(position: int, repeat: int) -> int:
+    """The position of a draw that is made again, as for a job's later attempts."""
+    return position + (repeat % 2**20 << 42)
 
 
 def root(seed: int, *path: int) -> Keys:
@@ -64,8 +72,8 @@ def children(key: Keys, labels: Ints) -> Keys:
 def stream(keys: Keys, purpose: int, index: int) -> Keys:
     """Each replication's key for one purpose and one queue."""
     streams = np.empty(len(keys), np.uint64)
-    for lane in range(len(keys)):
-        streams[lane] = word(word(keys[lane], purpose), index)
+    for replication in range(len(keys)):
+        streams[replication] = word(word(keys[replication], purpose), index)
     return streams
 
 
@@ -74,8 +82,8 @@ def uniforms(keys: Keys, start: int, count: int) -> Floats:
     """Numbers `start` onwards of each stream, as [position, stream]."""
     numbers = np.empty((count, len(keys)))
     for k in range(count):
-        for lane in range(len(keys)):
-            numbers[k, lane] = uniform(keys[lane], start + k)
+        for replication in range(len(keys)):
+            numbers[k, replication] = uniform(keys[replication], start + k)
     return numbers
 
 
@@ -83,8 +91,8 @@ def uniforms(keys: Keys, start: int, count: int) -> Floats:
 def flip(out: Any, start: int, keys: Keys, chance: float) -> None:
     """Fill `out[position, stream]` with coins that show 1 with this chance."""
     for k in range(len(out)):
-        for lane in range(len(keys)):
-            out[k, lane] = uniform(keys[lane], start + k) < chance
+        for replication in range(len(keys)):
+            out[k, replication] = uniform(keys[replication], start + k) < chance
 
 
 class Lookahead:

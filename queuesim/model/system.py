@@ -9,17 +9,24 @@ import numpy as np
 
 from queuesim.errors import InputError
 from queuesim.model import capacity
-from queuesim.model.arrivals.processes import Poisson
 from queuesim.model.arrivals.recording import Recording
 from queuesim.model.arrivals.sources import Source
 from queuesim.model.durations import Deterministic, Duration, Empirical, Exponential
-from queuesim.model.queues import Pool, Queue
+from queuesim.model.keys import unaccepted
+from queuesim.model.pools import Outage, Pool
+from queuesim.model.queues import Queue
 from queuesim.model.types import Bools, Floats, Ints
 
 UNLIMITED: Final = 2**62
 # Times that differ by less than this share of the clock are one instant. It allows for a few
 # hundred roundings, as when services of 0.1 follow each other.
 ROUNDING: Final = 2.0**-44
+# The keys that the code for a single server accepts. Any other takes the general code.
+SINGLE_SERVER: Final = {
+    *(f"queues.{key}" for key in ("name", "arrivals", "service", "buffer", "initial", "targets")),
+    *(f"queues.{key}" for key in ("cost", "drop_cost", "success", "connected")),
+    *(f"server.{key}" for key in ("name", "serves", "switchover")),
+}
 
 
 @dataclass(frozen=True)
@@ -64,7 +71,25 @@ class System:
 
     @cached_property
     def patiences(self) -> list[Duration | None]:
-        return [_duration(queue.patience) for queue in self.queues]
+        """For the jobs that bring none. Where a log's do, a sample of those."""
+        logged = (source.job_patiences() for source in self.sources)
+        return [
+            _sample(sample) if len(sample) else as_duration(queue.patience)
+            for queue, sample in zip(self.queues, logged, strict=True)
+        ]
+
+    @cached_property
+    def retries(self) -> bool:
+        return any(queue.retry for queue in self.queues)
+
+    @cached_property
+    def backoffs(self) -> list[Duration | None]:
+        return [as_duration(q.retry.backoff if q.retry else None) for q in self.queues]
+
+    @cached_property
+    def end_to_end(self) -> bool:
+        """Whether a request can make several visits or attempts, and so needs its own totals."""
+        return self.routed or self.retries
 
     @cached_property
     def channels(self) -> bool:
@@ -148,7 +173,39 @@ class System:
 
     @cached_property
     def counts(self) -> Ints:
-        return np.array([pool.count for pool in self.pools])
+        """The most servers that each pool can have, by which they are numbered."""
+        return np.array([pool.most for pool in self.pools])
+
+    @cached_property
+    def first_counts(self) -> Ints:
+        return np.array([pool.first_count for pool in self.pools])
+
+    @cached_property
+    def capacities(self) -> Floats:
+        """The most that each pool can do in the long run, in plain servers."""
+        return np.array([pool.mean_working * pool.throughput for pool in self.pools])
+
+    @cached_property
+    def throughputs(self) -> Floats:
+        """The most size that one server of each pool gets through in a unit of time."""
+        work = (self.flows * self.mean_sizes + 1e-300) * (self.speeds > 0)
+        times = np.divide(work, self.speeds, out=0 * work, where=self.speeds > 0)
+        return np.asarray(work.sum(1) / times.sum(1) * [pool.throughput for pool in self.pools])
+
+    @cached_property
+    def team_of(self) -> list[int]:
+        """Queues that the same pools serve share a team of servers, and have one number here."""
+        teams: dict[bytes, int] = {}
+        return [teams.setdefault(pools.tobytes(), len(teams)) for pools in self.speeds.T > 0]
+
+    @cached_property
+    def outages(self) -> list[tuple[int, Outage]]:
+        """Each with its pool."""
+        return [(p, outage) for p, pool in enumerate(self.pools) for outage in pool.outages]
+
+    @cached_property
+    def server_costs(self) -> Floats:
+        return np.array([pool.cost or 0.0 for pool in self.pools])
 
     @cached_property
     def servers(self) -> int:
@@ -177,14 +234,14 @@ class System:
     @cached_property
     def service_rates(self) -> Floats:
         """Each queue's departures in a unit of time, if it had all its servers to itself."""
-        rates, alone = self.counts @ self.pool_rates, self.in_conflict
+        rates, alone = self.capacities @ self.pool_rates, self.in_conflict
         rates[alone] = self.pool_rates[:, alone].max(axis=0)
         return np.asarray(rates)
 
     @cached_property
     def moves(self) -> list[Duration | None]:
         """Each pool's switch-over."""
-        return [_duration(pool.switchover or None) for pool in self.pools]
+        return [as_duration(pool.switchover or None) for pool in self.pools]
 
     @property
     def switches(self) -> bool:
@@ -215,42 +272,52 @@ class System:
     # The whole
 
     @cached_property
-    def plain(self) -> bool:
+    def single_server(self) -> bool:
         """One server that sees only how long the queues are, and jobs that visit once in turn."""
-        alone = self.servers == 1 and not self.pools[0].preemptive and (self.speeds == 1).all()
-        jobs = all(
-            queue.discipline == "fifo" and queue.patience is None and queue.deadline is None
-            for queue in self.queues
-        )
-        return bool(alone and jobs and not (self.routed or self.conflicts or self.logged_sizes))
+        alone = len(self.pools) == 1 and (self.speeds == 1).all()
+        logged = self.logged_sizes or any(self.patiences)
+        return bool(alone and not logged and not unaccepted(self, SINGLE_SERVER))
+
+    @property
+    def rounding(self) -> float:
+        return ROUNDING if self.continuous else 0.0
 
     @cached_property
-    def rounding(self) -> float:
-        """`ROUNDING`, or 0 where no two events can be meant to coincide."""
-        all_poisson = self.plain and all(isinstance(source, Poisson) for source in self.sources)
-        return ROUNDING if self.continuous and not all_poisson else 0.0
+    def widths(self) -> Floats:
+        """How many plain servers each pool amounts to, as far as the traffic could use them."""
+        usable = max(2 * float(self.flows @ self.mean_sizes) / self.servers, 1.0)
+        return np.asarray(self.counts * [min(pool.throughput, usable) for pool in self.pools])
 
     @cached_property
     def tick(self) -> float:
         """What counts as one slot: in continuous time, the average size ÷ the number of servers."""
-        return float(self.mean_sizes.mean()) / self.servers if self.continuous else 1.0
+        return float(self.mean_sizes.mean() / self.widths.sum()) if self.continuous else 1.0
 
     @cached_property
-    def pace(self) -> float:
+    def event_rate(self) -> float:
         """At most about this many arrivals and decisions happen in a unit of time."""
         if not self.continuous:
             return float(self.rates.sum() + self.servers)
         moving = [1 / move.mean if move else 0 for move in self.moves]
         # A log's sizes come only as fast as its jobs, but a wasted service is never the last.
         serving = self.speeds / [service.mean for service in self.services]
-        return float(self.rates.sum() + self.counts @ np.maximum(serving.max(1), moving))
+        return float(self._outside_events + self.widths @ np.maximum(serving.max(1), moving))
 
     @cached_property
-    def job_pace(self) -> float:
-        """`pace`, were no service wasted and no move made. Tiny jobs make it far less."""
+    def job_event_rate(self) -> float:
+        """`event_rate`, were no service wasted and no move made. Tiny jobs make it far less."""
         if not self.continuous or (self.routed and self.initial.any()):
-            return self.pace
-        return min(self.pace, 2 * float(self.flows.sum()))
+            return self.event_rate
+        return min(
+            self.event_rate, self._outside_events + float(2 * self.flows.sum() - self.rates.sum())
+        )
+
+    @cached_property
+    def _outside_events(self) -> float:
+        """The rate of arrivals, of a few retries for each, and of servers that come and go."""
+        retries = [min(queue.retry.attempts - 1, 3) if queue.retry else 0 for queue in self.queues]
+        changes = sum(pool.change_rate for pool in self.pools)
+        return float(self.rates.sum() + self.flows @ retries + changes)
 
     @cached_property
     def time_scale(self) -> float:
@@ -259,13 +326,13 @@ class System:
         bursts = max(source.time_scale() for source in self.sources)
         visits = self.flows.sum() / self.rates.sum() if self.rates.any() else 1.0
         return max(
-            float(visits) * (self.servers if self.continuous else 1),
+            float(visits) * (float(self.widths.sum()) if self.continuous else 1),
             bursts / self.tick if bursts > 1 else 1,
             move * len(self.queues) / self.tick,
         )
 
     @cached_property
-    def lanes(self) -> int:
+    def side_by_side(self) -> int:
         """How many replications to run side by side, so that their state stays in cache."""
         return min(max(min(4096 // len(self.queues), 2**20 // self.servers), 8), 128)
 
@@ -282,9 +349,9 @@ class System:
     def stride(self, events: int) -> float:
         """A stretch of time that holds about this many events; whole in slotted time."""
         if not self.continuous:
-            return max(1, int(events / self.pace))
+            return max(1, int(events / self.event_rate))
         # Or jobs of next to no size would make for endless stretches in which nothing happens.
-        return events / max(min(self.pace, 64 * self.job_pace), 1e-300)
+        return events / max(min(self.event_rate, 64 * self.job_event_rate), 1e-300)
 
     def at_rates(self, rates: Sequence[float]) -> Self:
         """With one new rate for each of `open_queues`."""
@@ -310,7 +377,7 @@ class System:
         return table
 
 
-def _duration(given: float | Duration | None) -> Duration | None:
+def as_duration(given: float | Duration | None) -> Duration | None:
     if isinstance(given, int | float):
         return Deterministic.model_construct(mean=float(given))  # which may be 0
     return given

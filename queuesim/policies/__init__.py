@@ -1,1 +1,1 @@
-"""The hook, the built-in schedulers and their mixtures."""
+"""The three hooks, their built-in rules, and mixtures of rules."""

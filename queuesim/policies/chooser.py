@@ -1,53 +1,62 @@
-"""A policy run in plain Python, for one replication."""
+"""A rule or a mixture run in plain Python, for one replication."""
 
 from bisect import bisect_right
 from itertools import accumulate
+from typing import Any
 
 import numpy as np
 
-from queuesim.model.streams import MIXTURE, SCHEDULER, Lookahead
+from queuesim.model.streams import MIXTURES, RULES, Lookahead
 from queuesim.model.types import Bools, Floats, Ints, Keys
 from queuesim.policies.built_in import record_of
-from queuesim.policies.hook import ATTRIBUTES, PUBLIC_ATTRIBUTES, Scheduler, frozen
-from queuesim.policies.policy import Mixture, Policy
+from queuesim.policies.hooks import HOOKS, Rule, frozen
+from queuesim.policies.policy import Decider, Mixture, hook_of, params_of
 
 
 class Asker:
-    """A scheduler, with what it keeps between decisions."""
+    """A rule, with what it keeps between decisions."""
 
-    def __init__(self, scheduler: Scheduler, key: Keys) -> None:
-        self.scheduler, self.key = scheduler, key
-        self.params = frozen(np.array(scheduler.params, np.float64))
-        self.memory, record = np.zeros(scheduler.memory), record_of(scheduler)
+    def __init__(self, rule: Rule, key: Keys) -> None:
+        self.rule, self.key, record = rule, key, record_of(rule)
         self.built_in = record is not None
-        self.reads = record.reads if record else ("random", "ages", *PUBLIC_ATTRIBUTES)
-        self.attributes = [name for name in self.reads if name in ATTRIBUTES]
-        self.streams: dict[int, Lookahead] = {}
+        self.reads = frozenset(record.reads if record else rule.hook.fields)
+        self.memory, self.streams = np.zeros(rule.memory), dict[int, Lookahead]()
+        self.set_params(params_of(rule))
+
+    def set_params(self, params: Floats) -> None:
+        self.params = frozen(np.array(params, np.float64))
 
     def draw(self, step: int, backlog: Ints, connected: Bools, position: int) -> "Asker":
         return self
 
-    def random(self, server: int, step: int) -> float:
-        if server not in self.streams:
-            self.streams[server] = Lookahead.uniform(self.key, SCHEDULER, server)
-        return self.streams[server][step]
+    def random(self, index: int, step: int) -> float:
+        """From the stream of a server, a queue or a pool."""
+        if index not in self.streams:
+            purpose = RULES[HOOKS.index(self.rule.hook)]
+            self.streams[index] = Lookahead.uniform(self.key, purpose, index)
+        return self.streams[index][step]
+
+    def ask(self, state: Any, options: int = 0) -> Any:
+        return self.rule.ask(state, options, self.built_in)
 
 
 class Mixer:
     """A mixture, which keeps the part that it has drawn for its dwell."""
 
     def __init__(self, mixture: Mixture, key: Keys, depth: int) -> None:
-        self.mixture, self.stream = mixture, Lookahead.uniform(key, MIXTURE, depth)
+        self.mixture = mixture
+        self.stream = Lookahead.uniform(key, MIXTURES[HOOKS.index(hook_of(mixture))], depth)
         self.parts = [chooser(part, key, depth + 1) for part in mixture.parts]
         self.held, self.left = self.parts[0], 0
-        self.remix(mixture.numbers)
+        self.set_params(params_of(mixture))
 
-    def remix(self, numbers: Floats) -> None:
-        self.mixture = self.mixture.with_numbers(numbers)
-        self.bounds = list(accumulate(numbers[:-1].tolist())) if numbers.ndim == 1 else None
+    def set_params(self, params: Floats) -> None:
+        self.mixture = self.mixture.with_numbers(params.reshape(self.mixture.numbers.shape))
+        fixed = self.mixture.kind == "fixed"
+        self.bounds = list(accumulate(params[:-1].tolist())) if fixed else None
 
     def draw(self, step: int, backlog: Ints, connected: Bools, position: int) -> Asker:
-        """The scheduler that decides now, with the random numbers at `step`."""
+        """The rule that decides now, with the random numbers at `step`."""
         if self.left == 0:
             bounds = self.bounds
             if bounds is None:
@@ -59,5 +68,5 @@ class Mixer:
         return self.held.draw(step, backlog, connected, position)
 
 
-def chooser(policy: Policy, key: Keys, depth: int = 0) -> Asker | Mixer:
-    return Asker(policy, key) if isinstance(policy, Scheduler) else Mixer(policy, key, depth)
+def chooser(decider: Decider, key: Keys, depth: int = 0) -> Asker | Mixer:
+    return Asker(decider, key) if isinstance(decider, Rule) else Mixer(decider, key, depth)

@@ -15,8 +15,8 @@ from queuesim.errors import InputError
 from queuesim.jit import helper
 from queuesim.model.system import System
 from queuesim.model.types import Bools, Floats, Ints
-from queuesim.policies.built_in import Options, built_in
-from queuesim.policies.hook import IDLE, Scheduler, State
+from queuesim.policies.built_in import Table, built_in
+from queuesim.policies.hooks import IDLE, Rule, State
 
 QUEUE, CONSTANT, HERE, LOGS = range(4)  # columns; from LOGS on, two for each queue
 ALWAYS = 20.0  # a lead that no backlog makes up for
@@ -67,7 +67,7 @@ def with_idling(params: Floats, queues: int, idlers: Bools) -> Floats:
     return _packed(pools, rows, len(idlers))
 
 
-def like(scheduler: Scheduler, system: System, params: Floats) -> Floats | None:
+def like(scheduler: Rule, system: System, params: Floats) -> Floats | None:
     """Params in the shape of these that do as a built-in scheduler does, or nearly, or None."""
     params = params.copy()
     pools, rows = rows_of(params, len(system.queues))
@@ -109,17 +109,17 @@ def _packed(pools: Ints, rows: Floats, count: int) -> Floats:
     return np.concatenate([len(starts) + rows.shape[1] * starts, rows.ravel()])
 
 
-def _params(options: Options, system: System) -> Sequence[float]:
+def _params(table: Table, system: System) -> Sequence[float]:
     start = untrained(system)
-    if options.params is None:
+    if table.params is None:
         return list(start)
-    given, queues = np.array(options.params), len(system.queues)
-    if not _fits(options.params, queues) or not all(
+    given, queues = np.array(table.params), len(system.queues)
+    if not _fits(table.params, queues) or not all(
         np.array_equal(mine, theirs)
         for mine, theirs in zip(_served(start, queues), _served(given, queues), strict=True)
     ):
         raise InputError("params must be those of an index rule for these queues and servers")
-    return options.params
+    return list(table.params)
 
 
 def _served(params: Floats, queues: int) -> tuple[Ints, Floats]:

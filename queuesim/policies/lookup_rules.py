@@ -13,8 +13,8 @@ from collections.abc import Sequence
 
 from queuesim.jit import helper
 from queuesim.policies.built_in import built_in
-from queuesim.policies.hook import IDLE, MOVING, SERVING, WASTING, State
-from queuesim.policies.network_rules import can_take
+from queuesim.policies.hooks import IDLE, MOVING, SERVING, WASTING, State
+from queuesim.policies.schedulers import can_take
 
 # The header: whether there is switch-over, three counts, and three strides.
 SWITCHES, SETS, TEAMS, RUNS, BY_POOL, BY_SERVER, BY_POSITION, HEADER = range(8)
@@ -45,16 +45,16 @@ def lookup(state: State) -> int:
     return _choose(state, key)
 
 
-@built_in(*_READS, "_positions", "_activities", listed=False, wastes=True, fits=_fits)
+@built_in(*_READS, "positions", "activities", listed=False, wastes=True, fits=_fits)
 def lookup_servers(state: State) -> int:
     """Also by what every other server is doing. `BY_SERVER` is the stride of the team asked."""
     params, queues, key = state.params, len(state.backlog), 0.0
     first = HEADER + (ROWS + queues + int(params[SETS])) * queues
     team, row, width = 0, first, TEAM + 2 * queues
-    for server in range(len(state._positions) if params[TEAMS] else 0):
+    for server in range(len(state.positions) if params[TEAMS] else 0):
         if team + 1 < params[TEAMS] and server >= params[row + width + FIRST]:
             team, row = team + 1, row + width
-        position, activity = state._positions[server], state._activities[server]
+        position, activity = state.positions[server], state.activities[server]
         key += params[row + AT] * position + params[row + MOVE] * max(activity - MOVING + 1, 0)
         if SERVING <= activity <= WASTING:
             key += params[row + TEAM + queues * (activity == WASTING) + position]

@@ -7,31 +7,27 @@ import numpy as np
 from queuesim.errors import InputError
 from queuesim.jit import helper
 from queuesim.model.system import System
-from queuesim.policies.built_in import Options, built_in, one_each
-from queuesim.policies.hook import IDLE, State, own_queues
-
-
-@helper
-def can_take(state: State, queue: int) -> bool:
-    return bool((state.lengths[queue] > 0) & state.connected[queue])
+from queuesim.policies.built_in import Table, built_in, one_each
+from queuesim.policies.hooks import IDLE, State
+from queuesim.policies.schedulers import can_take
 
 
 @built_in(
     *("lengths", "connected", "rates"),
-    params=lambda options, system: system.costs,
+    params=lambda table, system: system.costs,
     fits=one_each,
     non_idling=True,
 )
 def c_mu(state: State) -> int:
     """The connected non-empty queue with the largest cost × service rate."""
     choice, largest = IDLE, -1.0
-    for queue in own_queues(state):
+    for queue in state.queues:
         weight = state.params[queue] * state.rates[queue] if can_take(state, queue) else -1.0
         choice, largest = queue if weight > largest else choice, max(weight, largest)
     return choice
 
 
-def _routes(options: Options, system: System) -> list[float]:
+def _routes(table: Table, system: System) -> list[float]:
     """Each queue's cost; where its routes start, and the last end; then (next, chance) pairs."""
     queues, routes = len(system.queues), np.argwhere(system.routing)
     starts = 2 * queues + 1 + 2 * np.searchsorted(routes[:, 0], np.arange(queues + 1))
@@ -51,7 +47,7 @@ def max_pressure(state: State) -> int:
     """The largest rate × (cost × backlog, less the same for where the job goes next)."""
     params, queues = state.params, len(state.lengths)
     choice, largest = IDLE, 0.0
-    for queue in own_queues(state):
+    for queue in state.queues:
         if can_take(state, queue):
             difference = params[queue] * state.backlog[queue]
             for at in range(int(params[queues + queue]), int(params[queues + queue + 1]), 2):
@@ -63,9 +59,9 @@ def max_pressure(state: State) -> int:
     return choice
 
 
-def _sets(options: Options, system: System) -> list[float]:
+def _sets(table: Table, system: System) -> list[float]:
     """Each queue's cost, and then for each set how many of each queue's jobs it may hold."""
-    if options.ties == "random":
+    if table.ties == "random":
         raise InputError('max_weight takes ties = "random" only with one pool and no conflicts')
     room = np.full((len(system.compatible_sets), len(system.queues)), system.servers)
     room[:, system.in_conflict] = 0
@@ -75,7 +71,7 @@ def _sets(options: Options, system: System) -> list[float]:
 
 
 @built_in(
-    *("lengths", "connected", "rates", "_free"),
+    *("lengths", "connected", "rates", "free"),
     listed=False,
     params=_sets,
     fits=lambda params, queues: len(params) % queues == 0 and len(params) > queues,
@@ -86,7 +82,7 @@ def heaviest_set(state: State) -> int:
     choice, heaviest = IDLE, -1.0
     for at in range(queues, len(state.params), queues):
         # With no conflict in the way, the heaviest queue comes first.
-        total, first = _fill(state, at, state._free if len(state.params) > 2 * queues else 1)
+        total, first = _fill(state, at, state.free if len(state.params) > 2 * queues else 1)
         if first != IDLE and (total > heaviest or (total == heaviest and first < choice)):
             choice, heaviest = first, total
     return choice
@@ -98,7 +94,7 @@ def _fill(state: State, at: int, servers: int) -> tuple[float, int]:
     total, first, above, last = 0.0, IDLE, np.inf, IDLE
     while servers > 0:
         choice, largest = IDLE, -1.0
-        for queue in own_queues(state):
+        for queue in state.queues:
             weight = state.params[queue] * state.rates[queue] * state.lengths[queue]
             untried = weight < above or (weight == above and queue > last)
             allowed = state.params[at + queue] >= 1 and can_take(state, queue)

@@ -1,20 +1,26 @@
-"""A policy is a scheduler, or a mixture that draws one of its own policies at each decision."""
+"""A policy has a rule for each decision, or a mixture that draws one of its parts each time."""
 
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Literal, TypeAlias
+from itertools import accumulate, pairwise
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
 from queuesim.jit import helper, kernel
 from queuesim.model.types import Bools, Floats, Ints
-from queuesim.policies.hook import IDLE, Scheduler
-from queuesim.policies.rules import serve
+from queuesim.policies.built_in import record_of
+from queuesim.policies.dispatchers import shared
+from queuesim.policies.hooks import DISPATCHER, IDLE, SCALER, Hook, Rule
+from queuesim.policies.scalers import fixed
+from queuesim.policies.schedulers import serve
 
 Kind = Literal["fixed", "gated", "table"]
 FIXED, GATED, TABLE = range(3)
 CODES = {"fixed": FIXED, "gated": GATED, "table": TABLE}
+SHARED_LINE = Rule("shared", "shared", shared, (), 0, DISPATCHER)
+FIXED_COUNT = Rule("fixed", "fixed", fixed, (), 0, SCALER)  # which is never asked
 _LOGS = np.log1p(np.arange(256))
 
 
@@ -28,12 +34,12 @@ class Mixture:
     - gated: `[position, feature, part]`, whose sum over `features` gives the weights' logits.
     - table: weights, as `[position, length of each queue..., connected of each queue..., part]`.
 
-    Lengths are whole backlogs, and the position is that of the first server that is asked.
+    Lengths are whole backlogs, and the position is that of the first server that is asked, or 0.
     An index past the end of its axis reads the last entry, so an axis of 1 ignores that input.
     """
 
     name: str
-    parts: tuple["Policy", ...]
+    parts: tuple["Decider", ...]
     numbers: Floats
     kind: Kind = "fixed"
     dwell: int = 1
@@ -53,25 +59,104 @@ class Mixture:
         )
 
 
-Policy: TypeAlias = Scheduler | Mixture
+Decider: TypeAlias = Rule | Mixture  # what makes one of the three decisions
 
 
-def schedulers_in(policy: Policy) -> Iterator[Scheduler]:
-    if isinstance(policy, Scheduler):
-        yield policy
+@dataclass(frozen=True, eq=False)
+class Policy:
+    """Which job next, which server, and how many servers."""
+
+    name: str
+    scheduler: Decider
+    dispatcher: Decider = SHARED_LINE
+    scaler: Decider = FIXED_COUNT
+
+    @classmethod
+    def of(cls, scheduler: Decider) -> "Policy":
+        """The smallest case, in which only the next job is to be decided."""
+        return cls(scheduler.name, scheduler)
+
+    @property
+    def deciders(self) -> tuple[Decider, Decider, Decider]:
+        """In the order of `HOOKS`."""
+        return self.scheduler, self.dispatcher, self.scaler
+
+    @property
+    def rules(self) -> list[Rule]:
+        return [rule for decider in self.deciders for rule in rules_in(decider)]
+
+    @property
+    def dispatches(self) -> bool:
+        return any(rule.function is not shared for rule in rules_in(self.dispatcher))
+
+    @property
+    def own_lines(self) -> bool:
+        """Whether jobs may wait for a particular server."""
+        records = map(record_of, rules_in(self.dispatcher))
+        return not all(record and record.shares_lines for record in records)
+
+    @property
+    def interval(self) -> float:
+        """Between the askings of its scaler, which is infinite if that never changes a count."""
+        return min(rule.interval for rule in rules_in(self.scaler))
+
+    @property
+    def params(self) -> Floats:
+        """One vector: for each decision in turn, its rule's params or its mixture's numbers."""
+        return np.concatenate([params_of(decider) for decider in self.deciders])
+
+    @property
+    def spans(self) -> list[slice]:
+        """Where each decision's numbers are in `params`."""
+        edges = accumulate((len(params_of(decider)) for decider in self.deciders), initial=0)
+        return [slice(*pair) for pair in pairwise(edges)]
+
+    def rows(self, firsts: Floats) -> Floats:
+        """Copies of `params`, whose first numbers are replaced by each of these."""
+        rows = np.tile(self.params, (len(firsts), 1))
+        rows[:, : firsts[0].size] = firsts.reshape(len(firsts), -1)
+        return rows
+
+    def with_params(self, params: Floats) -> "Policy":
+        parts = zip(self.deciders, self.spans, strict=True)
+        return Policy(self.name, *(with_params(decider, params[span]) for decider, span in parts))
+
+    def with_decider(self, decider: Decider, name: str | None = None) -> "Policy":
+        """With another rule or mixture for the decision that this one makes."""
+        changes: dict[str, Any] = {hook_of(decider).name: decider, "name": name or self.name}
+        return replace(self, **changes)
+
+
+def params_of(decider: Decider) -> Floats:
+    return np.array(decider.params, float) if isinstance(decider, Rule) else decider.numbers.ravel()
+
+
+def with_params(decider: Decider, params: Floats) -> Decider:
+    if isinstance(decider, Rule):
+        return replace(decider, params=tuple(params.tolist()))
+    return replace(decider, numbers=params.reshape(decider.numbers.shape))
+
+
+def rules_in(decider: Decider) -> Iterator[Rule]:
+    if isinstance(decider, Rule):
+        yield decider
     else:
-        for part in policy.parts:
-            yield from schedulers_in(part)
+        for part in decider.parts:
+            yield from rules_in(part)
 
 
-def depth(policy: Policy) -> int:
-    return 0 if isinstance(policy, Scheduler) else 1 + max(map(depth, policy.parts))
+def hook_of(decider: Decider) -> Hook:
+    return next(rules_in(decider)).hook
 
 
-def actions(queues: list[str]) -> tuple[Scheduler, ...]:
+def depth(decider: Decider) -> int:
+    return 0 if isinstance(decider, Rule) else 1 + max(map(depth, decider.parts))
+
+
+def actions(queues: list[str]) -> tuple[Rule, ...]:
     """Everything that a server can do, as schedulers: serve each queue, and then idle."""
-    serving = [Scheduler(f"serve_{name}", "serve", serve, (i,)) for i, name in enumerate(queues)]
-    return (*serving, Scheduler("idle", "serve", serve, (IDLE,)))
+    serving = [Rule(f"serve_{name}", "serve", serve, (i,)) for i, name in enumerate(queues)]
+    return (*serving, Rule("idle", "serve", serve, (IDLE,)))
 
 
 def features(queues: list[str], channels: bool) -> list[str]:

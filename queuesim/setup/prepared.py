@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from queuesim.config.scenario import Scenario
-from queuesim.config.tables.schedulers import Entry
+from queuesim.config.tables.rules import SchedulerEntry
 from queuesim.learners.problems.goal import Goal
 from queuesim.learners.problems.problem import Answer, Problem
 from queuesim.learners.problems.tunable import Tunable, of_index, of_params
@@ -21,9 +21,9 @@ from queuesim.model.system import System
 from queuesim.model.targets import Target
 from queuesim.model.types import Keys
 from queuesim.policies.built_in import record_of
-from queuesim.policies.hook import Rule, Scheduler
-from queuesim.policies.policy import Policy, schedulers_in
-from queuesim.setup.policies import policy_of
+from queuesim.policies.hooks import SCHEDULER, Function, Hook, Rule
+from queuesim.policies.policy import Decider, Policy, rules_in
+from queuesim.setup.policies import decider_of
 from queuesim.simulation.totals import Engine
 
 if TYPE_CHECKING:
@@ -48,18 +48,27 @@ class Setup:
     whole: System  # with all of each log, where those two have a part; the load refers to it
     replay: bool = False  # whether the logs are played as they were recorded
     targets: Sequence[Target] = ()
-    schedulers: Sequence[Policy] = ()  # those that the scenario lists
-    policies: Mapping[str, Policy] = field(default_factory=dict)  # with its fixed mixtures
+    listed: Mapping[Hook, Sequence[Decider]] = field(default_factory=dict)  # without its mixtures
+    policies: Mapping[str, Policy] = field(default_factory=dict)  # every combination, with them
     optimum: "Best | None" = None  # of `system`, if that is a network and the optimum is listed
     notes: tuple[str, ...] = ()
-    uncompiled: tuple[Rule, ...] = ()  # users' schedulers that only SimPy can run
+    uncompiled: tuple[Function, ...] = ()  # users' functions that only SimPy can run
 
     @property
     def engine_used(self) -> str:
         return "simpy" if self.engine == "simpy" or self.uncompiled else "compiled"
 
     @property
-    def parts(self) -> list[Policy]:
+    def schedulers(self) -> Sequence[Decider]:
+        return self.listed.get(SCHEDULER, ())
+
+    def policy_with(self, decider: Decider) -> Policy:
+        """Named after it, and with the first of its list for each of the other decisions."""
+        firsts = (listed[0] if listed else decider for listed in self.listed.values())
+        return Policy(decider.name, *firsts).with_decider(decider)
+
+    @property
+    def parts(self) -> list[Decider]:
         """The schedulers that learners and the best mixture mix."""
         over = self.scenario.learn and self.scenario.learn.over
         return [policy for policy in self.schedulers if not over or policy.name in over]
@@ -73,8 +82,12 @@ class Setup:
         sources = zip(system.sources, self.system.sources, strict=True)
         live = tuple(own if isinstance(own, Recording) else timed for own, timed in sources)
         live_system = replace(system, sources=live)
+
+        def engine(system: System, decider: Decider) -> Engine:
+            return self.open(system, self.policy_with(decider))
+
         tunable = self.tunable(name)
-        return Problem(key, goal, system, self.parts, self.open, tunable, live_system, scenario.mdp)
+        return Problem(key, goal, system, self.parts, engine, tunable, live_system, scenario.mdp)
 
     def check_learners(self) -> None:
         """Refuse now a learner that needs more than this system offers."""
@@ -124,34 +137,34 @@ class Setup:
         return replace(self, system=system, training=training, whole=whole, optimum=None)
 
     def compiled(self) -> Self:
-        """With users' schedulers compiled, which settles what `auto` means."""
+        """With users' functions compiled and checked, which settles what `auto` means."""
         if self.engine == "simpy":
             return self
         uncompiled = []
-        for scheduler in (s for policy in self.schedulers for s in schedulers_in(policy)):
-            if record_of(scheduler):
+        for rule in (r for listed in self.listed.values() for d in listed for r in rules_in(d)):
+            if record_of(rule):
                 continue
-            from queuesim.compiled import CannotCompile, CompiledEngine
+            from queuesim.compiled.checking import CannotCompile, check_compiled
 
             try:
-                CompiledEngine(self.system, scheduler)
+                check_compiled(rule, self.system, self.horizon)
             except CannotCompile as error:
                 if self.engine == "compiled":
                     raise
                 warnings.warn(f"{error}. Using SimPy for it, which is much slower", stacklevel=1)
-                uncompiled.append(scheduler.rule)
+                uncompiled.append(rule.function)
         return replace(self, uncompiled=tuple(uncompiled))
 
     def learned(self, name: str, answer: Answer) -> Policy:
-        return self.problem(root(0), name).policy(name, answer)
+        return self.policy_with(self.problem(root(0), name).policy(name, answer))
 
     def open(self, system: System, policy: Policy) -> Engine:
-        slow = any(scheduler.rule in self.uncompiled for scheduler in schedulers_in(policy))
+        slow = any(rule.function in self.uncompiled for rule in policy.rules)
         if self.engine == "simpy" or slow:
-            from queuesim.simulation import SimpyEngine
+            from queuesim.simulation.engine import SimpyEngine
 
             return SimpyEngine(system, policy)
-        from queuesim.compiled import CompiledEngine
+        from queuesim.compiled.engine import CompiledEngine
 
         return CompiledEngine(system, policy)
 
@@ -160,11 +173,11 @@ class Setup:
         if name not in self.learners or (label := self.learners[name].tune) is None:
             return None
         entries = {entry.label: entry for entry in self.scenario.schedulers}
-        entry = entries.get(label) or Entry.model_validate(label)
-        scheduler = self.policies.get(label) or policy_of(entry, self.system, self.scenario.folder)
-        assert isinstance(scheduler, Scheduler)
+        entry = entries.get(label) or SchedulerEntry.model_validate(label)
+        scheduler = decider_of(entry, self.system, self.scenario)
+        assert isinstance(scheduler, Rule)
         if record_of(scheduler):
-            listed = [p for p in self.parts if isinstance(p, Scheduler) and record_of(p)]
+            listed = [p for p in self.parts if isinstance(p, Rule) and record_of(p)]
             return of_index(scheduler, self.training, listed)
         ranges = None if entry.ranges is None else np.array(entry.ranges, np.float64)
-        return of_params(scheduler, ranges, scheduler.rule in self.uncompiled)
+        return of_params(scheduler, ranges, scheduler.function in self.uncompiled)

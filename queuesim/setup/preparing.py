@@ -4,13 +4,14 @@ from dataclasses import replace
 
 from queuesim import limits
 from queuesim.config.plugins import BUILT_IN_LEARNERS, hashes
-from queuesim.config.scenario import Scenario
+from queuesim.config.scenario import Scenario, entries, mixtures_of
 from queuesim.errors import InputError, at, suggest
 from queuesim.learners.problems.problem import NO_QUEUES
 from queuesim.learners.protocol import Learner
 from queuesim.model.targets import targets_of
 from queuesim.policies.built_in import record_of
-from queuesim.policies.policy import Policy, depth, schedulers_in
+from queuesim.policies.hooks import HOOKS
+from queuesim.policies.policy import Decider, depth, rules_in
 from queuesim.setup import policies
 from queuesim.setup.logs import notes_on_parts, read_logs
 from queuesim.setup.prepared import Setup
@@ -49,26 +50,28 @@ def prepare_queues(scenario: Scenario, engine: str = "auto", use: str = "this") 
         raise InputError(f"{use} needs a scenario of queues, not an [mdp]")
     (learners, plugins), logs = _learners(scenario), read_logs(scenario)
     system, training, whole, horizon, warmup, replay = systems_of(scenario, logs)
-    schedulers, inputs, optimum = list[Policy](), dict(logs.digests), None
-    for i, entry in enumerate(scenario.schedulers):
-        with at(f"schedulers[{i}]"):
-            if entry.kind == "optimal" and entry.function is None:
-                policy, optimum = policies.optimal(system, scenario.discount, optimum)
-                policy = replace(policy, name=entry.label)
+    listed, inputs, optimum = {hook: list[Decider]() for hook in HOOKS}, dict(logs.digests), None
+    for hook, i, entry in [(h, *each) for h in HOOKS for each in enumerate(entries(scenario, h))]:
+        with at(f"{hook.key}[{i}]"):
+            if entry.is_built_in("optimal"):
+                decider, optimum = policies.optimal(system, scenario.discount, optimum)
+                decider = replace(decider, name=entry.label)
             else:
-                policy = policies.policy_of(entry, system, scenario.folder)
-            if depth(policy) >= limits.POLICY_DEPTH:
+                decider = policies.decider_of(entry, system, scenario)
+            if depth(decider) >= limits.POLICY_DEPTH:
                 raise InputError(f"mixtures are nested over {limits.POLICY_DEPTH - 1} deep")
-        schedulers.append(policy)
+        listed[hook].append(decider)
         if policies.is_stored(entry):
-            inputs[entry.label] = policies.digest(policy, system)
-        for scheduler in schedulers_in(policy):
-            if not record_of(scheduler):
-                plugins |= hashes(scheduler.name, scheduler.rule)
-    check_size(system, schedulers, horizon, scenario.simulate.replications)
-    mixtures = [
-        policies.mixture(name, given, schedulers) for name, given in scenario.mixtures.items()
+            inputs[entry.label] = policies.digest(decider, system)
+        for rule in rules_in(decider):
+            if not record_of(rule):
+                plugins |= hashes(rule.name, rule.function)
+    lists = [
+        own + [policies.mixture(*each, own) for each in mixtures_of(scenario, hook).items()]
+        for hook, own in listed.items()
     ]
+    combined = policies.policies_of(lists)
+    check_size(system, combined.values(), horizon, scenario.simulate.replications)
     setup = Setup(
         scenario=scenario,
         engine=engine,
@@ -85,8 +88,8 @@ def prepare_queues(scenario: Scenario, engine: str = "auto", use: str = "this") 
         whole=whole,
         replay=replay,
         targets=targets_of(scenario.queues, scenario.targets),
-        schedulers=schedulers,
-        policies={policy.name: policy for policy in (*schedulers, *mixtures)},
+        listed=listed,
+        policies=combined,
         optimum=optimum,
     )
     for name in learners:

@@ -1,5 +1,7 @@
 """Refuse at once a run that would pass the limits on time or memory."""
 
+from collections.abc import Collection
+
 import numpy as np
 
 from queuesim import limits
@@ -7,13 +9,16 @@ from queuesim.errors import InputError
 from queuesim.model import capacity
 from queuesim.model.system import System
 from queuesim.policies.built_in import record_of
-from queuesim.policies.policy import Policy, schedulers_in
+from queuesim.policies.policy import Policy, rules_in
 
 
-def check_size(system: System, policies: list[Policy], horizon: float, replications: int) -> None:
+def check_size(
+    system: System, policies: Collection[Policy], horizon: float, replications: int
+) -> None:
     capacity.check(system)
+    _check_fleet(system, policies, horizon)
     if (events := event_rate(system, policies) * horizon) > 2 * limits.HORIZON and not (
-        system.plain and not system.continuous
+        system.single_server and not system.continuous
     ):
         raise InputError(
             f"simulate.horizon: at these rates and service times it holds about "
@@ -25,8 +30,8 @@ def check_size(system: System, policies: list[Policy], horizon: float, replicati
             f"simulate.horizon: the rates would change about {changes:.1e} times in it; "
             f"the limit is {2 * limits.HORIZON:.0e}"
         )
-    limit = limits.WAITING if system.plain else limits.RECORDS
-    most = limit / min(replications, system.lanes)
+    limit = limits.WAITING if system.single_server else limits.RECORDS
+    most = limit / min(replications, system.side_by_side)
     if _least_backlog(system, horizon, most) > most:
         raise InputError(
             f"queues: more than {limit:,} jobs would be waiting at once; "
@@ -34,11 +39,38 @@ def check_size(system: System, policies: list[Policy], horizon: float, replicati
         )
 
 
-def event_rate(system: System, policies: list[Policy]) -> float:
+def event_rate(system: System, policies: Collection[Policy]) -> float:
     """Servers that never waste a service or move are only as busy as the traffic makes them."""
-    records = [record_of(each) for policy in policies for each in schedulers_in(policy)]
+    records = [record_of(each) for policy in policies for each in rules_in(policy.scheduler)]
     never_wastes = all(record and not record.wastes for record in records) and not system.switches
-    return system.job_pace if never_wastes else system.pace
+    return (system.job_event_rate if never_wastes else system.event_rate) + _scaling_rate(
+        system, policies
+    )
+
+
+def _scaling_rate(system: System, policies: Collection[Policy]) -> float:
+    interval = min((policy.interval for policy in policies), default=np.inf)
+    return sum(bool(pool.max_count) for pool in system.pools) / interval
+
+
+def _check_fleet(system: System, policies: Collection[Policy], horizon: float) -> None:
+    rates = {
+        "scalers: with so short an interval, they would be asked": _scaling_rate(system, policies)
+    }
+    rates["server: its servers would come and go"] = sum(pool.change_rate for pool in system.pools)
+    for what, rate in rates.items():
+        if rate * horizon > limits.CHANGES:
+            raise InputError(
+                f"{what} about {rate * horizon:.1e} times in a run of {horizon:,.6g}; "
+                f"the limit is {limits.CHANGES:,}"
+            )
+    teams = np.unique(system.team_of, return_index=True)[1]
+    places = int(system.servers_at[teams].sum())
+    if places > limits.TEAM_PLACES and any(policy.dispatches for policy in policies):
+        raise InputError(
+            f"dispatchers: the queues have {len(teams):,} different sets of servers, which hold "
+            f"{places:,} in all; the limit is {limits.TEAM_PLACES:,}"
+        )
 
 
 def _least_backlog(system: System, horizon: float, most: float) -> float:

@@ -1,6 +1,1 @@
-"""The SimPy engine: the model as it reads, with real packets and any Python scheduler."""
-
-from queuesim.simulation.model import Model
-from queuesim.simulation.simulation import SimpyEngine
-
-__all__ = ["Model", "SimpyEngine"]
+"""The SimPy model, which defines what is simulated, and the totals that both engines keep."""

@@ -1,19 +1,19 @@
-"""The one private part of SimPy that queuesim uses. setup.cfg bounds its version.
+"""The kinds of event, in the order in which those of one instant happen."""
 
-A `Timeout` cannot be given a priority, and an event can only be made to succeed later by setting
-its value as `Timeout` does.
-"""
+from typing import Final
 
-import simpy
-from simpy.events import EventPriority
-
-# `env.run(until=t)` stops at priority 0: after all that ends at t, and before the decisions at t.
-RING, HAPPEN, DECIDE = map(EventPriority, (-2, -1, 2))
-
-
-class After(simpy.Event):
-    """A timeout with a place among simultaneous events."""
-
-    def __init__(self, env: simpy.Environment, delay: float, priority: EventPriority) -> None:
-        self.env, self.callbacks, self._value, self._ok = env, [], None, True
-        env.schedule(self, priority, delay)
+COMPLETION: Final = 0  # a server's service, wasted service or move ends
+# Then servers come and go.
+RECOVERY: Final = 1  # from an outage
+REPAIR: Final = 2
+STARTUP: Final = 3
+ROSTER: Final = 4
+FAILURE: Final = 5
+OUTAGE: Final = 6
+SCALING: Final = 7
+# Then jobs join queues: first those that were displaced or served, and then these.
+START: Final = 8  # the initial jobs
+RETRY: Final = 9
+ARRIVAL: Final = 10
+# Then the free servers are asked, and last of all patience runs out and clients time out.
+IMPATIENCE: Final = 11

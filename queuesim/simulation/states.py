@@ -1,70 +1,104 @@
-"""What the hook is shown."""
+"""What each hook is shown. Of the fields that take time, a built-in rule gets those it reads."""
 
 from typing import Any
 
 import numpy as np
 
-from queuesim.model.types import Bools
-from queuesim.policies.chooser import Asker
-from queuesim.policies.hook import FREE, State, frozen
-from queuesim.simulation.parts import Server
-from queuesim.simulation.queues import Queues
+from queuesim.model.streams import repeated
+from queuesim.policies.hooks import DispatcherState, ScalerState, State
+from queuesim.simulation.accounts import work_left
+from queuesim.simulation.entities import Job, Pool, Server
+from queuesim.simulation.lines import available, is_free, next_job
+from queuesim.simulation.sim import Sim
 
 
-class States:
-    def __init__(self, queues: Queues, connected: Bools) -> None:
-        self.queues, self.connected = queues, frozen(connected)
-        self.backlog, self.rates = frozen(queues.lengths), frozen(queues.system.pool_rates)
-        self.zeros = frozen(np.zeros(len(connected)))
+def lengths_for(sim: Sim, server: Server) -> list[int]:
+    speeds = sim.pools[server.pool].speeds
+    return [available(sim, server, queue) if speeds[queue.number] else 0 for queue in sim.queues]
 
-    def lengths(self, server: Server) -> list[int]:
-        available, speeds = self.queues.available, self.queues.speeds[server.pool]
-        return [available(q) if speed else 0 for q, speed in enumerate(speeds)]
 
-    def of(self, server: Server, asker: Asker, step: int) -> State:
-        """Of the fields that take time to work out, a built-in scheduler gets those it reads."""
-        time, lengths, reads = self.queues.time, self.lengths(server), asker.reads
-        eight = (
-            lengths if asker.built_in else _array(lengths, np.int64),
-            self.connected,
-            server.position,
-            time,
-            asker.random(server.number, step) if "random" in reads else 0.0,
-            asker.params,
-            asker.memory,
-            self.field("ages", server, lengths) if "ages" in reads else self.zeros,
-        )
-        state = tuple.__new__(State, eight)
-        for name in asker.attributes:
-            vars(state)[name] = self.field(name, server, lengths)
-        return state
+def ask_scheduler(sim: Sim, server: Server) -> int:
+    asker, reads, (backlog, connected, rates) = sim.asker, sim.asker.reads, sim.shown
+    lengths, step = lengths_for(sim, server), repeated(sim.rounds - 1, server.running)
+    ages = sizes = free = work = positions = activities = None
+    if "ages" in reads or "sizes" in reads:
+        end = sim.now + (not sim.continuous)  # in slots, an age counts the present one
+        jobs = [next_job(server, q) if lengths[q.number] else None for q in sim.queues]
+        ages = _array([end - job.joined if job else 0 for job in jobs], float)
+        sizes = _array([job.left if job else 0 for job in jobs], float)
+    if "free" in reads:
+        free = sum(is_free(sim, each) for each in sim.pools[server.pool].servers)
+    if "work" in reads:
+        work = [queue.work for queue in sim.queues]
+    if "positions" in reads:
+        positions = [each.position for each in sim.servers]
+        activities = [each.activity for each in sim.servers]
+    fields = (
+        lengths if asker.built_in else _array(lengths, np.int64),
+        connected,
+        server.position,
+        sim.now,
+        asker.random(server.number, step) if "random" in reads else 0.0,
+        asker.params,
+        asker.memory,
+        ages,
+        backlog,
+        sizes,
+        rates[server.pool],
+        server.number,
+        server.pool,
+        range(len(lengths)),
+        free,
+        work,
+        positions,
+        activities,
+    )
+    return int(asker.ask(State._make(fields), len(lengths)))
 
-    def field(self, name: str, server: Server, lengths: list[int]) -> Any:
-        queues = self.queues
-        lines, servers = zip(queues.lines, lengths, strict=True), queues.servers
-        match name:
-            case "ages":  # in slots, with the present one
-                end = queues.time + (not queues.system.continuous)
-                return _array([end - line.first().joined if n else 0 for line, n in lines], float)
-            case "sizes":
-                return _array([line.first().left if n else 0 for line, n in lines], float)
-            case "backlog":
-                return self.backlog
-            case "rates":
-                return self.rates[server.pool]
-            case "server":
-                return server.number
-            case "pool":
-                return server.pool
-            case "_free":
-                later = servers[server.number :]
-                return sum(each.pool == server.pool and each.activity == FREE for each in later)
-            case "_work":
-                return np.array([line.work for line in queues.lines])
-            case "_positions":
-                return np.array([each.position for each in servers])
-            case _:
-                return np.array([each.activity for each in servers])
+
+def team(sim: Sim, q: int) -> list[Server]:
+    """The servers on duty that serve a queue."""
+    return [each for each in sim.servers if each.on_duty and sim.pools[each.pool].speeds[q]]
+
+
+def ask_dispatcher(sim: Sim, job: Job, servers: list[Server]) -> int:
+    step = repeated(job.number * len(sim.queues) + job.queue, job.dispatches)
+    asker = sim.dispatcher.draw(step, sim.backlog, sim.connected, 0)
+    job.dispatches += 1
+    jobs = _array([each.running + each.waiting for each in servers], np.int64)
+    state = DispatcherState(
+        job.queue,
+        job.left,
+        jobs,
+        _array([work_left(each, sim.now) for each in servers], float),
+        _array([sim.pools[each.pool].speeds[job.queue] for each in servers], float),
+        _array([each.number for each in servers], np.int64),
+        sim.shown[0],
+        sim.now,
+        asker.random(0, step),
+        asker.params,
+        asker.memory,
+        int(jobs.argmin()) if asker.built_in else None,
+    )
+    return int(asker.ask(state, len(servers)))
+
+
+def ask_scaler(sim: Sim, pool: Pool) -> float:
+    step = repeated(pool.changes, pool.number)
+    asker = sim.scaler.draw(step, sim.backlog, sim.connected, 0)
+    state = ScalerState(
+        pool.number,
+        pool.count,
+        pool.ready,
+        sum(queue.backlog for queue in sim.queues if pool.speeds[queue.number]),
+        pool.recent_busy / pool.recent_duty if pool.recent_duty > 0 else 0.0,
+        pool.recent_size / sim.interval,
+        sim.now,
+        asker.random(0, step),
+        asker.params,
+        asker.memory,
+    )
+    return float(asker.ask(state))
 
 
 def _array(values: list[Any], kind: Any) -> Any:

@@ -12,7 +12,14 @@ import numpy as np
 from queuesim.model import objective
 from queuesim.model.metrics import Metric
 from queuesim.model.types import Floats, Ints
-from queuesim.simulation.totals import QUEUE_SUMS, Simulation, delay_of, is_late, place_of
+from queuesim.simulation.totals import (
+    QUEUE_SUMS,
+    PoolTotals,
+    Simulation,
+    delay_of,
+    is_late,
+    place_of,
+)
 
 # A limit is met by a value that passes it only by rounding.
 SLACK = 1 + 1e-9
@@ -90,9 +97,10 @@ class Mark:
         self.sums = {
             n: np.concatenate([getattr(totals, n), totals.whole(n)[None]]) for n in QUEUE_SUMS
         }
-        self.present = with_total(totals.lengths)
+        self.present = with_total(totals.lengths - totals.gone)  # whose clients still wait
+        self.present[-1] += totals.retrying.sum(axis=0)
         self.cost = totals.cost(simulation.system)
-        self.pools = totals.busy_by_pool()
+        self.pools = np.array(totals.pools)
         self.times = {}
         for name, counts in ("delay", totals.histogram), ("wait", totals.waits):
             # Comparing first is several times as fast as searching the integers.
@@ -109,23 +117,32 @@ class Tally:
     def __init__(self, simulation: Simulation, since: Mark | None = None) -> None:
         system, now = simulation.system, Mark(simulation)
         self._simulation = simulation
-        sums, self.pools, times, span = now.sums, now.pools, now.times, now.time
+        sums, pools, times, span = now.sums, now.pools, now.times, now.time
         shape = now.present.shape
         before = np.broadcast_to(with_total(system.initial[:, None]), shape)
         if since and since.time:
             sums = {name: values - since.sums[name] for name, values in sums.items()}
             times = {name: each.since(since.times[name]) for name, each in times.items()}
-            self.pools, span, before = self.pools - since.pools, span - since.time, since.present
-        self.sums = sums
-        # Only a network's histograms come with a row for the whole system.
-        self.served = {name: h if system.routed else h.with_total() for name, h in times.items()}
+            pools, span, before = pools - since.pools, span - since.time, since.present
+        self.sums, self.pools = sums, PoolTotals(*pools)
+        # Where requests make several visits, the whole system has a row of its own.
+        self.served = {
+            name: h if system.end_to_end else h.with_total() for name, h in times.items()
+        }
         sums["present_before"], sums["present"] = before * 1.0, now.present * 1.0
         sums["time"] = np.broadcast_to(float(span), shape)
-        sums["server_time"] = np.broadcast_to(float(span) * system.servers, shape)
+        sums["server_time"] = np.broadcast_to(self.pools.duty.sum(axis=0), shape)
+        sums["paid"] = np.broadcast_to(self.pools.paid.sum(axis=0), shape)
+        sums["used"] = sums["busy"]
+        if any(pool.varies or pool.shares_time or pool.max_count for pool in system.pools):
+            # Places in use on duty, shared among the queues by the time that their jobs ran.
+            ran = np.maximum(sums["busy"][-1], 1e-300)
+            sums["used"] = sums["busy"] / ran * self.pools.busy.sum(axis=0)
         sums["lost"] = lost = sums["dropped"] + sums["abandoned"]
         # Later on, the jobs that are there at first only stand in for those that are left over.
         sums["offered"] = np.maximum(sums["arrived"] + before * (span == now.time), lost)
         costs = objective.cost(system, sums["area"][:-1], lost[:-1])
+        costs = costs + system.server_costs @ self.pools.paid
         sums["cost"] = np.broadcast_to(costs, shape)  # the whole's, in every row
         timed = np.isfinite(system.deadlines)[:, None]
         overdue = self.unfinished.overdue if timed.any() else 0
@@ -164,16 +181,16 @@ class Unfinished:
             waiting[q, replication] = (unbegun | system.preempted[q]).sum()
             rows = [(q, "delay", delays), (q, "wait", waits)]
             rows += [(queues, "delay", total_delays), (queues, "wait", total_waits)]
-            for row, name, each in rows if system.routed else rows[:2]:
+            for row, name, each in rows if system.end_to_end else rows[:2]:
                 first = (row * replications + replication) * bins
                 places[name].append(first + place_of(each, totals.first_bin, bins))
         self.waiting = with_total(waiting)  # those whose wait may yet grow
-        if system.routed:
-            self.waiting[-1] = totals.lengths.sum(axis=0)
+        if system.end_to_end:
+            self.waiting[-1] = (totals.lengths - totals.gone + totals.retrying).sum(axis=0)
         self.times = {}
         for name, parts in places.items():
             found = _histogram(simulation, *np.unique(np.concatenate(parts), return_counts=True))
-            self.times[name] = found if system.routed else found.with_total()
+            self.times[name] = found if system.end_to_end else found.with_total()
 
 
 def with_total(rows: Floats | Ints) -> Floats:

@@ -1,6 +1,5 @@
 """What a simulation counts, and the contract that both simulation engines keep."""
 
-import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple, Protocol
 
@@ -18,95 +17,127 @@ from queuesim.model.types import Floats, Ints, Keys
 _DROPPED_BITS = 45
 QUEUE_SUMS = (
     *("area", "dropped", "abandoned", "arrived", "served"),
-    *("busy", "delay", "wait", "waited", "late"),
+    *("busy", "delay", "wait", "waited", "late", "retries", "retry_area", "wasted"),
 )
 
 
-class Journeys(NamedTuple):
-    """End to end through a network, as [lane]. They are empty where no job is sent on."""
+class Requests(NamedTuple):
+    """Of requests, over all their visits and attempts, as [replication].
+
+    They are empty where each request makes only one.
+    """
 
     arrived: Floats  # from outside
+    dropped: Floats  # at the last attempt
+    abandoned: Floats  # likewise
     served: Floats  # and left
     delay: Floats
     wait: Floats
     waited: Floats
 
 
+class PoolTotals(NamedTuple):
+    """Servers × time, as [pool, replication]."""
+
+    busy: Floats  # on duty and in use; a server that runs several jobs counts by its places
+    duty: Floats
+    asked: Floats  # by the pool's count
+    paid: Floats  # from being asked for until the last job ends; discounted like `area`
+
+
+class ServerTotals(NamedTuple):
+    """As [server, replication]."""
+
+    busy: Floats  # as a pool's
+    duty: Floats
+    served: Floats  # services that it has completed
+
+
 class Totals(NamedTuple):
-    """Sums since time 0, as [queue, lane]. Without `detail`, only the first five are sure."""
+    """Sums since time 0, as [queue, replication]. A queue's jobs are attempts.
+
+    Without `detail`, only the first five and `pools.paid` are sure.
+    """
 
     lengths: Ints  # the backlog, with the jobs in service
     area: Floats  # under the backlog, discounted if the simulation is
     dropped: Floats  # likewise discounted
-    abandoned: Floats  # likewise
-    arrived: Floats  # from outside and from other queues
+    abandoned: Floats  # likewise, and with those that timed out
+    arrived: Floats  # from outside, from other queues and as retries
     served: Floats
-    busy: Floats  # servers' time spent on this queue's jobs
+    busy: Floats  # the time for which its jobs have run
     delay: Floats  # this and the next three are of the jobs served
     wait: Floats  # in continuous time only
     waited: Floats  # how many had a wait above 0
     late: Floats  # how many passed their deadline
-    pools: Floats  # [pool, lane]: its servers' busy time; empty for one server
-    journeys: Journeys
-    # [queue, lane, bin]; a network has a last row for journeys. The reader may clear them.
+    retries: Floats  # how many of those that arrived were not first attempts
+    retry_area: Floats  # under `retrying`
+    wasted: Floats  # the part of `busy` that came after the client had timed out
+    gone: Ints  # the jobs now in `lengths` whose clients have timed out
+    retrying: Ints  # the jobs now waiting to be sent again, which are not in `lengths`
+    pools: PoolTotals
+    requests: Requests
+    # [queue, replication, bin], with a last row for any requests. The reader may clear them.
     histogram: Ints  # of delays
     waits: Ints  # with no bins in slotted time
     first_bin: int  # which holds only the times of exactly 0
 
     @classmethod
-    def start(cls, system: System, lanes: int, detail: float) -> "Totals":
+    def start(cls, system: System, replications: int, detail: float) -> "Totals":
         """`detail` is the longest delay that must be binned, or 0 for none."""
         first = int(bin_of(_shortest(system))) - 1
         bins = max(int(bin_of(detail)) - first, 1) + 2 if detail else 0
-        shape, rows = (len(system.queues), lanes), len(system.queues) + system.routed
+        shape, rows = (len(system.queues), replications), len(system.queues) + system.end_to_end
         return cls._make(
             [
-                system.initial.repeat(lanes).reshape(shape),
+                system.initial.repeat(replications).reshape(shape),
                 *np.zeros((len(QUEUE_SUMS), *shape)),
-                np.zeros((len(system.pools) * (system.servers > 1), lanes)),
-                Journeys(*np.zeros((len(Journeys._fields), lanes * system.routed))),
-                np.zeros((rows, lanes, bins), np.int64),
-                np.zeros((rows, lanes, bins * system.continuous), np.int64),
+                *np.zeros((2, *shape), np.int64),
+                PoolTotals(*np.zeros((len(PoolTotals._fields), len(system.pools), replications))),
+                Requests(*np.zeros((len(Requests._fields), replications * system.end_to_end))),
+                np.zeros((rows, replications, bins), np.int64),
+                np.zeros((rows, replications, bins * system.continuous), np.int64),
                 first,
             ]
         )
 
     def cost(self, system: System) -> Floats:
-        return objective.cost(system, self.area, self.dropped + self.abandoned)
+        jobs = objective.cost(system, self.area, self.dropped + self.abandoned)
+        return np.asarray(jobs + system.server_costs @ self.pools.paid)
 
     def whole(self, name: str) -> Floats:
-        """One of the sums for the whole system, as [lane]: end to end, where that differs."""
-        if name in Journeys._fields and self.journeys.arrived.size:
-            return np.array(getattr(self.journeys, name))
+        """One of the sums for the whole system: end to end, where that differs."""
+        if name in Requests._fields and self.requests.arrived.size:
+            return np.array(getattr(self.requests, name))
         return np.asarray(getattr(self, name).sum(axis=0))
-
-    def busy_by_pool(self) -> Floats:
-        return self.pools.copy() if self.pools.size else self.busy.sum(axis=0, keepdims=True)
 
     def times(self, bins: Ints) -> Floats:
         """The time that each of these bins of a histogram stands for."""
         return np.where(bins > 0, delay_of(bins + self.first_bin), 0.0)
 
     def tally(self, histogram: Ints, times: Floats) -> None:
-        """Add times to one row and lane of a histogram."""
+        """Add times to one row and replication of a histogram."""
         if len(histogram) and len(times):
             bins = place_of(times, self.first_bin, len(histogram))
             histogram += np.bincount(bins, minlength=len(histogram))
 
 
 class Present(NamedTuple):
-    """The jobs that are now in one queue of one lane, and their times so far."""
+    """The jobs that clients still wait for in one queue of one replication, and their times so far.
+
+    The last two also have those that are waiting to retry.
+    """
 
     queue: int
-    lane: int
+    replication: int
     delays: Floats
     waits: Floats
-    journey_delays: Floats
-    journey_waits: Floats
+    request_delays: Floats
+    request_waits: Floats
 
 
 class Simulation:
-    """Replications ("lanes") of one policy, which can be paused and read."""
+    """Replications of one policy, which can be paused and read."""
 
     system: System
     totals: Totals
@@ -115,20 +146,19 @@ class Simulation:
     def advance(self, until: float) -> None:
         raise NotImplementedError
 
-    def remix(self, mixtures: Floats) -> None:
-        """Give each lane its own `numbers` for the outermost mixture, as [lane, ...]."""
+    def set_params(self, params: Floats) -> None:
+        """Give each replication its own row of numbers, in place of the first of `params`."""
         raise NotImplementedError
 
-    def retune(self, params: Floats) -> None:
-        """Give each lane its own `params`, as [lane, param], where the policy is one scheduler."""
-        raise NotImplementedError
-
-    def copy_lanes(self, sources: Ints, targets: Ints) -> None:
-        """Make each target lane, with its totals, a copy of a source lane that has the same key."""
+    def copy(self, sources: Ints, targets: Ints) -> None:
+        """Make each target replication a copy of a source that has the same key, but for params."""
         raise NotImplementedError
 
     def positions(self) -> Ints:
-        """[server, lane]"""
+        """[server, replication]"""
+        raise NotImplementedError
+
+    def by_server(self) -> ServerTotals:
         raise NotImplementedError
 
     def present(self) -> Iterator[Present]:
@@ -138,7 +168,7 @@ class Simulation:
 
 class Engine(Protocol):
     def start(self, keys: Keys, discount: float = 1.0, detail: float = 0) -> Simulation:
-        """One lane a key."""
+        """One replication for each key."""
 
 
 @helper
@@ -161,12 +191,13 @@ def is_late(delay: Any, deadline: float, time: float, rounding: float) -> Any:
     return delay > deadline + rounding * time
 
 
-@helper
-def discounted(start: float, stop: float, log_discount: float) -> float:
-    """The integral of the discount factor over a stretch of continuous time."""
-    if log_discount == 0:
-        return stop - start
-    return math.exp(log_discount * start) * math.expm1(log_discount * (stop - start)) / log_discount
+def check_retries(retries: int, requests: int, queue: str, time: float) -> None:
+    if retries > limits.RETRIES * (requests + 1000):  # with an allowance for the first few
+        raise InputError(
+            f"by time {time:,.6g}, the clients of queue {queue} have retried over "
+            f"{limits.RETRIES:,} times for each request, which is the limit; "
+            "give retry fewer attempts or a longer backoff"
+        )
 
 
 def check_waiting(jobs: int, queue: str, time: float, limit: int = limits.WAITING) -> None:

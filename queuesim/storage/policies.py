@@ -11,13 +11,14 @@ from pydantic import Field, ValidationError, model_validator
 
 from queuesim import limits
 from queuesim.config.files import describe, read_text
-from queuesim.config.plugins import own_schedulers
+from queuesim.config.plugins import own_functions
 from queuesim.errors import InputError
 from queuesim.model.system import System
 from queuesim.model.types import Count, Dwell, Floats, Name, Number, Settings, Shares
-from queuesim.policies.built_in import built_ins, record_of
-from queuesim.policies.hook import Scheduler
-from queuesim.policies.policy import Kind, Mixture, Policy
+from queuesim.policies.built_in import record_of
+from queuesim.policies.catalogue import built_ins
+from queuesim.policies.hooks import SCHEDULER, Rule
+from queuesim.policies.policy import Decider, Kind, Mixture
 from queuesim.storage.manifest import MANIFEST, read_file, read_manifest
 
 FORMAT = 1
@@ -40,12 +41,12 @@ class Setting(Settings):
 class QueuePolicy:
     """A policy, and the queues that it was made for. Release 0.1 stored no `setting`."""
 
-    policy: Policy
+    policy: Decider
     queues: list[str]
     setting: Setting | None = None
 
     @classmethod
-    def on(cls, system: System, policy: Policy) -> "QueuePolicy":
+    def on(cls, system: System, policy: Decider) -> "QueuePolicy":
         counts, rates = system.counts.tolist(), system.pool_rates.tolist()
         return cls(
             policy, system.names, Setting(channels=system.channels, counts=counts, rates=rates)
@@ -103,8 +104,8 @@ def read_policy(
         raise InputError(f"{path}: {error}") from None
 
 
-def _encode(policy: Policy) -> dict[str, Any]:
-    if isinstance(policy, Scheduler):
+def _encode(policy: Decider) -> dict[str, Any]:
+    if isinstance(policy, Rule):
         rule = {"scheduler": policy.kind, "params": list(policy.params), "memory": policy.memory}
         return {"name": policy.name, **rule, "built_in": record_of(policy) is not None}
     return {
@@ -127,7 +128,7 @@ class _Node(Settings):
     parts: Annotated[tuple["_Node", ...], Field(max_length=limits.SCHEDULERS + 1)] = ()
     numbers: Any = ()
 
-    def decode(self, queues: int, depth: int = 0) -> Policy:
+    def decode(self, queues: int, depth: int = 0) -> Decider:
         """Compiled code trusts what this lets through."""
         if self.scheduler is not None:
             return self._scheduler(self.scheduler, queues)
@@ -146,18 +147,18 @@ class _Node(Settings):
         parts = tuple(part.decode(queues, depth + 1) for part in self.parts)
         return Mixture(self.name, parts, numbers, self.mixture, self.dwell)
 
-    def _scheduler(self, kind: str, queues: int) -> Scheduler:
+    def _scheduler(self, kind: str, queues: int) -> Rule:
         if not (kind in _BUILT_IN_UNLESS_SAID if self.built_in is None else self.built_in):
-            if kind not in own_schedulers():
+            if kind not in own_functions(SCHEDULER):
                 raise InputError(f"the scheduler '{kind}' is not built in; load its plug-in first")
             if self.memory > limits.MEMORY:
                 raise InputError(f"the memory of '{self.name}' is over {limits.MEMORY:,}")
-            return Scheduler(self.name, kind, own_schedulers()[kind], self.params, self.memory)
+            return Rule(self.name, kind, own_functions(SCHEDULER)[kind], self.params, self.memory)
         if (record := built_ins().get(kind)) is None:
             raise InputError(f"the scheduler '{kind}' needs a newer queuesim")
         if not record.fits(self.params, queues) or ("memory" in record.reads and not self.memory):
             raise InputError(f"the params of '{self.name}' do not fit {kind} on {queues} queues")
-        return Scheduler(self.name, kind, record.rule, self.params, self.memory)
+        return Rule(self.name, kind, record.function, self.params, self.memory)
 
 
 class _Queues(Settings):

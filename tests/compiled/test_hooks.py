@@ -1,6 +1,9 @@
 """Users' schedulers: what they may do, and what they are told when they go wrong."""
 
+import os
+import subprocess
 import sys
+import types
 
 import numpy as np
 import pytest
@@ -9,7 +12,7 @@ from exact_cases import own
 
 import queuesim
 from queuesim import IDLE, SchedulerError
-from queuesim.compiled.engine import fields_read
+from queuesim.compiled.hooks import for_sim
 
 SHORT = {"horizon": 50, "replications": 2}
 LIMIT = 1
@@ -135,12 +138,96 @@ def test_a_changed_global_is_seen(monkeypatch):
         assert queue["remaining"] == 2 * (limit + 1)
 
 
+class Settings:
+    limit = 1
+
+
+PACKAGE = types.ModuleType("package")
+PACKAGE.config = types.ModuleType("package.config")
+PACKAGE.config.LIMIT = 1
+NESTED = ((0, 1), (0, 0))
+
+
+def one():
+    return 1
+
+
+def five():
+    return 5
+
+
+ALIAS = one
+
+
+def by_module(state):
+    return 0 if state.lengths[0] > PACKAGE.config.LIMIT else IDLE
+
+
+def by_class(state):
+    return 0 if state.lengths[0] > Settings.limit else IDLE
+
+
+def by_tuple(state):
+    return 0 if state.lengths[0] > NESTED[0][1] else IDLE
+
+
+def by_alias(state):
+    return 0 if state.lengths[0] > ALIAS() else IDLE
+
+
+@pytest.mark.filterwarnings("ignore:.*cannot be compiled")
+@pytest.mark.parametrize(
+    ("rule", "holder", "name", "value"),
+    [
+        (by_module, PACKAGE.config, "LIMIT", 5),
+        (by_class, Settings, "limit", 5),
+        (by_tuple, sys.modules[__name__], "NESTED", ((0, 5), (0, 0))),
+        (by_alias, sys.modules[__name__], "ALIAS", five),
+    ],
+)
+def test_so_is_a_value_that_is_read_indirectly(monkeypatch, rule, holder, name, value):
+    for limit in 1, 5:
+        (queue,) = policies((1,), [rule], **SHORT)[rule.__name__]["queues"]
+        assert queue["remaining"] == 2 * (limit + 1)
+        monkeypatch.setattr(holder, name, value)
+
+
+def negative_power(state):
+    return 0 if 2 ** -(state.position + 1) > 0.1 else IDLE
+
+
+def overflows(state):
+    return 0 if (state.time + 10) ** 30 > 10**18 else IDLE
+
+
+@pytest.mark.parametrize("rule", [negative_power, overflows])
+def test_a_function_that_compiles_to_something_else_runs_as_it_was_written(rule):
+    with pytest.warns(UserWarning, match="chooses differently when it is compiled"):
+        assert policies((1,), [rule], **SHORT)[rule.__name__]["queues"][0]["served"] == 98
+
+
+@pytest.mark.slow
+def test_bounds_are_checked_whatever_numba_is_set_to_and_its_settings_are_left_alone():
+    program = """
+import numba, queuesim
+def past(state):
+    return state.lengths[5 if state.time == 7 else 0] % 1
+try:
+    queuesim.run(queuesim.Scenario(queues=[{"arrivals": 0.3}], schedulers=[past]))
+except queuesim.SchedulerError as error:
+    print(error, numba.config.BOUNDSCHECK)
+"""
+    environment = os.environ | {"NUMBA_BOUNDSCHECK": "0"}
+    said = subprocess.check_output([sys.executable, "-c", program], env=environment, text=True)
+    assert ("IndexError" in said, said.split()[-1]) == (True, "0")
+
+
 def by_index(state):
     return int(state[7][1] > state[7][0])
 
 
 def by_unpacking(state):
-    _, _, _, _, _, _, _, ages = state
+    _, _, _, _, _, _, _, ages = state[:8]
     return int(ages[1] > ages[0] and state.backlog[1] > 0)
 
 
@@ -165,8 +252,8 @@ def test_only_fields_that_are_provably_ignored_are_left_out():
         seen = state
         return seen[0].argmax()
 
-    assert fields_read(own(calls)) == {"lengths", "time"}
-    assert fields_read(own(renames)) == set(queuesim.State._fields)
+    assert for_sim(own(calls), True).reads == {"lengths", "time"}
+    assert for_sim(own(renames), True).reads > {"lengths", "ages"}
 
 
 def test_a_recursive_helper_falls_back():

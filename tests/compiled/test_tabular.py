@@ -24,7 +24,7 @@ def rewards(weights, keys, length, discount=None, dwell=1, skip=0, model=CLIMB, 
     """The discounted total, or else the average from step `skip` on."""
     engine = TabularEngine(NO_QUEUES, model, controllers, np.ones(len(controllers)), dwell)
     walks = engine.start(keys, discount or 1)
-    walks.remix(np.array(weights, float))
+    walks.set_params(np.array(weights, float))
     walks.advance(skip)
     before = walks.totals.cost(NO_QUEUES)
     walks.advance(length)

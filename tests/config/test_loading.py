@@ -119,7 +119,7 @@ def runs_or_is_refused(keys, experiments):
     try:
         scenario = queuesim.Scenario(**keys)
         setup = prepare(scenario)
-        pace = setup.system.pace if scenario.queues else 1
+        pace = setup.system.event_rate if scenario.queues else 1
         if setup.horizon * pace * scenario.simulate.replications > 1e6:
             return  # valid, and only long
         for experiment in experiments:

@@ -9,7 +9,8 @@ import queuesim
 from queuesim.exact import scope
 from queuesim.experiments import solving
 from queuesim.model.keys import unaccepted
-from queuesim.model.queues import Pool, Queue
+from queuesim.model.pools import Pool
+from queuesim.model.queues import Queue
 from queuesim.setup import prepare
 
 KEYS = {"queues": [{"arrivals": 0.3, "buffer": 3}], "schedulers": ["lqf"]}

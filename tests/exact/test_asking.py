@@ -15,7 +15,7 @@ from queuesim.exact import QueueChain, count_states, fitting_buffer, is_cheap
 from queuesim.model.arrivals.processes import Poisson
 from queuesim.model.arrivals.recording import Recording
 from queuesim.model.arrivals.varying import OnOff, Timetable
-from queuesim.policies import rules
+from queuesim.policies import schedulers
 from queuesim.policies.policy import Mixture
 
 SMALL = system((0.3, 0.4), 3)
@@ -48,7 +48,7 @@ def test_random_ties():
 
 
 def test_an_altered_state_can_be_handed_on():
-    mirrored = own(lambda state: rules.lqf(state._replace(lengths=state[0][::-1])))
+    mirrored = own(lambda state: schedulers.lqf(state._replace(lengths=state[0][::-1])))
     assert table(mirrored).reshape(4, 4, 3)[1, 2].tolist() == [1, 0, 0]
 
 
@@ -92,7 +92,7 @@ def private_generator(rng):
     [
         (lambda state: int(state.time) % 2, "state.time"),
         (lambda state: int(state.memory[0]), "state.memory"),
-        (rules.oldest_first, "state.ages"),
+        (schedulers.oldest_first, "state.ages"),
         (swallowing, "state.time"),
         (lambda state: state.time if state.lengths.tolist() == [3, 2] else 0, "state.time"),
         (lambda state: int(state.random * 2), "compare it with numbers"),

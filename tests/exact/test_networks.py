@@ -75,16 +75,16 @@ def small_networks(draw, continuous):
 def simulated(setup, policy):
     """The cost and its standard error. The long run leaves out a start."""
     system, discount = setup.system, setup.scenario.discount
-    lanes, warm, span = (12, 30, 300) if setup.engine == "simpy" else (200, 200, 1000)
+    replications, warm, span = (12, 30, 300) if setup.engine == "simpy" else (200, 200, 1000)
     if discount:
-        lanes, warm, span = 4 * lanes, 0, 100
-    keys = children(root(1), np.arange(lanes))
+        replications, warm, span = 4 * replications, 0, 100
+    keys = children(root(1), np.arange(replications))
     simulation = setup.open(system, policy).start(keys, discount or 1.0)
     simulation.advance(warm)
     before = simulation.totals.cost(system).copy()
     simulation.advance(warm + span)
     costs = (simulation.totals.cost(system) - before) / (1 if discount else span)
-    return costs.mean(), costs.std(ddof=1) / lanes**0.5
+    return costs.mean(), costs.std(ddof=1) / replications**0.5
 
 
 def check(scenario, engine):

@@ -56,7 +56,7 @@ def test_a_job_that_was_taken_never_abandons():
 
 
 def test_a_scenario_that_only_tunes_has_no_first_scheduler():
-    case = queuesim.Scenario(queues=[{"arrivals": 0.3}] * 2, learn={"tune": "index"})
+    case = queuesim.Scenario(queues=[{"arrivals": 0.3}] * 2, schedulers=[], learn={"tune": "index"})
     with pytest.raises(queuesim.InputError, match="lists no schedulers"):
         queuesim.event_log(case)
     with pytest.raises(queuesim.InputError, match="lists some"):

@@ -57,6 +57,7 @@ def test_steps_flat_stretches_and_different_scales():
         {},
         {"ranges": [[0, 1e6]], "params": [5e5], "budget": 1e6},
         {"ranges": None, "params": [20]},
+        {"ranges": None, "params": [60], "rates": (0.45, 0.5), "each": {"cost": (1, 50)}},
         {"discount": 0.9},
         {"time": "continuous"},
         {
@@ -67,7 +68,16 @@ def test_steps_flat_stretches_and_different_scales():
         },
         {"rates": [{"kind": "timetable", "rates": [0.6, 0], "starts": [0, 500]}, 0.3]},
     ],
-    ids=["plain", "flat", "no ranges", "discount", "continuous", "periodic", "a step in traffic"],
+    ids=[
+        "plain",
+        "flat",
+        "no ranges",
+        "past the first guess of them",
+        "discount",
+        "continuous",
+        "periodic",
+        "a step in traffic",
+    ],
 )
 def test_the_dear_queue_comes_to_go_first(keys):
     """By the cμ rule, any threshold under 1 is optimal."""

@@ -15,7 +15,9 @@ def test_a_number_depends_on_its_address_alone():
 
 
 def test_neighbouring_streams_are_uniform_and_unrelated():
-    lanes = np.concatenate([children(root(seed), np.arange(4)) for seed in (0, 1)])
-    numbers = uniforms(np.concatenate([stream(lanes, 0, 0), stream(lanes, 0, 1)]), 0, 10_000)
+    replications = np.concatenate([children(root(seed), np.arange(4)) for seed in (0, 1)])
+    numbers = uniforms(
+        np.concatenate([stream(replications, 0, 0), stream(replications, 0, 1)]), 0, 10_000
+    )
     assert stats.kstest(numbers.ravel(), "uniform").pvalue > 0.001
     assert np.abs(np.corrcoef(numbers.T) - np.eye(16)).max() < 4.5 / 100

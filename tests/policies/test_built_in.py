@@ -7,25 +7,20 @@ from cases import policies, scenario
 import queuesim
 from queuesim import State
 from queuesim.fingerprint import mentions
-from queuesim.policies.built_in import built_ins
-from queuesim.policies.hook import ATTRIBUTES
+from queuesim.policies.catalogue import built_ins
+from queuesim.policies.hooks import HOOKS
 
 
-@pytest.mark.parametrize("name", built_ins())
-def test_a_record_says_what_its_rule_reads(name):
-    record, fields = built_ins()[name], {*State._fields, *ATTRIBUTES} - {"params"}
-    assert {field for field in fields if mentions(record.rule, field)} <= set(record.reads)
+@pytest.mark.parametrize(("hook", "name"), [(h, name) for h in HOOKS for name in built_ins(h)])
+def test_a_record_says_what_its_rule_reads(hook, name):
+    record, fields = built_ins(hook)[name], set(hook.fields) - {"params"}
+    assert {field for field in fields if mentions(record.function, field)} <= set(record.reads)
 
 
-def test_a_state_is_still_a_tuple_of_eight():
+def test_a_state_of_eight_fields_describes_one_server():
     eight = np.array([2, 0]), np.ones(2, bool), 0, 0, 0.5, np.zeros(0), np.zeros(1), np.zeros(2)
     state = State(*eight)
-    assert (len(state), state.server, list(state.backlog), list(state.sizes)) == (
-        8,
-        0,
-        [2, 0],
-        [1, 0],
-    )
+    assert (state.server, list(state.backlog), list(state.sizes)) == (0, [2, 0], [1, 0])
     other = pickle.loads(pickle.dumps(State(*eight, server=3)._replace(position=1)))
     assert (other.server, other.position) == (3, 1)
     with pytest.raises(AttributeError):

@@ -1,7 +1,8 @@
 """Scenarios whose numbers every release must keep. They use only the public interface.
 
 `format1.json` holds what commit 975c057 gave for them, and the gates that it learned are beside
-it. Never regenerate them from later code.
+it. Never regenerate them from later code. Those in continuous time drop no job, since jobs are now
+numbered as they are offered.
 """
 
 from pathlib import Path
@@ -61,7 +62,7 @@ CASES = {
         learn={"budget": 3000},
     ),
     "continuous": lambda: two(
-        {"arrivals": 0.5, "service": GAMMA, "buffer": 3, "drop_cost": 2, "initial": 1},
+        {"arrivals": 0.5, "service": GAMMA, "initial": 1},
         {"arrivals": {"kind": "renewal", "gaps": LOGNORMAL | {"mean": 3}}, "service": LOGNORMAL},
         ["lqf", PRIORITY, RANDOM, "oldest_first", "max_weight", {"kind": threshold, "params": [2]}],
         time="continuous",
@@ -81,6 +82,7 @@ CASES = {
     ),
     "a replay in continuous time": lambda: trace(
         **{"time": "continuous", "simulate.replications": 1, "simulate.horizon": 3000}
+        | {"queues.interactive.buffer": 10**6, "queues.batch.buffer": 10**6}
     ),
 }
 

@@ -10,11 +10,11 @@ from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
 import queuesim
-from queuesim.compiled import CompiledEngine
+from queuesim.compiled.engine import CompiledEngine
 from queuesim.errors import InputError
 from queuesim.model.streams import children, root
 from queuesim.setup import prepare_queues
-from queuesim.simulation import SimpyEngine
+from queuesim.simulation.engine import SimpyEngine
 
 SERVICE = {"service": {"kind": "deterministic", "mean": 0.1}}
 
@@ -77,8 +77,8 @@ def test_the_engines_agree(sources, service, patience, discipline, server, rule,
     setup = prepare_queues(scenario(sources, [rule], 40, each=each, **keys))
     totals = []
     for engine in SimpyEngine, CompiledEngine:
-        lanes = engine(setup.system, setup.schedulers[0])
-        simulation = lanes.start(children(root(0), np.arange(2)), detail=40)
+        replications = engine(setup.system, setup.policies[rule])
+        simulation = replications.start(children(root(0), np.arange(2)), detail=40)
         simulation.advance(40)
         names = "area", "arrived", "served", "dropped", "abandoned", "delay", "wait"
         totals.append(np.concatenate([getattr(simulation.totals, name) for name in names]))

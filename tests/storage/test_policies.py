@@ -29,7 +29,8 @@ def stored(tmp_path_factory):
 def test_a_new_process_reproduces_the_evaluation(stored):
     folder, results = stored
     entries = [{"kind": "policy", "name": name, "file": f"{name}/policy.json"} for name in results]
-    code = "import json, sys, queuesim as q; print(json.dumps(q.run(q.Scenario(**json.load(sys.stdin))).document))"  # noqa: E501
+    code = "import json, sys, queuesim as q\n"
+    code += "print(json.dumps(q.run(q.Scenario(**json.load(sys.stdin))).document))"
     given = json.dumps(scenario((0.2, 0.3), entries, **KEYS).document())
     printed = subprocess.check_output(
         [sys.executable, "-c", code], input=given, text=True, cwd=folder

@@ -4,11 +4,12 @@ import numpy as np
 from hypothesis import strategies as st
 
 from queuesim.model.arrivals.processes import Bernoulli
-from queuesim.model.queues import Pool, Queue
+from queuesim.model.pools import Pool
+from queuesim.model.queues import Queue
 from queuesim.model.system import System
 from queuesim.model.tabular import Mdp
-from queuesim.policies.built_in import built_ins
-from queuesim.policies.hook import Scheduler
+from queuesim.policies.catalogue import built_ins
+from queuesim.policies.hooks import Rule
 from queuesim.policies.policy import Mixture, actions
 
 Q1, Q2, REST = actions(["q1", "q2"])
@@ -25,11 +26,11 @@ def system(arrivals, buffer, switchover=0, **keys):
 
 
 def builtin(kind, *params):
-    return Scheduler(kind, kind, built_ins()[kind].rule, params)
+    return Rule(kind, kind, built_ins()[kind].function, params)
 
 
 def own(rule):
-    return Scheduler("mine", "mine", rule)
+    return Rule("mine", "mine", rule)
 
 
 def mix(parts, *weights, **keys):

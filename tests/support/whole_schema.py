@@ -13,7 +13,8 @@ from cases import MARKOVIAN, TIMETABLE
 from hypothesis import strategies as st
 
 import queuesim
-from queuesim.config.tables.schedulers import KINDS
+from queuesim.config.tables.rules import kinds
+from queuesim.policies.hooks import SCHEDULER
 
 DURATIONS = [
     {"kind": "deterministic", "mean": 0.5},
@@ -269,7 +270,7 @@ class Writer:
 
     def scheduler(self):
         even = [1 / len(self.names)] * len(self.names)
-        kind = self.pick(*KINDS, "serve_q1", "threshold", "threshold", "restless")
+        kind = self.pick(*kinds(SCHEDULER), "serve_q1", "threshold", "threshold", "restless")
         possible = {
             "shortest_first": self.continuous,
             "policy": len(self.names) == 2,

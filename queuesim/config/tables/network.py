@@ -10,7 +10,8 @@ from queuesim.errors import at, suggest
 from queuesim.model.arrivals.processes import Poisson
 from queuesim.model.arrivals.trace import Trace
 from queuesim.model.capacity import reachable
-from queuesim.model.queues import Pool, Queue
+from queuesim.model.pools import Pool
+from queuesim.model.queues import Queue
 
 
 def check_network(
@@ -37,7 +38,7 @@ def check_network(
             )
     for key, pool in pools.items():
         _check_pool(pool, key, queues, time)
-    if sum(pool.count for pool in pools.values()) > limits.SERVERS:
+    if sum(pool.most for pool in pools.values()) > limits.SERVERS:
         raise ValueError(f"servers: there are over {limits.SERVERS:,} in all, which is the limit")
     for i, group in enumerate(conflicts):
         _known(group, names, f"conflicts[{i}]")

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 
-from queuesim.config.plugins import own_schedulers
-from queuesim.config.tables.schedulers import Entry
+from queuesim.config.plugins import own_functions
+from queuesim.config.tables.rules import Entry, SchedulerEntry
 from queuesim.config.tables.sections import Learn
 from queuesim.errors import InputError, at, suggest
+from queuesim.policies.hooks import SCHEDULER
 
 
 def tuned(learn: Learn | None) -> dict[str, str | None]:
@@ -36,14 +37,14 @@ def check_tuning(entries: Sequence[Entry], learn: Learn | None, mdp: bool) -> No
 
 
 def _check_tunable(label: str, listed: dict[str, Entry]) -> None:
-    if label not in listed and label in own_schedulers():
+    if label not in listed and label in own_functions(SCHEDULER):
         raise InputError(
             f'list your scheduler with its start, as {{ kind = "{label}", params = [1] }}'
         )
     if label not in listed and label != "index":
         hint = suggest(label, [*listed, "index"])
         raise InputError(f"'{label}' is not among the schedulers; {hint}")
-    entry = listed.get(label) or Entry.model_validate(label)
+    entry = listed.get(label) or SchedulerEntry.model_validate(label)
     if entry.own_rule and not entry.params:
         raise InputError(f"'{label}' has no params; give it some to start from, as params = [1]")
     if not entry.own_rule and entry.kind != "index":

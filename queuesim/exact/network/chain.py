@@ -32,7 +32,7 @@ from queuesim.exact.tracer import Missing
 from queuesim.model import objective
 from queuesim.model.system import System
 from queuesim.model.types import Floats, Ints
-from queuesim.policies.policy import Policy
+from queuesim.policies.policy import Decider
 
 T = TypeVar("T")
 _CHUNK: Final = 200_000  # states at a time, which bounds the memory and the wait for Ctrl-C
@@ -164,7 +164,7 @@ class NetworkChain:
         return self.encoding.expired.of(self.asked)
 
 
-def explore(system: System, limits: Ints, policies: Sequence[Policy], most: int) -> NetworkChain:
+def explore(system: System, limits: Ints, policies: Sequence[Decider], most: int) -> NetworkChain:
     """With the fewest digits that the policies need, and at most so many states."""
     kept: frozenset[str] = frozenset()
     while True:
@@ -174,7 +174,7 @@ def explore(system: System, limits: Ints, policies: Sequence[Policy], most: int)
             kept |= set(missing.args)
 
 
-def _explore(encoding: Encoding, policies: Sequence[Policy], most: int) -> NetworkChain:
+def _explore(encoding: Encoding, policies: Sequence[Decider], most: int) -> NetworkChain:
     origins: list[Ints] = []
     answers: list[list[Decided]] = []
 

@@ -21,8 +21,8 @@ from queuesim.exact.tabulating import refuse_dwell, tabulate
 from queuesim.exact.tracer import Missing
 from queuesim.model.types import Bools, Floats, Ints
 from queuesim.policies.built_in import record_of
-from queuesim.policies.hook import MOVING, SERVING, WASTING, Scheduler
-from queuesim.policies.policy import Policy
+from queuesim.policies.hooks import MOVING, SERVING, WASTING, Rule
+from queuesim.policies.policy import Decider
 
 
 class Observations:
@@ -64,7 +64,7 @@ class Observations:
         return None if self.encoding.system.continuous else np.minimum(self.lengths, 1.0)
 
     @cached_property
-    def _free(self) -> Any:
+    def free(self) -> Any:
         later = (
             t
             for t in self.encoding.teams
@@ -73,11 +73,11 @@ class Observations:
         return sum(team.free(self.keys) for team in later)
 
     @property
-    def _positions(self) -> Ints:
+    def positions(self) -> Ints:
         return self._servers[0]
 
     @property
-    def _activities(self) -> Ints:
+    def activities(self) -> Ints:
         return self._servers[1]
 
     @cached_property
@@ -103,7 +103,7 @@ class Decided(NamedTuple):
     abandoning: Floats  # [origin]: the chance that the job whose patience ran out does leave
 
 
-def decide(encoding: Encoding, policy: Policy, keys: Ints) -> Decided:
+def decide(encoding: Encoding, policy: Decider, keys: Ints) -> Decided:
     spreads, abandoning = [], np.zeros(len(keys))
     for scheduler, weights in _draws(encoding, policy, keys, np.ones(len(keys))):
         spread = _ask_all(encoding, scheduler, Spread.of([(keys, weights)]))
@@ -115,10 +115,10 @@ def decide(encoding: Encoding, policy: Policy, keys: Ints) -> Decided:
 
 
 def _draws(
-    encoding: Encoding, policy: Policy, keys: Ints, weights: Floats
-) -> Iterator[tuple[Scheduler, Floats]]:
+    encoding: Encoding, policy: Decider, keys: Ints, weights: Floats
+) -> Iterator[tuple[Rule, Floats]]:
     """Each scheduler, and its chance of being the one that all servers follow at this instant."""
-    if isinstance(policy, Scheduler):
+    if isinstance(policy, Rule):
         yield policy, weights
         return
     refuse_dwell(policy)
@@ -133,8 +133,8 @@ def _draws(
             yield from _draws(encoding, part, keys, weights * share)
 
 
-def _ask_all(encoding: Encoding, scheduler: Scheduler, spread: Spread) -> Spread:
-    turn, alike = encoding.turn, "_activities" in getattr(record_of(scheduler), "reads", ())
+def _ask_all(encoding: Encoding, scheduler: Rule, spread: Spread) -> Spread:
+    turn, alike = encoding.turn, "activities" in getattr(record_of(scheduler), "reads", ())
     for team, following in zip(encoding.teams, [*encoding.teams[1:], None], strict=True):
         while (asked := (team.free(spread.keys) > 0) & (turn.of(spread.keys) == ASKING)).any():
             chances = np.zeros((len(asked), len(encoding.queues) + 1))

@@ -36,7 +36,7 @@ from queuesim.exact.network.states import (
 from queuesim.model.system import System
 from queuesim.model.types import Floats, Ints
 from queuesim.policies import lookup_rules as rules
-from queuesim.policies.hook import IDLE, Rule, Scheduler
+from queuesim.policies.hooks import IDLE, Function, Rule
 
 _WHOLE: Final = 2**53  # a float holds every whole number up to this
 # What a stride multiplies: a slot of the header, a row and a queue, or a digit of some team's.
@@ -58,7 +58,7 @@ class Choices:
     ) -> None:
         # A server that wastes a turn, unlike one that idles, lets the rest of its pool be asked.
         pools = zip(system.pools, system.moves, strict=True)
-        wastes = any(move and pool.count > 1 for pool, move in pools)
+        wastes = any(move and pool.most > 1 for pool, move in pools)
         self.encoding = encoding = Encoding(system, limits, frozenset(["waste"] * wastes))
         self.most, self.tolls = most, tolls
         if system.rates.any():
@@ -199,9 +199,7 @@ class Choices:
         return numbers  # type: ignore[return-value]
 
 
-def scheduler_of(
-    choices: Choices, staged: Staged, choice: Ints, shares: Floats
-) -> Scheduler | None:
+def scheduler_of(choices: Choices, staged: Staged, choice: Ints, shares: Floats) -> Rule | None:
     """`shares` weigh the asked states, should a scheduler be unable to tell some of them apart."""
     encoding, system = choices.encoding, choices.encoding.system
     teams, keys, answers, weights = map(
@@ -235,7 +233,7 @@ def scheduler_of(
                 digits = [team.position, team.moving, *busy]
                 params += [team.first, *((digit and strides.get(digit)) or 0 for digit in digits)]
             table = np.concatenate([np.array(params, float), index[runs], chosen[runs]])
-            return Scheduler("optimal", rule.__name__, rule, tuple(table.tolist()), 0)
+            return Rule("optimal", rule.__name__, rule, tuple(table.tolist()), 0)
     return None
 
 
@@ -262,7 +260,7 @@ def _askings(
                 )
 
 
-def _lookups(encoding: Encoding) -> Iterator[tuple[Rule, list[Field]]]:
+def _lookups(encoding: Encoding) -> Iterator[tuple[Function, list[Field]]]:
     """Rules and the fields that they may go by, from the least to the most."""
     backlogs, lengths, channels = (
         [("queue", row, q) for q in encoding.queues]

@@ -133,7 +133,7 @@ class Encoding:
         placed = len(serves) > 1 and (move > 0 or "position" in self.kept)
         # Where all are free whenever one is, a server's number follows from how many are left.
         numbered = "server" in self.kept and system.continuous and not pool.preemptive
-        count, first = 1 if placed or numbered else pool.count, int(system.counts[:p].sum())
+        count, first = 1 if placed or numbered else pool.most, int(system.counts[:p].sum())
         wastes = not pool.preemptive and ("waste" in self.kept or not system.continuous)
         return [
             Team(
@@ -152,7 +152,7 @@ class Encoding:
                     if wastes
                 },
             )
-            for number in range(first, first + pool.count, count)
+            for number in range(first, first + pool.most, count)
         ]
 
     def _most(self, q: int, servers: int) -> int:

@@ -1,18 +1,18 @@
 """The learning part of `run`: each learner's policy joins the candidates."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pandas as pd
 
 from queuesim.analysis.measurement.comparison import Learned
-from queuesim.experiments import workers
+from queuesim.experiments import solving, workers
 from queuesim.experiments.candidates import Candidates
 from queuesim.experiments.training.choosing import Checks, Choice, choose
 from queuesim.experiments.training.tables import curve, histories
 from queuesim.experiments.training.trials import Trial, train
 from queuesim.findings import Progress, silent
-from queuesim.learners.problems.problem import Problem
+from queuesim.learners.problems.problem import Answer, Problem
 from queuesim.learners.protocol import Learner
 from queuesim.model import objective
 from queuesim.model.streams import Phase, root
@@ -22,7 +22,6 @@ from queuesim.storage.records.run import Learning
 
 # Their places among the trials' random numbers, which count from 0.
 CHOOSING, CURVES = -1, -2
-_LONGEST = 100_000  # slots in a rollout that checks or draws
 
 
 def learn_all(candidates: Candidates, jobs: int | None, progress: Progress) -> Learned:
@@ -50,12 +49,12 @@ def learn_all(candidates: Candidates, jobs: int | None, progress: Progress) -> L
                 "spsa learns within them."
             )
         if learn.compare or learn.trials > 1:
-            judge = _problem(setup, name, jobs, CURVES, judged=True)
-            replications, length = (2, 2000) if setup.uncompiled else (8, _LONGEST // 4)
-            length = max(int(min(judge.goal.span, max(length, 20 * judge.system.time_scale))), 1)
-            curves.append(curve(name, trials, choice, judge, replications, length))
+            score = _scorer(candidates, name, jobs, checks.settled(choice.answer))
+            curves.append(curve(name, trials, choice, candidates.score, score))
         if len(trials) > 1:
             found.trials[name] = candidates.judge_each(name, choice.trials)
+            if learn.compare:  # which asks what a learner does as a rule, and not at its best
+                found.learners[name]["averaged"] = True
     progress("choosing", 1)
     found.policies["policy"] = candidates.stored("learned")
     found.tables = candidates.tables("learned") | histories(trained, candidates.parts)
@@ -106,6 +105,27 @@ def notes(name: str, trials: list[Trial], choice: Choice) -> list[str]:
     said = [trial.last.note for trial in trials if trial.last.note]
     often = f" ({len(said)} of {len(trials)} trials had a note)" if len(said) < len(trials) else ""
     return [f"For {name}, {note}." for note in (*(f"{s}{often}" for s in said[:1]), *choice.notes)]
+
+
+def _scorer(
+    candidates: Candidates, name: str, jobs: int | None, length: int
+) -> Callable[[Answer], float]:
+    """For a learner's curves: exact if that is cheap, or else on random numbers of their own."""
+    setup, own = candidates.setup, candidates.copy()
+    problem = _problem(setup, name, jobs, CURVES, judged=True)
+    if not problem.system.stationary:
+        length = max(int(min(length, problem.goal.span)), 1)
+
+    def simulated(answer: Answer) -> float:
+        cost = problem.assess(answer, 2 if setup.engine_used == "simpy" else 4, length).cost
+        return -own.sign * float(cost.mean())
+
+    def solved(answer: Answer) -> float:
+        own.add(name, answer)
+        value = solving.exact_score(own, name)
+        return simulated(answer) if value is None else value
+
+    return solved if candidates.cheap() else simulated
 
 
 def _could_shed(setup: Setup) -> bool:

@@ -1,11 +1,12 @@
 """How learning went, as tables."""
 
-import numpy as np
+from collections.abc import Callable
+
 import pandas as pd
 
 from queuesim.experiments.training.choosing import Choice
 from queuesim.experiments.training.trials import MEASURES, Trial
-from queuesim.learners.problems.problem import Problem
+from queuesim.learners.problems.problem import Answer
 
 CURVES = 25  # trials; more would not change their band
 
@@ -36,21 +37,18 @@ def histories(trained: dict[str, list[Trial]], names: list[str]) -> dict[str, pd
 
 
 def curve(
-    name: str, trials: list[Trial], choice: Choice, problem: Problem, replications: int, length: int
+    name: str, trials: list[Trial], choice: Choice, column: str, score: Callable[[Answer], float]
 ) -> pd.DataFrame:
-    """The score of each trial's policy as it stood at its checkpoints, all on the same numbers.
+    """The score of each trial's policy as it stood at its checkpoints.
 
     The last point is its answer, after its share of the slots that choosing took.
     """
-    (score, sign), rows = ("reward", -1) if problem.mdp else ("cost", 1), []
+    rows, scores = [], dict[int, float]()
     for number, (trial, final) in enumerate(zip(trials[:CURVES], choice.trials, strict=False)):
         end = trial.slots + choice.slots // len(trials)
         points = dict([*trial.checkpoints, (trial.slots, trial.answer), (end, final)])
-        scores: dict[int, float] = {}
         for slots, answer in points.items():
             if id(answer) not in scores:
-                scores[id(answer)] = sign * float(
-                    np.mean(problem.assess(answer, replications, length).cost)
-                )
+                scores[id(answer)] = score(answer)
             rows.append((name, number, slots, scores[id(answer)]))
-    return pd.DataFrame(rows, columns=["policy", "trial", "slots", score])
+    return pd.DataFrame(rows, columns=["policy", "trial", "slots", column])

@@ -94,6 +94,7 @@ class Learning(TypedDict):
     gap_regret: float | None
     params: NotRequired[list[float] | None]
     choosing_slots: NotRequired[int]  # for all trials, beyond their own
+    averaged: NotRequired[bool]  # whether its policy's figures are the means over its trials
     kept: NotRequired[str | None]  # what did better than the learner, and is its policy
 
 

@@ -129,3 +129,23 @@ def test_a_learner_s_faults_are_named(fields, cause):
 
     with pytest.raises(queuesim.InputError, match=f"learner Faulty .*{cause}"):
         queuesim.run(scenario((0.3, 0.4), SERVE, 100, learn=Faulty))
+
+
+def test_compared_learners_are_ranked_by_their_means_over_trials():
+    """One is optimal now and then, and otherwise poor. The other is always fair."""
+    steady = {"name": "steady", "method": Given, "choices": [[0.5, 0.5]]}
+    learn = {"method": Given, "choices": [[0.445, 0.555], [0.25, 0.75]], "trials": 6}
+    each = {"buffer": 12, "drop_cost": 30}
+    case = scenario((0.3, 0.4), SERVE, 1e4, 10, each=each, learn=learn | {"compare": [steady]})
+    result = queuesim.run(case)
+    trials = result.trials.query("policy == 'learned'")["cost"]
+    assert trials.min() < cost(result, "steady")["mean"] < trials.mean()
+    assert cost(result)["mean"] == pytest.approx(trials.mean())
+    assert cost(result)["high"] > trials.mean() + 2.57 * trials.sem()
+    assert result.document["best"] == "steady"
+    exact = result.document["exact"]
+    assert result.curves.query("policy == 'steady'")["cost"].max() == exact["steady"]["cost"]
+    assert result.curves["cost"].min() > exact["optimal"]["cost"]
+    assert "the optimum" in [
+        text.get_text() for text in queuesim.plot.curves(result).figure.legends[0].texts
+    ]

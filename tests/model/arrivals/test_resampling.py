@@ -13,16 +13,18 @@ from queuesim.model.streams import children, root
 from queuesim.setup.logs import reach_of
 
 
-def jobs(source, *stops, lanes=1, queue=0):
-    """Each lane's times and sizes."""
-    feed = source.times(children(root(3), np.arange(lanes)), queue)
+def jobs(source, *stops, replications=1, queue=0):
+    """Each replication's times and sizes."""
+    feed = source.times(children(root(3), np.arange(replications)), queue)
     pieces = [feed(stop) for stop in stops]
     return [
         [
-            np.concatenate([p[part][p.starts[lane] : p.starts[lane + 1] - 1] for p in pieces])
+            np.concatenate(
+                [p[part][p.starts[replication] : p.starts[replication + 1] - 1] for p in pieces]
+            )
             for part in (0, 2)
         ]
-        for lane in range(lanes)
+        for replication in range(replications)
     ]
 
 
@@ -48,8 +50,10 @@ def poisson(rate, length):
 def test_where_a_feed_is_paused_changes_nothing(block, scale, interval, reach, pauses):
     keys = {"block": block, "scale": scale, "interval": interval, "reach": reach}
     source = recording([0, 10, 30, 40], 50, 70, sizes=np.arange(4.0), **keys)
-    at_once = jobs(source, 120, lanes=2)
-    for whole, paused in zip(at_once, jobs(source, *sorted(pauses), 120, lanes=2), strict=True):
+    at_once = jobs(source, 120, replications=2)
+    for whole, paused in zip(
+        at_once, jobs(source, *sorted(pauses), 120, replications=2), strict=True
+    ):
         assert np.array_equal(whole, paused)
         assert (np.diff(whole[0]) >= 0).all()
 
@@ -68,11 +72,14 @@ def test_a_row_keeps_its_size():
 
 @pytest.mark.parametrize("count", [20, 5000])
 def test_an_interval_holds_its_count_spread_uniformly(count):
-    lanes = jobs(recording([0, 20], 30, count, interval=10), 30, lanes=40)
-    for times, _ in lanes:
+    replications = jobs(recording([0, 20], 30, count, interval=10), 30, replications=40)
+    for times, _ in replications:
         assert np.histogram(times, [0, 10, 20, 30])[0].tolist() == [count, 0, count]
-    assert stats.kstest(np.concatenate([t[:count] for t, _ in lanes]) / 10, "uniform").pvalue > 1e-3
-    halves = [(times < 5).sum() for times, _ in lanes]
+    assert (
+        stats.kstest(np.concatenate([t[:count] for t, _ in replications]) / 10, "uniform").pvalue
+        > 1e-3
+    )
+    halves = [(times < 5).sum() for times, _ in replications]
     assert 0.4 < np.var(halves) / (count / 4) < 1.9  # binomial; the standard error is 0.22
 
 

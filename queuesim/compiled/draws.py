@@ -1,0 +1,49 @@
+"""What the kernels draw: durations, and the rule that a mixture lets decide."""
+
+from typing import Any
+
+import numpy as np
+
+from queuesim.compiled.intrinsics import call, stretch
+from queuesim.compiled.tree import RULE, part_drawn
+from queuesim.jit import helper, subroutine
+from queuesim.model.durations import Durations, duration
+from queuesim.model.streams import uniform
+
+
+@subroutine
+def draw(sim: Any, which: Any, key: Any, position: int) -> Any:
+    durations = Durations(sim.distribution_starts, sim.distribution_numbers)
+    return duration(durations, which, key, position)
+
+
+@subroutine
+def draw_rule(sim: Any, root: Any, step: int, position: int) -> Any:
+    """The node of the rule that decides now."""
+    index = np.uint32(root)
+    while sim.nodes[index].kind != RULE:
+        node = sim.nodes[index]
+        if node.left == 0:
+            shape = stretch(sim.shapes, node.shape, node.axes)
+            numbers = stretch(sim.numbers, params_at(sim, node), node.params_count)
+            seen = sim.backlog, sim.connected, position
+            random = uniform(node.key, step)
+            node.held = part_drawn(node.kind, shape, numbers, random, *seen, sim.weights)
+            node.left = node.dwell
+        node.left -= 1
+        index = np.uint32(node.first + node.held)
+    return index
+
+
+@helper
+def params_at(sim: Any, node: Any) -> Any:
+    return node.params + sim.replication * node.stride
+
+
+@helper
+def ask(sim: Any, index: Any, subject: Any, step: int, options: int) -> Any:
+    """Call a rule's hook, about a server, a job or a pool."""
+    sim.asking, sim.subject, sim.step, sim.options = index, subject, step, options
+    call(sim.nodes[index].address, sim, np.int64(index))
+    sim.asking = -1
+    return sim.answer
