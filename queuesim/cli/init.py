@@ -35,6 +35,10 @@ def init(
     wait: Annotated[One, _flag("COLUMN", "How long it waited.")] = None,
     abandoned: Annotated[Many, _flag("COLUMN=VALUE", "The rows that gave up, or false.")] = None,
     patience: Annotated[One, _flag("TIME", "Its mean, in place of the log's.")] = None,
+    concurrency: Annotated[One, _flag("N|inf", "The jobs that a server runs at once.")] = None,
+    slowdown: Annotated[
+        One, _flag("SHARE|FACTORS", "What each extra job adds, as 0.05; or factors, as 1,1.1,1.4.")
+    ] = None,
     where: Annotated[Many, _flag("COLUMN=VALUE", "Use only these rows.")] = None,
     counts: Annotated[One, _flag("COLUMN", "How many jobs each row brings, or false.")] = None,
     interval: Annotated[One, _flag("TIME", "Spread a row's jobs over this time.")] = None,
@@ -68,15 +72,17 @@ def init(
         "decimal": decimal,
     }
     keys = {key: value for key, value in keys.items() if value not in (None, [], {})}
+    server = {"concurrency": _numbers(concurrency), "slowdown": _numbers(slowdown)}
+    server = {key: value for key, value in server.items() if value is not None}
     target = path or out or Path()
     if logs:
         from queuesim.setup.starter import write_starter
 
         mean = patience and {"patience": {"kind": "exponential", "mean": _number(patience)}}
         name = name or logs[0].name.partition(".")[0]
-        files = [write_starter(name, target, logs, keys, label, mean or {}, force)]
-    elif keys or label or patience:
-        flag = next(iter(keys), "class" if label else "patience").replace("_", "-")
+        files = [write_starter(name, target, logs, keys, label, mean or {}, server, force)]
+    elif keys or server or label or patience:
+        flag = next(iter(keys | server), "class" if label else "patience").replace("_", "-")
         raise InputError(f"--{flag} needs a log, in --from")
     else:
         from queuesim.config.bundle import copy_out
@@ -93,6 +99,15 @@ def _number(text: str) -> float | str:
         return float(text)
     except ValueError:
         return text  # such as 20ms
+
+
+def _numbers(text: str | None) -> Any:
+    """One, or a list if there are commas. Whole numbers stay whole."""
+    if text is None:
+        return None
+    parts = [part.strip() for part in text.strip("[]").split(",")]
+    numbers = [int(part) if part.isdecimal() else _number(part) for part in parts]
+    return numbers if numbers[1:] else numbers[0]
 
 
 def _size(sizes: list[str]) -> str | list[str] | dict[str, float | str]:

@@ -1,5 +1,6 @@
 """From logs to a commented scenario that runs as it stands."""
 
+import math
 import os
 import re
 import shlex
@@ -38,11 +39,12 @@ def write_starter(
     trace: Keys,
     label: str | None,
     queue: Keys,
+    server: Keys,
     force: bool,
 ) -> Path:
     """`target` is the new file or its folder, and `label` the column of classes.
 
-    Every queue gets the keys of `queue`, and its arrivals those of `trace`.
+    Every queue gets the keys of `queue`, its arrivals those of `trace`, and the pool `server`.
     """
     if "time" not in trace:
         raise InputError("--from needs --time COLUMN, the column that says when each job arrived")
@@ -52,23 +54,25 @@ def write_starter(
         target = target / f"{name.removesuffix('.toml')}.toml"
     if target.exists() and (not force or any(map(target.samefile, logs))):
         raise InputError(f"{target} exists; name another file, or replace it with --force")
+    throughput = _scenario([{"arrivals": 0}], server).server.throughput
     with _advice_as_flags():
         queues = [each | queue for each in _queues(logs, trace, label)]
         recordings = _read(queues)
-        pool = _pool(queues, recordings)
+        pool = _pool(queues, recordings, throughput)
     for arrivals in (each["arrivals"] for each in queues):
         log = Path(arrivals["file"])
         near = log if log.is_absolute() else os.path.relpath(log.resolve(), target.parent.resolve())
         arrivals["file"] = Path(near).as_posix()
-    text = _text(_line(Path(name).name.removesuffix(".toml")), queues, recordings, pool)
+    text = _text(_line(Path(name).name.removesuffix(".toml")), queues, recordings, pool, server)
     target.parent.mkdir(parents=True, exist_ok=True)
     target.write_text(text, encoding="utf-8")
     return target
 
 
-def _scenario(queues: list[Keys]) -> Scenario:
+def _scenario(queues: list[Keys], server: Keys | None = None) -> Scenario:
+    keys: Keys = {"time": "continuous", "slot": "1s", "schedulers": ["oldest_first"]}
     with at("--from"):
-        return Scenario(time="continuous", slot="1s", queues=queues, schedulers=["oldest_first"])
+        return Scenario(queues=queues, server=server or {}, **keys)
 
 
 def _read(queues: list[Keys]) -> list[Recording]:
@@ -119,24 +123,27 @@ def _advice_as_flags() -> Iterator[None]:
         raise InputError(re.sub(rf"`({keys})( = [^`]*)?`", flags, str(error))) from None
 
 
-def _pool(queues: list[Keys], recordings: list[Recording]) -> _Pool:
+def _pool(queues: list[Keys], recordings: list[Recording], throughput: float) -> _Pool:
+    """A server does the work of `throughput` plain ones, which each run one job at a time."""
     if not any(log.jobs for log in recordings):
         raise InputError("--counts: the log has no jobs")
-    keys, work = queues[0]["arrivals"], sizing.busy_work(recordings)
+    keys, work = queues[0]["arrivals"], sizing.busy_work(recordings) / throughput
     stamped = "start" in keys and "end" in keys
     if stamped and "size" in keys:  # which need not be the time from one to the other
         recordings = _read(
             [each | {"arrivals": each["arrivals"] | {"size": None}} for each in queues]
         )
-    if (served := sizing.served_in(recordings)) and stamped:
-        count = sizing.most_in_service(served)
+    if served := sizing.served_in(recordings):
+        plain = sizing.most_in_service(served) if stamped else sizing.fitted_to_waits(served)
+        count = math.ceil(plain / throughput - 1e-9)
         reason = "the most jobs that the log has in service at once"
-    elif served:
-        count, reason = sizing.fitted_to_waits(served), "what best explains the log's waits"
+        reason = reason if stamped else "what best explains the log's waits"
     else:
         count = sizing.servers_for(work)
         load = work / count if "size" in keys else sizing.LOAD
         reason = f"a load of {load:.2g} in the log's busy hours"
+    if throughput != 1:
+        reason += f", where a server at its best does the work of {throughput:.3g}"
     if count > limits.SERVERS:
         raise InputError(
             f"this log would need {count:,} servers, over the limit of {limits.SERVERS:,}; "
@@ -145,7 +152,9 @@ def _pool(queues: list[Keys], recordings: list[Recording]) -> _Pool:
     return _Pool(count, reason, sizing.LOAD * count / work if work else 1)
 
 
-def _text(name: str, queues: list[Keys], recordings: list[Recording], pool: _Pool) -> str:
+def _text(
+    name: str, queues: list[Keys], recordings: list[Recording], pool: _Pool, server: Keys
+) -> str:
     sized, jobs = any(len(log.sizes) for log in recordings), sum(log.jobs for log in recordings)
     count, reason, size = pool
     rules = {"oldest_first": "first come, first served"}
@@ -167,6 +176,7 @@ def _text(name: str, queues: list[Keys], recordings: list[Recording], pool: _Poo
         "",
         "[server]",
         f"count = {count:<14}# {reason}",
+        *(f"{key} = {_toml(value)}" for key, value in server.items()),
     ]
     for queue, log in zip(queues, recordings, strict=True):
         lines += ["", "[[queues]]", *(f"{key} = {_toml(value)}" for key, value in queue.items())]

@@ -43,7 +43,9 @@ def test_the_scenario_runs_as_it_stands_at_a_load_near_0_8(init, flags, queues):
     assert len(system.queues) == queues
     assert system.rates.sum() == pytest.approx(20, rel=0.1)
     assert capacity.load(system) == pytest.approx(0.8, abs=0.03)
-    for policy in queuesim.run(scenario).document["policies"].values():
+    for policy in (
+        queuesim.run(scenario.replace({"simulate.replications": 1})).document["policies"].values()
+    ):
         assert sum(queue["arrived"] for queue in policy["queues"]) == 2000
 
 
@@ -123,6 +125,34 @@ def test_a_log_of_waits_gets_the_servers_that_it_had_however_it_is_rounded(comma
     stamps = jobs[["arrival", "start", "departure"]] // step * step + 1_704_067_200
     stamps.join((jobs[["wait", "size"]] / step).round() * step).to_csv("log.csv", index=False)
     assert written(command, "--from", "log.csv", "--time", "arrival", *flags.split()).servers == 4
+
+
+@pytest.mark.parametrize(
+    ("flags", "throughput", "count"),
+    [
+        ("--concurrency 4 --slowdown 0", 4, 6),
+        ("--concurrency 8 --slowdown 0.05", 8 / 1.35, 4),
+        ("--concurrency inf --slowdown 1", 1, 25),
+        ("--concurrency 3 --slowdown 1,1,2", 2, 13),  # at its best with two
+    ],
+)
+def test_the_count_is_of_replicas_at_their_best_throughput(command, flags, throughput, count):
+    times = np.sort(np.random.default_rng(0).uniform(0, 500, 5000))  # 20 servers' worth of work
+    pd.DataFrame({"t": times, "s": 2}).to_csv("log.csv", index=False)
+    flags = ["--from", "log.csv", "--time", "t", *flags.split()]
+    sized = written(command, *flags, "--size", "s")
+    assert sized.servers == count
+    assert capacity.load(sized) == pytest.approx(20 / throughput / count, rel=0.01)
+    assert capacity.load(written(command, *flags)) == pytest.approx(0.8, rel=0.01)
+
+
+def test_replicas_hold_the_most_jobs_that_a_log_had_in_service(command):
+    served_by_four().to_csv("log.csv")
+    flags = ["--from", "log.csv", "--time", "arrival", "--start", "start", "--end", "departure"]
+    flags += ["--concurrency", "3"]
+    assert "slowdown: is missing" in command("init", *flags).err
+    assert written(command, *flags, "--slowdown", "0").servers == 2
+    assert written(command, *flags, "--slowdown", "1").servers == 4
 
 
 @pytest.mark.parametrize(
