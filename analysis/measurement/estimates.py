@@ -85,6 +85,30 @@ class Estimates:
             return percentile
         return Estimate(mean, low * (1 - BIN_ERROR), high * (1 + BIN_ERROR))
 
+    def pile(self, row: int) -> float:
+        """About how many jobs a rare pile-up adds: 1 ÷ (1 − load), or more if the backlog varies.
+
+        So many are lost together at a full buffer. Its square wait together, as it drains slowly.
+        """
+        if self.diagnosis.clockwork:
+            return 1
+        path, queues = self.sample.path, slice(None) if row < 0 else [row]
+        servers = self.system.servers_at[queues]
+        waiting = np.maximum(path.lengths[:, queues] - servers[:, None], 0).sum(axis=1)
+        dispersion = waiting.var(axis=1).sum() / max(waiting.mean(axis=1).sum(), 1e-9)
+        busy = path.busy[-1, queues].mean(axis=1).sum() / path.times[-1]
+        load = busy / np.clip(servers.sum(), 1, self.system.servers)
+        return float(max(dispersion, 1 / max(1 - load, 0.01)))
+
+    def late_cluster(self, row: int) -> float:
+        """How many jobs pass a deadline together, from the tail of the delays."""
+        histogram, deadlines = self.sample.served["delay"], self.system.deadlines
+        none, found = np.zeros(histogram.shape[1]), [1.0]
+        for q in np.flatnonzero(np.isfinite(deadlines)).tolist() if row < 0 else [row]:
+            delays = Distribution(histogram.row(q), none, deadlines[q], self.confidence)
+            found.append(delays.cluster(deadlines[q]))
+        return max(found)
+
     def _served(self, name: str, row: int) -> Distribution:
         if (name, row) not in self._times:
             if len(self._times) > 2:  # they are large, and are asked for row by row

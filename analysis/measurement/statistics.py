@@ -44,15 +44,20 @@ def ratio(tops: Floats, bottoms: Floats, confidence: float = USUAL) -> Estimate:
 def ratios(tops: Floats, bottoms: Floats, confidence: float = USUAL) -> list[Estimate]:
     """`ratio` for each row."""
     means, errors = _ratios(tops, bottoms)
-    halves = errors * stdtrit(tops.shape[1] - 1, confidence)
+    halves = errors * stdtrit((bottoms > 0).sum(axis=-1) - 1, confidence)
     return list(
         map(_estimate, means.tolist(), (means - halves).tolist(), (means + halves).tolist())
     )
 
 
-def share(some: Floats, jobs: Floats, confidence: float = USUAL) -> Estimate:
-    """Σsome ÷ Σjobs, with an interval that holds even where they are few, and come in clusters."""
+def share(some: Floats, jobs: Floats, confidence: float = USUAL, cluster: float = 1) -> Estimate:
+    """Σsome ÷ Σjobs, with an interval that holds even where they are few, and come in clusters.
+
+    Where most replications have none, they cannot show how large those are, and `cluster` does.
+    """
     means, spreads = _shares(some[None], jobs, confidence)
+    if (some > 0).mean() < 0.5:
+        spreads = np.maximum(spreads, cluster * _independent(jobs, confidence))
     return _estimate(*(float(end[0]) for end in (means, *_wilson(means, spreads))))
 
 
@@ -70,9 +75,11 @@ class Distribution:
         endless: Floats,
         limit: float = 0,
         confidence: float = USUAL,
+        cluster: float = 1,
     ) -> None:
         """`bins` has a replication, a time and a count for each, and `endless` each replication's
-        jobs that are over any time. `limit` is a time that must be among those known."""
+        jobs that are over any time. `limit` is a time that must be among those known. `cluster` is
+        as in `share`, for where most replications have no job over even the least time."""
         replications, times, counts = bins
         further = times.max(initial=0) * np.array([1.25, 1.5, 2, 4, 8, 16])
         self.times, places = np.unique(np.r_[times, limit, further], return_inverse=True)
@@ -87,7 +94,14 @@ class Distribution:
         if last >= 0:
             fading = spreads[last] * self.times[last] / self.times[last + 1 :]
             spreads[last + 1 :] = np.maximum(spreads[last + 1 :], fading)
+        elif cluster > 1:
+            spreads = np.maximum(spreads, cluster * _independent(self.jobs, confidence))
         self.lows, self.highs = _wilson(self.shares, spreads)
+        self._clusters = spreads / _independent(self.jobs, confidence)
+
+    def cluster(self, limit: float) -> float:
+        """How many jobs pass it together, as far as the interval allows for that."""
+        return float(np.nan_to_num(self._clusters[self.times.searchsorted(limit)], nan=1))
 
     def over(self, limit: float) -> Estimate:
         """The share of jobs that are over it."""
@@ -136,6 +150,11 @@ def _shares(some: Floats, jobs: Floats, confidence: float) -> tuple[Floats, Floa
         binomial = means * (1 - means)
         inverse = np.where(binomial > 0, errors**2 / binomial, 1 / jobs.sum())
     return means, stdtrit(len(jobs) - 1, confidence) ** 2 * inverse
+
+
+def _independent(jobs: Floats, confidence: float) -> float:
+    """The spread of a share, were no job's fate like its neighbours'."""
+    return float(stdtrit(len(jobs) - 1, confidence) ** 2 / max(jobs.sum(), 1))
 
 
 def _wilson(shares: Floats, spreads: Floats) -> tuple[Floats, Floats]:

@@ -14,6 +14,8 @@ from queuesim.model.types import Floats
 from queuesim.simulation.tally import SLACK
 from queuesim.storage.records.run import PolicyRecord, TargetRecord, Verdict
 
+FEWEST = 100  # jobs, for a mean to meet a target
+
 
 class _Standing(NamedTuple):
     """A target is met if `used` is at most `allowed`."""
@@ -78,12 +80,20 @@ def _decide(record: TargetRecord, found: Estimates, target: Target, standing: _S
         record["verdict"] = _verdict(used, allowed + best, found.replay, otherwise="missed")
     elif found.heavy_tail(metric, row):
         record["doubt"] = "heavy_tail"
-    elif found.diagnosis.is_short(row):
+    elif found.diagnosis.is_short(row) or (verdict == "met" and _too_few(found, target)):
         record["doubt"] = "short"
     elif verdict == "met":
         record["verdict"] = _verdict(used, allowed - worst, found.replay, otherwise="met")
     if record["verdict"] == "unclear" and verdict != "unclear":
         record.setdefault("doubt", "unfinished")
+
+
+def _too_few(found: Estimates, target: Target) -> bool:
+    """Whether a mean rests on so few jobs, as a rare class's may, that all could be lucky ones."""
+    sample, metric, row = found.sample, target.metric, target.row
+    is_mean = metric.unbounded and not metric.rank
+    by_chance = sample.schedule.steady and not found.diagnosis.clockwork
+    return bool(is_mean and by_chance and 0 < sample.jobs["served"][row].sum() < FEWEST)
 
 
 def _verdict(
@@ -110,7 +120,8 @@ def _standing(found: Estimates, target: Target) -> _Standing:
         return _Standing(value, value, target.limit)
     if metric.unit == "share":
         some, jobs = (each[row] for each in found.sample.parts(metric))
-        value, pending = share(some, jobs, found.confidence), _pending(found, row)
+        cluster = found.late_cluster(row) if metric.name == "late" else found.pile(row)
+        value, pending = share(some, jobs, found.confidence, cluster), _pending(found, row)
         if metric.name == "late":
             return _Standing(value, value, target.limit, *_sway(value, jobs, pending))
         # A job that is in a queue can still be lost only if it gives up or goes on to another.
@@ -135,7 +146,8 @@ def _of_all_jobs(found: Estimates, target: Target) -> _Standing:
     lost = sample.jobs["lost"][row]
     places = np.arange(len(lost)) % served.shape[1]  # by which the histograms are added up
     lost = np.bincount(places, lost).astype(np.float64)
-    jobs = Distribution((replications, times, counts), lost, edge, found.confidence)
+    bins = replications, times, counts
+    jobs = Distribution(bins, lost, edge, found.confidence, found.pile(row) ** 2)
     used = jobs.over(edge)
     pending = min(_pending(found, row, name), float(unfinished[2][~past].sum()))
     sway = _sway(used, jobs.jobs, pending)

@@ -92,6 +92,31 @@ def test_losing_jobs_makes_a_policy_best_only_if_the_user_says_so(order, second,
     assert run["best"] == best
 
 
+@pytest.mark.parametrize(
+    ("queue", "servers", "horizon"),
+    [
+        ({"arrivals": 0.9, "buffer": 73, "targets": {"loss": 4e-5}}, 1, 2e4),  # truly 4.6e-5
+        ({"arrivals": 0.9, "deadline": 70, "targets": {"late": 8e-4}}, 1, 2e4),  # 9.1e-4
+        ({"arrivals": 100, "targets": {"waited": 1.2e-4}}, 139, 50),  # 1.4e-4
+    ],
+)
+@pytest.mark.slow
+def test_rare_events_that_come_in_clusters_are_not_missed_by_luck(queue, servers, horizon):
+    # At 2.5% each, three of 20 would come once in 80. As independent jobs, a third are met.
+    runs = (
+        continuous(queue, servers=servers, simulate={"horizon": horizon}, seed=seed)
+        for seed in range(20)
+    )
+    assert sum(run.document["policies"]["oldest_first"]["targets"] == "met" for run in runs) < 3
+
+
+def test_a_few_lucky_jobs_do_not_meet_a_target_on_their_mean():
+    queues = {"arrivals": 0.5}, {"arrivals": 5e-5, "targets": {"wait": 0.5}}  # truly 1
+    for seed in range(10):
+        result = continuous(*queues, simulate={"horizon": 2000}, seed=seed)
+        assert result.document["policies"]["oldest_first"]["targets"] != "met"
+
+
 def test_a_verdict_goes_by_the_whole_interval():
     # In M/M/1 at a load of 1/2, the wait is over t with chance exp(−t/2)/2, and 1 on average.
     targets = {"wait_p80": 2.5, "delay_p99.9": 10, "wait": 1, "waited": 0.6, "cost": 2}
