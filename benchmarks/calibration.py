@@ -64,19 +64,22 @@ CASES = {
         lambda: waits.day(0.1, 480, 2, 16),
     ),
 }
-# The rate, the mean patience, and the wait within which 80% are to be served.
-STUDIES = {"study_erlang_c": (20, math.inf, 0.1), "study_erlang_a": (40, 0.125, 1 / 12)}
+# The rate, the mean patience, and the wait within which 80% are to be served. With one server too
+# few, 79.6% and 79.8% are, which makes it easy to answer with too few.
+STUDIES = {"study_erlang_c": (20, math.inf, 0.095), "study_erlang_a": (40, 0.125, 1 / 12)}
 
 
 def calibrate(case, seeds):
     """A row of the table: the bias and the coverage of the mean wait and its p99, and verdicts."""
-    truth, row = case.truth(), Counter()
+    truth, row, errors = case.truth(), Counter(), {"wait": [], "wait_p99": []}
     for seed in range(seeds):
         found = case.run(seed)
         for metric, value in ("wait", truth.mean), ("wait_p99", truth.percentile(99)):
             mean, low, high = found[metric].values()
-            row[f"{metric} bias"] += (mean / value - 1) / seeds
+            errors[metric].append(mean / value - 1)
             row[f"{metric} held"] += (low is not None and low <= value <= high) / seeds
+    for metric, each in errors.items():
+        row[f"{metric} bias"], row[f"{metric} standard error"] = np.mean(each), stats.sem(each)
     # A target on a percentile counts lost jobs too, so where there are any it takes a lower rank.
     rank = 99 if truth.within[-1] > 0.999 else 90
     values = [("wait", truth.mean), (f"wait_p{rank}", truth.percentile(rank, served=False))]
