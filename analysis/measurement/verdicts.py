@@ -14,7 +14,7 @@ from queuesim.model.types import Floats
 from queuesim.simulation.tally import SLACK
 from queuesim.storage.records.run import PolicyRecord, TargetRecord, Verdict
 
-FEWEST = 100  # jobs, for a mean to meet a target
+FEWEST = 30  # jobs, for a mean to meet a target
 
 
 class _Standing(NamedTuple):
