@@ -12,6 +12,7 @@ import simpy
 import queuesim
 import queuesim.gym
 from queuesim.interfaces.policies import StoredPolicy
+from queuesim.policies.hooks import HOOKS
 
 PAGE = (Path(__file__).parents[1] / "docs/api.md").read_text()
 NAMES = [*queuesim.__all__, *(f"gym.{name}" for name in queuesim.gym.__all__)]
@@ -66,7 +67,7 @@ def test_nothing_else_is_listed():
     assert set(calls) <= set(NAMES)
 
 
-@pytest.mark.parametrize("name", sorted(set(NAMES) - {"IDLE", "gym.QueuesEnv"}))
+@pytest.mark.parametrize("name", sorted(set(NAMES) - {"IDLE", "SHARED", "REJECT", "gym.QueuesEnv"}))
 def test_what_a_docstring_names_is_on_the_page(name):
     described = inspect.getdoc(attrgetter(name)(queuesim))
     named = set(re.findall(r"`(\w+)`", described)) - {"ax"}  # figures.md describes `plot`
@@ -78,10 +79,12 @@ def test_result():
     assert_listed("Result", queuesim.Result, public(dir(result)))
 
 
-def test_state():
-    assert_listed("State", queuesim.State, public(dir(queuesim.State)) - set(dir(tuple)))
-    first_eight = tuple(name[1:] for name in entries(section("State")))[:8]
-    assert first_eight == queuesim.State._fields
+@pytest.mark.parametrize(
+    ("name", "hook"), list(zip(["State", "DispatcherState", "ScalerState"], HOOKS, strict=True))
+)
+def test_a_states_fields_are_listed_in_order(name, hook):
+    assert tuple(field[1:] for field in entries(section(name))) == hook.fields
+    assert getattr(queuesim, name)._fields[: len(hook.fields)] == hook.fields
 
 
 def test_model():

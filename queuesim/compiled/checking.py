@@ -21,6 +21,7 @@ from queuesim.policies.hooks import (
     ScalerState,
     SchedulerState,
     frozen,
+    strict_division,
 )
 from queuesim.policies.policy import Policy, actions
 
@@ -61,10 +62,7 @@ def _difference(rule: Rule, compiled: Any, system: System, horizon: float) -> st
 
 def _outcome(function: Callable[[Any], Any], state: Any) -> float | str:
     try:
-        with (
-            warnings.catch_warnings(action="ignore"),
-            np.errstate(divide="raise", invalid="ignore"),
-        ):
+        with warnings.catch_warnings(action="ignore"), strict_division():
             return float(function(state))
     except (Exception, SystemExit) as error:
         return f"a {type(error).__name__}"

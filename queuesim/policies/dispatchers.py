@@ -51,7 +51,7 @@ def fewest_jobs(state: DispatcherState) -> int:
 
 
 @built_in(
-    *("jobs", "random"),
+    *("jobs", "servers", "random"),
     hook=DISPATCHER,
     keys={"choices": Key(2)},
     fits=lambda params, queues: len(params) == 1 and 1 <= params[0] <= 1000,
@@ -59,7 +59,7 @@ def fewest_jobs(state: DispatcherState) -> int:
 def power_of(state: DispatcherState) -> int:
     """The server that has the fewest jobs, of `choices` that are drawn with replacement."""
     jobs, number = state.jobs, 1 + int(state.random * (_MODULUS - 1))
-    best = int(state.random * len(jobs))
+    best = int(state.random * len(state.servers))
     for _ in range(int(state.params[0]) - 1):
         number = number * _MULTIPLIER % _MODULUS
         other = number * len(jobs) // _MODULUS

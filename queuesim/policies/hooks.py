@@ -123,11 +123,14 @@ Function = Callable[[Any], Any]
 
 
 class _Division:
-    """Makes NumPy raise on division by zero, as Python and compiled code do."""
-
     def write(self, message: str) -> None:
         if message.split()[-1] in ("divide", "floor_divide", "remainder", "divmod"):
             raise ZeroDivisionError
+
+
+def strict_division() -> np.errstate:
+    """Makes NumPy raise on division by zero, as Python and compiled code do."""
+    return np.errstate(divide="log", invalid="log", call=_Division())
 
 
 @dataclass(frozen=True, eq=False)
@@ -147,7 +150,7 @@ class Rule:
         try:
             if built_in:  # it needs no guard, which would take longer than the rule
                 return self.function(state)
-            with np.errstate(divide="log", invalid="log", call=_Division()):
+            with strict_division():
                 answer = self.function(state)
         except (Exception, SystemExit) as error:
             raise self.failure(error, state.time) from error

@@ -17,9 +17,8 @@ def check_size(
 ) -> None:
     capacity.check(system)
     _check_fleet(system, policies, horizon)
-    if (events := event_rate(system, policies) * horizon) > 2 * limits.HORIZON and not (
-        system.single_server and not system.continuous
-    ):
+    fast = system.single_server and not system.continuous
+    if (events := event_rate(system, policies) * horizon) > 2 * limits.HORIZON and not fast:
         raise InputError(
             f"simulate.horizon: at these rates and service times it holds about "
             f"{events:.1e} events; the limit is {2 * limits.HORIZON:.0e}"
@@ -30,7 +29,7 @@ def check_size(
             f"simulate.horizon: the rates would change about {changes:.1e} times in it; "
             f"the limit is {2 * limits.HORIZON:.0e}"
         )
-    limit = limits.WAITING if system.single_server else limits.RECORDS
+    limit = limits.WAITING if fast else limits.RECORDS
     most = limit / min(replications, system.side_by_side)
     if _least_backlog(system, horizon, most) > most:
         raise InputError(

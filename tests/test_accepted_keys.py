@@ -1,4 +1,4 @@
-"""The solver refuses, by name, every key of the schema that it does not list as accepted."""
+"""The solver and the fast path take only the keys of the schema that they list as accepted."""
 
 from dataclasses import replace
 
@@ -11,6 +11,7 @@ from queuesim.experiments import solving
 from queuesim.model.keys import unaccepted
 from queuesim.model.pools import Pool
 from queuesim.model.queues import Queue
+from queuesim.model.system import SINGLE_SERVER
 from queuesim.setup import prepare
 
 KEYS = {"queues": [{"arrivals": 0.3, "buffer": 3}], "schedulers": ["lqf"]}
@@ -58,3 +59,19 @@ def test_and_one_that_the_top_level_gains_later():
     assert queuesim.solve(later.model_construct(**dict(scenario))).document["states"] == 4
     with pytest.raises(queuesim.InputError, match="added has no exact model"):
         queuesim.solve(later.model_construct(**dict(scenario), added=1))
+
+
+def test_the_fast_path_accepts_only_keys_of_the_schema():
+    assert set(SCHEMA) >= SINGLE_SERVER
+
+
+@pytest.mark.parametrize("key", sorted(set(SCHEMA) - SINGLE_SERVER))
+def test_every_other_key_takes_the_general_kernel(key):
+    assert prepare(queuesim.Scenario(**KEYS)).system.single_server
+    assert not system_with(key).single_server
+
+
+@pytest.mark.parametrize(("key", "base"), [("queues.added", Queue), ("server.added", Pool)])
+def test_and_so_does_a_key_that_a_table_gains_later(key, base):
+    later = create_model("Later", __base__=base, added=(float, 0))
+    assert not system_with(key, later).single_server
