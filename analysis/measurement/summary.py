@@ -30,11 +30,12 @@ class Judged:
 
 def summarise(found: Estimates, targets: Sequence[Target] = ()) -> Judged:
     system, sample, diagnosis = found.system, found.sample, found.diagnosis
-    metrics = reported(system.continuous, (target.metric for target in targets))
+    metrics = reported(system.continuous, (target.metric for target in targets), system.clients)
 
     def measures(row: int) -> dict[str, object]:
         heavy = found.heavy_tail(METRICS["delay"], row)
-        intervals = {metric.name: found.of(metric, row).record() for metric in metrics}
+        own = [metric for metric in metrics if row < 0 or not metric.whole_only]
+        intervals = {metric.name: found.of(metric, row).record() for metric in own}
         return {**intervals, **({"heavy_tail": heavy} if heavy else {})}
 
     counts = {name: sample.counts[name].sum(axis=1).astype(np.int64).tolist() for name in COUNTS}

@@ -297,7 +297,7 @@ def _times(source: Source, policies: Policies, brief: bool) -> list[Table]:
     columns = [
         metric_column(units, name, not brief)
         for name in dict.fromkeys(name for part in each.values() for name in estimates(part))
-        if (record := metrics.find(name)) and record.less_is_better
+        if (record := metrics.find(name)) and record.less_is_better and not record.whole_only
         if name in usual or not brief
         if record.unit != "share" or any(measured(p, name)["mean"] for p in policies.values())
     ]

@@ -115,6 +115,8 @@ class Units:
                 return Scale(100, "%")
             case "jobs":
                 return Scale(1, self.job.many)
+            case "servers" | "ratio":
+                return Scale(1, "")
         if self.counts_jobs:  # which its label says
             return Scale(1, "")
         return Scale(1, "discounted total" if self.discounted else f"per {self.step}")
@@ -123,6 +125,8 @@ class Units:
         label = record.label if (record := metrics.find(metric)) else metric
         if metric == "cost" and self.counts_jobs:
             label = f"{self.job.many} in the system"
+        elif metric == "server_count":
+            label = f"{self.server.many} paid for"
         elif metric == "difference":
             label = f"{self.label(self.score)} less the best policy's"
         return label if queue is None else f"{label} of {queue}"
@@ -150,7 +154,9 @@ class Units:
             return percent(value)
         if kind == "jobs":
             return f"{number(value)} {self.job.after(value)}"
-        if kind is None or (kind == "time" and not value):
+        if kind == "servers":
+            return f"{number(value)} {self.server.after(value)}"
+        if kind in (None, "ratio") or (kind == "time" and not value):
             return number(value)
         factor, unit = self.of(metric, [value])
         one = value == 1 and unit in ("slots", "time units")

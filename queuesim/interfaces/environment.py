@@ -138,7 +138,10 @@ class QueuesEnv(gymnasium.Env[Observation, Any]):
         for pool in model.pools:
             settle_counts(model, pool, self._time)
         rent = system.server_costs @ [pool.paid for pool in model.pools]
-        area, lost = np.transpose([(n.area, n.dropped + n.abandoned) for n in model.queues])
+        sums = [
+            (each.area + each.retry_area, each.dropped + each.abandoned) for each in model.queues
+        ]
+        area, lost = np.transpose(sums)
         before, self._paid = self._paid, float(objective.cost(system, area, lost) + rent)
         server = model.asked or model.servers[0]
         lengths = np.array(lengths_for(model, server), np.int64)

@@ -8,7 +8,7 @@ from typing import Literal
 from queuesim.errors import InputError, suggest
 from queuesim.model.types import Floats
 
-Unit = Literal["time", "share", "jobs", "rate", "cost"]
+Unit = Literal["time", "share", "jobs", "rate", "cost", "servers", "ratio"]
 BOTH, CONTINUOUS = ("slotted", "continuous"), ("continuous",)
 
 
@@ -25,7 +25,8 @@ class Metric:
     less_is_better: bool = True
     clocks: tuple[str, ...] = BOTH
     of_served: bool = False  # it leaves out the jobs that were lost or are unfinished
-    needs: str | None = None  # a key of a queue, without which it says nothing
+    needs: tuple[str, ...] = ()  # keys of a queue, without any of which it says nothing
+    whole_only: bool = False  # it is of the whole system, and no queue has its own
 
     @property
     def unbounded(self) -> bool:
@@ -48,6 +49,11 @@ def _percentile(time: str, suffix: str) -> Metric:
     clocks = CONTINUOUS if time == "wait" else BOTH
     name, label = f"{time}_{suffix}", f"{suffix} {time}"
     return Metric(name, label, "time", (time,), rank=rank, clocks=clocks, of_served=True)
+
+
+def _of_fleet(name: str, label: str, unit: Unit, top: tuple[str, ...], per: str) -> Metric:
+    needs = () if unit == "servers" else ("timeout", "retry")
+    return Metric(name, label, unit, top, (per,), clocks=CONTINUOUS, needs=needs, whole_only=True)
 
 
 _ROWS = [
@@ -73,16 +79,19 @@ _ROWS = [
         ("abandoned",),
         ("offered",),
         clocks=CONTINUOUS,
-        needs="patience",
+        needs=("patience", "timeout"),
     ),
-    Metric("late", "share late", "share", ("missed",), ("due",), needs="deadline"),
+    Metric("late", "share late", "share", ("missed",), ("due",), needs=("deadline",)),
     Metric("throughput", "throughput", "rate", ("served",), ("time",), less_is_better=False),
     Metric(
         "utilisation", "utilisation", "share", ("used",), ("server_time",), less_is_better=False
     ),
+    _of_fleet("server_count", "servers paid for", "servers", ("paid",), per="time"),
+    _of_fleet("attempts", "attempts for each request", "ratio", ("offered", "retries"), "offered"),
+    _of_fleet("wasted", "service wasted", "share", ("wasted",), per="busy"),
 ]
-METRICS = {metric.name: metric for metric in _ROWS}  # those that every run reports
-COST = Metric("cost", "cost", "cost", ("cost",), ("time",))  # of the whole system alone
+METRICS = {metric.name: metric for metric in _ROWS}
+COST = Metric("cost", "cost", "cost", ("cost",), ("time",), whole_only=True)
 _PERCENTILE = re.compile(r"(delay|wait)_(median|p[0-9]{1,3}(?:\.[0-9]{1,9})?)")
 
 
@@ -103,7 +112,13 @@ def metric(name: str) -> Metric:
     raise InputError(f"unknown metric '{name}'; {suggest(name, METRICS)}")
 
 
-def reported(continuous: bool, others: Iterable[Metric] = ()) -> list[Metric]:
-    """The metrics of a run on this clock, with any other percentiles that are asked for."""
-    found = METRICS | {other.name: other for other in others if other.rank}
+def reported(
+    continuous: bool, others: Iterable[Metric] = (), clients: bool = False
+) -> list[Metric]:
+    """The metrics of a run on this clock, with any other percentiles that are asked for.
+
+    `clients` is whether any time out or retry.
+    """
+    found = {name: m for name, m in METRICS.items() if clients or "retry" not in m.needs}
+    found |= {other.name: other for other in others if other.rank}
     return [m for m in found.values() if ("continuous" if continuous else "slotted") in m.clocks]

@@ -83,6 +83,11 @@ class System:
         return any(queue.retry for queue in self.queues)
 
     @cached_property
+    def clients(self) -> bool:
+        """Whether any client times out or retries."""
+        return self.retries or any(queue.timeout for queue in self.queues)
+
+    @cached_property
     def backoffs(self) -> list[Duration | None]:
         return [as_duration(q.retry.backoff if q.retry else None) for q in self.queues]
 

@@ -43,14 +43,19 @@ class Target:
         return bool(self.metric.rank) or self.metric.name == "waited"
 
 
-def targets_of(queues: Sequence[_Queue], overall: Mapping[str, float] | None) -> list[Target]:
-    """Each queue's targets, then those of the whole system, and then those that they imply."""
+def targets_of(
+    queues: Sequence[_Queue], overall: Mapping[str, float] | None, drops: bool = False
+) -> list[Target]:
+    """Each queue's targets, then those of the whole system, and then those that they imply.
+
+    `drops` is whether jobs can be dropped even where there is no buffer.
+    """
     tables = [*((q, queue.targets or {}) for q, queue in enumerate(queues)), (None, overall or {})]
     given = [Target(q, metric(name), limit) for q, each in tables for name, limit in each.items()]
 
     def limits_loss(queue: _Queue) -> bool:
         names = {*(queue.targets or ()), *(overall or ())}
-        return "loss" in names or ("abandonment" in names and queue.buffer is None)
+        return "loss" in names or ("abandonment" in names and queue.buffer is None and not drops)
 
     # Losing jobs lowers a mean, so a target on one comes with a limit on the loss.
     implied = [
@@ -67,17 +72,20 @@ def check_targets(queues: Sequence[_Queue], overall: Mapping[str, float] | None,
     for target in targets_of(queues, overall):
         name, q = target.metric.name, target.queue
         key = f"targets.{name}" if q is None else f"queues[{q}].targets.{name}"
-        if q is not None and target.metric is COST:
+        if q is not None and target.metric.whole_only:
             raise ValueError(f"{key}: is the whole system's; put it under [targets] at the top")
+        if time not in target.metric.clocks and target.metric.whole_only:
+            raise ValueError(f'{key}: needs time = "continuous"')
         if time not in target.metric.clocks:
             other = "loss" if name == "abandonment" else name.replace("waited", "wait")
             raise ValueError(
                 f'{key}: needs time = "continuous"; in slots, use {other.replace("wait", "delay")}'
             )
-        needs = target.metric.needs
-        if needs and not any(_has(each, needs) for each in (queues if q is None else [queues[q]])):
+        needs, own = target.metric.needs, queues if q is None else [queues[q]]
+        if needs and not any(_has(each, need) for each in own for need in needs):
             whom = "a queue" if q is None else "this queue"
-            raise ValueError(f"{key}: has no meaning without a {needs}; give {whom} one")
+            lacking = " or a ".join(needs)
+            raise ValueError(f"{key}: has no meaning without a {lacking}; give {whom} one")
 
 
 def _has(queue: Any, key: str) -> bool:

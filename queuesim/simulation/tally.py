@@ -141,7 +141,9 @@ class Tally:
         sums["lost"] = lost = sums["dropped"] + sums["abandoned"]
         # Later on, the jobs that are there at first only stand in for those that are left over.
         sums["offered"] = np.maximum(sums["arrived"] + before * (span == now.time), lost)
-        costs = objective.cost(system, sums["area"][:-1], lost[:-1])
+        # A request is in the system between its attempts too, or rejecting it would seem to help.
+        costs = objective.cost(system, (sums["area"] + sums["retry_area"])[:-1], lost[:-1])
+        sums["area"] = np.vstack([sums["area"][:-1], sums["area"][-1] + sums["retry_area"][-1]])
         costs = costs + system.server_costs @ self.pools.paid
         sums["cost"] = np.broadcast_to(costs, shape)  # the whole's, in every row
         timed = np.isfinite(system.deadlines)[:, None]

@@ -102,7 +102,8 @@ class Totals(NamedTuple):
         )
 
     def cost(self, system: System) -> Floats:
-        jobs = objective.cost(system, self.area, self.dropped + self.abandoned)
+        area = self.area + self.retry_area if system.retries else self.area
+        jobs = objective.cost(system, area, self.dropped + self.abandoned)
         return np.asarray(jobs + system.server_costs @ self.pools.paid)
 
     def whole(self, name: str) -> Floats:
