@@ -17,11 +17,12 @@ from queuesim.config.logs import clocks, spacing
 from queuesim.config.logs.cells import DURATIONS, NUMBERS, ZONED
 from queuesim.config.logs.jobs import Jobs, jobs_of
 from queuesim.config.logs.rows import Rows, read_rows
+from queuesim.config.logs.ties import untied
 from queuesim.errors import InputError
 from queuesim.model.arrivals.patience import Patience
-from queuesim.model.arrivals.recording import EARLY, Recording
+from queuesim.model.arrivals.recording import Recording
 from queuesim.model.arrivals.trace import Trace
-from queuesim.model.types import Bools, Floats, Ints
+from queuesim.model.types import Ints
 from queuesim.model.units import SECOND, UNITS, YEAR, slot_nanoseconds
 
 YEARS = 250  # the longest span, so that its nanoseconds fit in 64 bits
@@ -65,6 +66,7 @@ def read_traces(
         else:
             found[queue] = _counted(rows[queue])
             spacing.refuse_skipped_slots(rows[queue], folder)
+    found = untied(found)
     length = max(recording.length for recording in found.values())
     if continuous and not any(recording.interval for recording in found.values()):
         # The end of the last unit of time is too late for a log that lasts only a few.
@@ -174,7 +176,7 @@ def _timed(
     counts = np.ones(len(times), np.int64)
     if rows.trace.counts:
         counts = _counts(rows, limits.INTERVAL_JOBS if interval else limits.BATCH)
-    order = _order(times, counts, waits, abandoned)
+    order = _order(times, counts)
     times, counts, sizes = times[order], counts[order], sizes[order] if len(sizes) else sizes
     if len(waits):
         waits, abandoned = waits[order], abandoned[order]
@@ -182,19 +184,13 @@ def _timed(
         firsts = np.flatnonzero(np.diff(times, prepend=-1))
         times, counts = times[firsts], np.add.reduceat(counts, firsts)
     stamps = times / step
-    if abandoned.any() and not interval:
-        # A job that came and went within one stamp did so before any server that freed in it.
-        stamps[abandoned & (waits == 0) & ~np.isin(times, times[~abandoned])] *= 1 - EARLY
-        stamps = np.minimum.accumulate(stamps[::-1])[::-1].copy()
     return Recording(
         stamps, counts, length, sizes, interval, not continuous, waits=waits, abandoned=abandoned
     )
 
 
-def _order(times: Ints, counts: Ints, waits: Floats, abandoned: Bools) -> Ints | slice:
-    """The rows that bring jobs, by time. Ties go in the order of service, or of the file."""
-    if len(waits):
-        return np.lexsort([waits, abandoned, times])
+def _order(times: Ints, counts: Ints) -> Ints | slice:
+    """The rows that bring jobs, by time. Ties go in the order of the file."""
     if counts.all() and (times[1:] >= times[:-1]).all():
         return slice(None)  # which spares a copy of every array
     order = times.argsort(kind="stable")

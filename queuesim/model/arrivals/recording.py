@@ -157,8 +157,10 @@ class Recording(Source):
     def _patiences(self, times: Floats, rows: Ints, uniforms: Floats) -> Floats:
         assert self.patience
         waits, abandoned = self.waits[rows], self.abandoned[rows]
-        patiences = np.maximum(waits - EARLY * (times + waits), 0)
-        patiences[~abandoned] = self.patience.beyond(waits[~abandoned], uniforms[~abandoned])
+        hair, served = EARLY * (times + waits), ~abandoned
+        patiences = np.maximum(waits - hair, 0)
+        drawn = self.patience.beyond(waits[served], uniforms[served])
+        patiences[served] = np.maximum(drawn, hair[served])  # a wait of 0 may come out as a hair
         return patiences
 
     def _window(self, keys: Keys, queue: int) -> Window:

@@ -79,3 +79,32 @@ def test_patience_is_estimated_and_predicts_a_smaller_pool():
     )
     for metric in "abandonment", "wait":
         assert found[metric]["mean"] == pytest.approx(truth[metric]["mean"], rel=0.06)
+
+
+@pytest.mark.parametrize("engine", ["compiled", "simpy"])
+@pytest.mark.parametrize("lines", ["a", "abc"])
+def test_a_busy_log_with_many_ties_is_reproduced_in_every_queue(lines, engine):
+    """Calls share stamps within and across queues, and some come and go within one second."""
+    queue = {"arrivals": 1 / len(lines), "service": {"kind": "exponential", "mean": 30}}
+    queue["patience"] = {"kind": "exponential", "mean": 8}
+    keys = KEYS | {"server": {"count": 25}}
+    queues = [queue | {"name": line} for line in lines]
+    jobs = queuesim.event_log(queuesim.Scenario(queues=queues, simulate={"horizon": 2000}, **keys))
+    jobs = jobs[jobs["arrival"] < 1500]
+    log = (jobs[["arrival", "start", "departure"]] // 1 + 1.7e9).assign(line=jobs["queue"])
+    trace = {"kind": "trace", "data": log, "time": "arrival", "start": "start", "end": "departure"}
+    queues = [{"name": line, "arrivals": trace | {"where": {"line": line}}} for line in lines]
+    case = queuesim.Scenario(queues=queues, simulate={"replications": 2}, **keys)
+    table = queuesim.run(case, engine=engine).observed.query("metric != 'wait_p95'")
+    assert (table["observed"] > 0.1).all()
+    np.testing.assert_allclose(table["simulated"], table["observed"], 1e-6)
+
+
+def test_the_bundled_week_is_reproduced():
+    table = queuesim.run(queuesim.load("calls")).observed.query("metric != 'wait_p95'")
+    np.testing.assert_allclose(table["simulated"], table["observed"], 1e-6)
+
+
+def test_a_resampled_log_is_not_compared_over_time():
+    result = queuesim.run(replay(3000, simulate={"block": "4h", "replications": 2}))
+    assert ("observed" in result.tables, "observed_timeline" in result.tables) == (True, False)
