@@ -90,6 +90,10 @@ class GeneralBatch(Batch):
         self._words[targets, :_SCALARS] = self._words[sources, :_SCALARS]
         self.sims["replication"][targets] = targets
 
+    def count_by_interval(self, tables: dict[str, Any]) -> None:
+        self._bind(**tables)
+        self.sims["by_interval"], self.tables["queues"]["countable"] = True, False
+
     def positions(self) -> Ints:
         return np.array(self.tables["servers"]["position"].T)
 

@@ -22,6 +22,7 @@ from queuesim.model.streams import repeated, uniform
 from queuesim.policies.hooks import REJECT, SHARED
 from queuesim.simulation.accounts import loss_weight, settle_queue
 from queuesim.simulation.events import ARRIVAL, RETRY, START
+from queuesim.simulation.intervals import ABANDONED, DROPPED, SERVED, count_ending
 from queuesim.simulation.totals import place_of
 
 RECORDED: Final = 256  # jobs in the line of a countable queue, past which they are only counted
@@ -227,6 +228,11 @@ def lose(sim: Any, job: Any, abandoned: bool) -> None:
     queue, requests, weight = sim.queues[job.queue], sim.requests[0], loss_weight(sim)
     queue.abandoned += weight * abandoned
     queue.dropped += weight * (not abandoned)
+    if sim.by_interval:
+        outcome = ABANDONED if abandoned else DROPPED
+        count_ending(sim, sim, np.int64(job.queue), outcome, sim.now - job.joined, 0.0)
+        if sim.end_to_end and job.retries + 1 >= queue.attempts:
+            count_ending(sim, sim, len(sim.queues), outcome, sim.now - job.entered, 0.0)
     if job.retries + 1 < queue.attempts:
         back_off(sim, job)
         return
@@ -250,6 +256,8 @@ def back_off(sim: Any, job: Any) -> None:
 
 @helper
 def tally(sim: Any, row: Any, delay: float, wait: float) -> None:
+    if sim.by_interval:
+        count_ending(sim, sim, np.int64(row), np.int64(SERVED), delay, wait)
     if sim.bins:
         times = sim.tallies[np.uint64(sim.tallied)]
         times.delay, times.wait, times.row = delay, wait, row

@@ -96,6 +96,11 @@ TABLES: Final = {
     **dict.fromkeys(["numbers", "weights", "distribution_numbers", "ages"], np.dtype("f8")),
     **dict.fromkeys(["sizes", "work", "team_speeds"], np.dtype("f8")),
     **dict.fromkeys(["arrival_times", "arrival_sizes", "arrival_patiences"], np.dtype("f8")),
+    # Those of simulation/intervals.py, which are bound only if they are asked for.
+    **dict.fromkeys(["interval_edges", "interval_sums", "interval_over"], np.dtype("f8")),
+    **dict.fromkeys(["interval_places", "interval_times", "first_targets"], np.dtype("i8")),
+    **{"target_limits": np.dtype("f8"), "target_of_wait": np.dtype("?")},
+    "target_bins": np.dtype("i8"),
 }
 SIM = _record(
     floats="now last log_discount rounding interval answer impatience_timer",
@@ -109,6 +114,7 @@ SIM = _record(
     indices="jobs_made spare_job lines_made spare_line impatient scheduler dispatcher scaler "
     "sources sources_end",
     flags="continuous end_to_end clients dispatches own_lines scales fleet to_decide started "
+    "by_interval "
     # Whether any pool puts its jobs back; a rule reads `fewest`; every scheduler idles a server
     # that could take nothing; and a pool's answers can change only with its own queues.
     "puts_back finds_fewest idles answers_stand",

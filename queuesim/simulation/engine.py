@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator
 from copy import deepcopy
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from queuesim.policies.policy import Policy
 from queuesim.simulation.accounts import settle_counts, settle_pool, settle_queue
 from queuesim.simulation.entities import Job
 from queuesim.simulation.events import RETRY
+from queuesim.simulation.intervals import SERVED, SUMS, count_ending
 from queuesim.simulation.model import Model
 from queuesim.simulation.totals import (
     QUEUE_SUMS,
@@ -53,13 +55,21 @@ class Timed(Model):
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
         self.times: dict[int, list[tuple[float, float]]] = defaultdict(list)  # by histogram row
+        self.intervals: SimpleNamespace | None = None  # its tables, if it counts by interval
 
     def ended(self, job: Job, outcome: str) -> None:
         if outcome == "served":
             self.times[job.queue].append((self.now - job.joined, job.wait))
+        if tables := self.intervals:
+            how, queue = SUMS.index(outcome), self.queues[job.queue]
+            count_ending(tables, self, job.queue, how, self.now - job.joined, job.wait)
+            if how != SERVED and self.end_to_end and job.retries + 1 >= queue.attempts:
+                count_ending(tables, self, len(self.queues), how, self.now - job.entered, 0.0)
 
     def left(self, job: Job) -> None:
         self.times[-1].append((self.now - job.entered, job.waited + job.wait))
+        if self.intervals:
+            count_ending(self.intervals, self, len(self.queues), SERVED, *self.times[-1][-1])
 
     def become(self, other: "Timed") -> None:
         """Take over the state of a model that has met the same arrivals."""
@@ -104,6 +114,11 @@ class Models(Simulation):
         self.set_params(self.params)
         for histogram in self.totals.histogram, self.totals.waits:
             histogram[:, targets] = histogram[:, sources]
+
+    def count_by_interval(self, tables: dict[str, Any]) -> None:
+        for replication, model in enumerate(self.models):
+            own = {name: t[replication] if t.ndim > 1 else t for name, t in tables.items()}
+            model.intervals = SimpleNamespace(**own)
 
     def positions(self) -> Ints:
         return np.array([[server.position for server in model.servers] for model in self.models]).T

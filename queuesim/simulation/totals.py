@@ -155,6 +155,10 @@ class Simulation:
         """Make each target replication a copy of a source that has the same key, but for params."""
         raise NotImplementedError
 
+    def count_by_interval(self, tables: dict[str, Any]) -> None:
+        """From time 0, in continuous time: fill the tables of an `IntervalTotals` too."""
+        raise NotImplementedError
+
     def positions(self) -> Ints:
         """[server, replication]"""
         raise NotImplementedError
@@ -163,7 +167,7 @@ class Simulation:
         raise NotImplementedError
 
     def present(self) -> Iterator[Present]:
-        """Only with `detail`."""
+        """Only with `detail`, or when counting by interval."""
         raise NotImplementedError
 
 

@@ -3,9 +3,13 @@
 import numpy as np
 
 from queuesim.compiled.engine import CompiledEngine
+from queuesim.model.intervals import Intervals
+from queuesim.model.metrics import metric
 from queuesim.model.streams import children, root
+from queuesim.model.targets import Target
 from queuesim.policies.policy import Policy
 from queuesim.simulation.engine import SimpyEngine
+from queuesim.simulation.intervals import SUMS, IntervalTotals
 from queuesim.simulation.totals import Totals
 
 STOPS = [*range(1, 12), 100, 257, 700]
@@ -29,6 +33,13 @@ def still_there(simulation):
     return found if simulation.system.continuous else found[..., [0, 1, 3]]
 
 
+def by_interval(simulation):
+    targets = [Target(None, metric("wait_p80"), 0.5), Target(0, metric("delay_p90"), 2.0)]
+    found = IntervalTotals(simulation.system, Intervals.repeating(2.5, 10), targets, 2)
+    simulation.count_by_interval(found.tables())
+    return found
+
+
 def agree(setup, policy, discount=1.0, stops=STOPS):
     policy = policy if isinstance(policy, Policy) else setup.policy_with(policy)
     system, keys = setup.system, children(root(setup.scenario.seed), np.arange(2))
@@ -36,6 +47,7 @@ def agree(setup, policy, discount=1.0, stops=STOPS):
     engines += [CompiledEngine(system, policy, general=True)] * engines[1].fast
     slow, *others = (engine.start(keys, discount, stops[-1]) for engine in engines)
     counting = engines[-1].start(keys, discount)
+    intervals = [by_interval(each) for each in (slow, *others) if system.continuous]
     for stop in stops:
         for simulation in slow, counting, *others:
             simulation.advance(stop)
@@ -46,6 +58,14 @@ def agree(setup, policy, discount=1.0, stops=STOPS):
     totals, left = slow.totals, still_there(slow)
     for fast in others:
         np.testing.assert_allclose(still_there(fast), left, 1e-9, 1e-8)
+    for fast in intervals[1:]:
+        np.testing.assert_allclose(fast.sums, intervals[0].sums, 1e-9, 1e-8)
+        np.testing.assert_array_equal(fast.over, intervals[0].over)
+        np.testing.assert_array_equal(fast.times.sum(axis=2), intervals[0].times.sum(axis=2))
+        for name, sums in zip(SUMS, fast.sums.sum(axis=2).T, strict=True):
+            if discount == 1 and name != "late":
+                expected = [*getattr(totals, name), totals.whole(name)]
+                np.testing.assert_allclose(sums, expected, 1e-9, 1e-8, err_msg=name)
     if discount == 1:
         here, queues = totals.lengths - totals.gone, len(system.queues)
         attempts = totals.served + totals.dropped + totals.abandoned + here
