@@ -15,7 +15,7 @@ from queuesim.model.durations import tail
 from queuesim.model.metrics import Metric
 from queuesim.model.streams import children
 from queuesim.model.system import System
-from queuesim.model.time_scales import WARMUPS, least_warmup
+from queuesim.model.time_scales import WARMUPS, least_warmup, periods
 from queuesim.model.types import Floats, Ints, Keys
 from queuesim.simulation.tally import Histogram, Mark, Tally
 from queuesim.simulation.totals import Engine
@@ -256,7 +256,7 @@ def _longest_lull(system: System, span: float) -> float:
     sizes = [source.job_sizes().max(initial=0) for source in system.sources]
     longest = max(sizes) / system.speeds[system.speeds > 0].min()
     patience = max((tail(each) for each in system.patiences if each), default=0)
-    return float(max(span, longest, patience, least_warmup(system)))
+    return float(max(span, longest, patience, least_warmup(system), *periods(system)))
 
 
 def _joined(groups: Sequence[Arrays]) -> Arrays:

@@ -1,15 +1,17 @@
 """The keys of a pool of identical servers: how many there are, how they work, and how they fail."""
 
 import math
+from functools import cached_property
 from itertools import pairwise
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import Discriminator, Field, Tag, model_validator
+from pydantic import Discriminator, Field, PrivateAttr, Tag, model_validator
 
 from queuesim import limits
+from queuesim.model.arrivals.trace import Trace
 from queuesim.model.queues import CountOrInf, TimeOrDuration, form_of
-from queuesim.model.types import Count, Name, NonNegative, Positive, Settings
+from queuesim.model.types import Count, File, Name, NonNegative, Positive, Settings
 from queuesim.model.units import PositiveTime, Time
 
 Servers = Annotated[Count, Field(le=limits.SERVERS)]
@@ -19,9 +21,19 @@ SomeServers = Annotated[Servers, Field(ge=1)]
 class Roster(Settings):
     """Each count holds from its start until the next."""
 
-    counts: Annotated[tuple[Servers, ...], Field(min_length=1)]
+    counts: Annotated[tuple[Servers, ...], Field(min_length=1, max_length=limits.ROSTER_ROWS)]
     starts: tuple[Time, ...]
     period: PositiveTime | None = None
+    _span: float = PrivateAttr(0)
+
+    @classmethod
+    def over(
+        cls, starts: list[float], counts: list[int], period: float | None, span: float
+    ) -> Self:
+        """For a run of this length, or with 0 for one of whole periods."""
+        roster = cls.model_construct(counts=tuple(counts), starts=tuple(starts), period=period)
+        roster._span = span
+        return roster
 
     @model_validator(mode="after")
     def _in_order(self) -> Self:
@@ -35,11 +47,38 @@ class Roster(Settings):
             raise ValueError("counts needs a server at some time")
         return self
 
-    @property
+    @cached_property
     def mean(self) -> float:
-        """Over its period, or else until its last count has held as long as the one before."""
-        ends = self.period or 2 * self.starts[-1] - self.starts[-2:][0] or 1
-        return float(np.average(self.counts, weights=np.diff([*self.starts, ends])))
+        """Over the run, or over its period."""
+        span, period = self._span or self.period or 1, self.period or math.inf
+        edges, (cycles, rest) = np.array([*self.starts, period]), divmod(span, period)
+        held = np.diff(np.minimum(edges, rest)) + (cycles * np.diff(edges) if cycles else 0)
+        return max(float(held @ self.counts / span), 1e-9)
+
+
+class RosterFile(Settings):
+    """Where a roster is in a file. The keys that a trace has too mean the same."""
+
+    file: File
+    time: Name | tuple[Name, ...] = "start"
+    counts: Name = "count"
+    period: PositiveTime | None = None
+    sheet: Name | None = None
+    where: dict[Name, Any] | None = None
+    unit: Name | None = None
+    format: Name | None = None
+    timezone: Name | None = None
+    dates: Name | None = None
+    decimal: Name | None = None
+
+    @model_validator(mode="after")
+    def _readable(self) -> Self:
+        assert self.trace  # which checks its own keys
+        return self
+
+    @property
+    def trace(self) -> Trace:
+        return Trace(**self.model_dump(exclude={"period"}, exclude_none=True))
 
 
 class Outage(Settings):
@@ -48,9 +87,16 @@ class Outage(Settings):
     lasts: PositiveTime
 
 
+def _count_form(count: Any) -> str:
+    in_file = isinstance(count, RosterFile) or (isinstance(count, dict) and "file" in count)
+    return "<file>" if in_file else form_of(count)
+
+
 CountOrRoster = Annotated[
-    Annotated[SomeServers, Tag("<value>")] | Annotated[Roster, Tag("<table>")],
-    Discriminator(form_of),
+    Annotated[SomeServers, Tag("<value>")]
+    | Annotated[Roster, Tag("<table>")]
+    | Annotated[RosterFile, Tag("<file>")],
+    Discriminator(_count_form),
 ]
 Slowdown = Annotated[
     Annotated[NonNegative, Tag("<value>")] | Annotated[tuple[Positive, ...], Tag("<list>")],
@@ -79,10 +125,13 @@ class Server(Settings):
 
     @property
     def roster(self) -> Roster | None:
+        """A file is replaced by its roster before a run."""
         return self.count if isinstance(self.count, Roster) else None
 
     @property
     def first_count(self) -> int:
+        if isinstance(self.count, RosterFile):
+            return limits.SERVERS  # or fewer, once it is read
         return self.count.counts[0] if isinstance(self.count, Roster) else self.count
 
     @property

@@ -13,7 +13,7 @@ from queuesim.model.arrivals.recording import Recording
 from queuesim.model.arrivals.sources import Source
 from queuesim.model.durations import Deterministic, Duration, Empirical, Exponential
 from queuesim.model.keys import unaccepted
-from queuesim.model.pools import Outage, Pool
+from queuesim.model.pools import Outage, Pool, Roster
 from queuesim.model.queues import Queue
 from queuesim.model.types import Bools, Floats, Ints
 
@@ -143,7 +143,9 @@ class System:
 
     @cached_property
     def stationary(self) -> bool:
-        return all(source.stationary() for source in self.sources)
+        """Whether its traffic and its rosters stay of one kind, or repeat."""
+        repeat = all(roster.period for roster in self.rosters)
+        return repeat and all(source.stationary() for source in self.sources)
 
     @cached_property
     def routing(self) -> Floats:
@@ -180,6 +182,11 @@ class System:
     def counts(self) -> Ints:
         """The most servers that each pool can have, by which they are numbered."""
         return np.array([pool.most for pool in self.pools])
+
+    @cached_property
+    def rosters(self) -> list[Roster]:
+        """Those whose count changes."""
+        return [p.roster for p in self.pools if p.roster and len(set(p.roster.counts)) > 1]
 
     @cached_property
     def first_counts(self) -> Ints:
@@ -370,6 +377,8 @@ class System:
 
     def without_buffers(self) -> Self:
         """The same system, empty, with no buffers, and with traffic that never ends."""
+        if self.rosters and not self.stationary:
+            raise InputError("a roster has a long run only with a period, and with no log")
         queues = (queue.model_copy(update={"buffer": None, "initial": 0}) for queue in self.queues)
         sources = (source.endless() for source in self.sources)
         return replace(self, queues=tuple(queues), sources=tuple(sources))

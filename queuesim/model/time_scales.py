@@ -33,8 +33,9 @@ def traffic_ends(system: System) -> bool:
 
 
 def periods(system: System) -> list[float]:
-    """Those of its timetables, the longest first."""
-    return sorted({p for source in system.sources if (p := source.cycle())}, reverse=True)
+    """Those of its timetables and rosters, the longest first."""
+    found = [source.cycle() for source in system.sources] + [r.period for r in system.rosters]
+    return sorted({period for period in found if period}, reverse=True)
 
 
 def common_period(system: System, horizon: float) -> float | None:

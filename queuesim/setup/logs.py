@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -16,6 +16,8 @@ from queuesim.model import capacity
 from queuesim.model.arrivals.recording import Recording
 from queuesim.model.arrivals.trace import Trace
 from queuesim.model.system import System
+from queuesim.model.timebase import Timebase
+from queuesim.model.units import SECOND
 
 if TYPE_CHECKING:
     from queuesim.config.logs.reading import Reading
@@ -36,6 +38,7 @@ class Logs:
     unit: float | None = None  # seconds
     length: float = 0  # of the part that is judged
     origin: datetime | None = None  # when that part begins, if the logs have dates
+    timebase: Timebase = field(default_factory=Timebase)  # of that part too
 
 
 _Read = tuple["Reading", dict[str, str]]  # with a digest for each queue
@@ -56,16 +59,13 @@ def read_logs(scenario: Scenario) -> Logs:
     simulate = scenario.simulate
     traces = {q.name: q.arrivals for q in scenario.queues if isinstance(q.arrivals, Trace)}
     if not traces:
-        return Logs(unit=scenario.unit)
-    (whole, notes, unit, origin), digests = _read(scenario, traces)
-    logs = Logs(digests=digests, notes=list(notes), unit=scenario.unit or unit)
+        return Logs(unit=scenario.unit, timebase=Timebase(round((scenario.unit or 1) * SECOND)))
+    (whole, notes, unit, origin, timebase), digests = _read(scenario, traces)
+    logs = Logs(digests=dict(digests), notes=list(notes), unit=scenario.unit or unit)
     length, reach = next((recording.length, recording.reach) for recording in whole.values())
     cut = math.floor(length * (1 - scenario.learn.holdout)) if scenario.learn else 0
-    logs.length = length - cut
-    if origin and unit:
-        # Time passes evenly in UTC, and not on clocks that change.
-        later = (origin.astimezone(UTC) if origin.tzinfo else origin) + timedelta(0, cut * unit)
-        logs.origin = later.astimezone(origin.tzinfo) if origin.tzinfo else later
+    logs.length, logs.timebase = length - cut, timebase.later(cut)
+    logs.origin = logs.timebase.moment(0) if origin and unit else None
     if scenario.learn:
         if not 0 < cut < length:
             raise InputError("learn.holdout: the trace is too short to split")
@@ -133,7 +133,7 @@ def _read(scenario: Scenario, traces: dict[str, Trace]) -> _Read:
     how = traces, scenario.folder, slot, scenario.time != "slotted", services, impatient
     memory = next(iter(_memories), {})
     if (key := repr(how)) not in memory:
-        recordings, _, unit, _ = reading = read_traces(*how)
+        recordings, _, unit, *_ = reading = read_traces(*how)
         reach, digests = reach_of(recordings.values(), unit), {}
         for name, trace in traces.items():
             recording = recordings[name] = replace(recordings[name], reach=reach)

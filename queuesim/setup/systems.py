@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from queuesim import limits
-from queuesim.config.scenario import Scenario, pools_of
+from queuesim.config.scenario import Scenario
 from queuesim.errors import InputError, at
 from queuesim.model.arrivals.processes import Bernoulli, Poisson
 from queuesim.model.arrivals.sources import Source
@@ -15,6 +15,7 @@ from queuesim.model.durations import tail
 from queuesim.model.system import System
 from queuesim.model.time_scales import WARMUPS, least_horizon, periods, traffic_ends
 from queuesim.setup.logs import Logs
+from queuesim.setup.rosters import rostered_pools
 
 HORIZON = 100_000  # slots; the least that is run by default
 
@@ -34,10 +35,11 @@ def systems_of(scenario: Scenario, logs: Logs) -> Systems:
     simulate, names = scenario.simulate, [queue.name for queue in scenario.queues]
     processes, continuous = _processes(scenario), scenario.time == "continuous"
     conflicts = tuple(tuple(map(names.index, group)) for group in scenario.conflicts or ())
+    pools = rostered_pools(scenario, logs)
 
     def system(sources: Mapping[str, Source]) -> System:
         each = tuple(map({**processes, **sources}.__getitem__, names))
-        return System(scenario.queues, each, pools_of(scenario), conflicts, continuous)
+        return System(scenario.queues, each, pools, conflicts, continuous)
 
     judged = system(logs.judged)
     horizon = simulate.horizon or logs.length or _first_horizon(judged, scenario)
@@ -47,6 +49,7 @@ def systems_of(scenario: Scenario, logs: Logs) -> Systems:
     timetables = {name: each for name, each in processes.items() if isinstance(each, Timetable)}
     # The start of a replay, or of a timetable that never repeats, is meant, and no transient.
     from_start = replay or any(each.period is None for each in timetables.values())
+    from_start |= any(roster.period is None for roster in judged.rosters)
     shifted: dict[str, Source] = {}
     if scenario.discount is None:
         shifted = {name: each.from_anytime(horizon) for name, each in timetables.items()}

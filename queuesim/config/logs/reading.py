@@ -22,6 +22,7 @@ from queuesim.errors import InputError
 from queuesim.model.arrivals.patience import Patience
 from queuesim.model.arrivals.recording import Recording
 from queuesim.model.arrivals.trace import Trace
+from queuesim.model.timebase import Timebase
 from queuesim.model.types import Ints
 from queuesim.model.units import SECOND, UNITS, YEAR, slot_nanoseconds
 
@@ -33,6 +34,7 @@ class Reading(NamedTuple):
     notes: list[str]
     unit: float | None  # the seconds in a unit of their time, if that is known
     origin: datetime | None  # of time 0, if they have dates; with its zone, if that is known
+    timebase: Timebase
 
 
 def read_traces(
@@ -82,7 +84,17 @@ def read_traces(
     ]
     recordings = {queue: replace(recording, length=length) for queue, recording in found.items()}
     origin = _origin(list(timed.values()), start)
-    return Reading(recordings, list(dict.fromkeys(notes)), step and step / SECOND, origin)
+    timebase = timebase_of(list(timed.values()), start, step or SECOND)
+    notes = list(dict.fromkeys(notes))
+    return Reading(recordings, notes, step and step / SECOND, origin, timebase)
+
+
+def timebase_of(timed: list[Rows], start: int, step: int) -> Timebase:
+    if origin := _origin(timed, start):
+        return Timebase(step, start, "dates", origin.tzinfo)
+    if timed and (stamps := timed[0].stamps["time"]).kind == NUMBERS:
+        return Timebase(step, start, "numbers", number=UNITS[stamps.unit or "s"])
+    return Timebase(step, start, "times of day" if timed else None)
 
 
 def _by_log(traces: dict[str, Trace], folder: Path, continuous: bool) -> list[dict[str, Trace]]:

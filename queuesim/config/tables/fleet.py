@@ -18,7 +18,7 @@ def check_fleet(queues: Sequence[Queue], pools: dict[str, Pool], time: str, scal
         keys = [
             f"{at}.{k}" for at, p in pools.items() for k in changed_keys(p) if k not in _IN_SLOTS
         ]
-        keys += [f"{at}.count" for at, pool in pools.items() if pool.roster]
+        keys += [f"{at}.count" for at, pool in pools.items() if not isinstance(pool.count, int)]
         for i, queue in enumerate(queues):
             keys += [f"queues[{i}].{key}" for key in ("timeout", "retry") if getattr(queue, key)]
         for key in keys:
@@ -54,7 +54,7 @@ def _check_sharing(pool: Pool) -> None:
 
 def _check_scaling(pool: Pool) -> None:
     given = [key for key in (*_OF_SCALERS, "max_count") if key in changed_keys(pool)]
-    if pool.roster and given:
+    if given and not isinstance(pool.count, int):
         raise ValueError(f"{given[0]}: is for scalers, and a roster sets this pool's count")
     if given and not pool.max_count:
         raise ValueError(f"{given[0]}: has no effect without max_count, as it is for scalers")
