@@ -39,7 +39,8 @@ def add_observed(setup: Setup, name: str, policy: Policy, found: Findings[Run]) 
     ]
     table = pd.DataFrame(rows).rename(columns={"mean": "simulated"})
     found.tables["observed"] = table.astype(dict.fromkeys(table.columns[3:], float))
-    found.tables["observed_timeline"] = _over_time(setup, policy, logs)
+    if not setup.scenario.simulate.block:  # resampled jobs are not at their recorded times
+        found.tables["observed_timeline"] = _over_time(setup, policy, logs)
 
 
 def _numbers(waits: Floats, abandoned: Bools) -> Observed:

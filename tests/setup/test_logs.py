@@ -121,6 +121,16 @@ def test_by_default_a_log_gives_its_replays_figure_and_no_narrow_interval(seed):
     assert found["wait"]["low"] in (None, pytest.approx(found["wait"]["mean"]))
 
 
+@pytest.mark.parametrize("step", [1, 60])
+def test_rounded_stamps_give_the_waits_of_exact_ones(step):
+    random = np.random.default_rng(0)
+    times, sizes = random.exponential(1 / 5, 30_000).cumsum(), random.exponential(0.1, 30_000)
+    rounded = log(1_704_067_200 + times // step * step, sizes)
+    (found,) = policies([rounded], ["oldest_first"], None, 4, time="continuous").values()
+    # Spreading draws the times within each step afresh, which moves the mean wait by a few percent.
+    assert found["wait"]["mean"] == pytest.approx(waits_in_turn(times, sizes, 1).mean(), rel=0.12)
+
+
 def test_a_scheduler_that_reads_the_clock_meets_the_traffic_at_its_recorded_time():
     def on_duty(state):
         return 0 if state.time < 100 and state.lengths[0] else -1

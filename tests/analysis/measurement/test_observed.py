@@ -108,3 +108,15 @@ def test_the_bundled_week_is_reproduced():
 def test_a_resampled_log_is_not_compared_over_time():
     result = queuesim.run(replay(3000, simulate={"block": "4h", "replications": 2}))
     assert ("observed" in result.tables, "observed_timeline" in result.tables) == (True, False)
+
+
+def test_a_replay_under_the_true_roster_is_the_log():
+    roster = {"count": {"counts": [5, 2, 4], "starts": [0, 3600, 9000], "period": 14_400}}
+    jobs = queuesim.event_log(centre(80_000, server=roster))[:1000]
+    log = jobs[["arrival", "start", "departure"]] - jobs["arrival"][0]
+    roster["count"]["starts"] = [0, *(np.array([3600, 9000, 14_400]) - jobs["arrival"][0])]
+    roster["count"]["counts"].append(5)
+    trace = {"kind": "trace", "data": log, "time": "arrival", "start": "start", "end": "departure"}
+    case = queuesim.Scenario(queues=[{"arrivals": trace}], **KEYS | {"server": roster})
+    table = queuesim.run(case).observed.query("metric != 'wait_p95'")
+    np.testing.assert_allclose(table["simulated"], table["observed"], 1e-6)
