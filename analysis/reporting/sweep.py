@@ -41,11 +41,16 @@ def notes(
             "With patience, a load over 1 can be stable, so no boundary is traced. "
             "A study shows how the loss grows with the traffic."
         )
-    if len(rays) and rays["cut_short"].any():
-        names = listed(list(rays.loc[rays["cut_short"], "policy"].unique()))
+    short = rays[rays["cut_short"]] if len(rays) else pd.DataFrame(columns=["policy", "high"])
+    if names := list(short.loc[short["high"].notna(), "policy"].unique()):
         said.append(
-            f"On some rays the arrivals cannot be scaled far enough to overload {names}, "
+            f"On some rays the arrivals cannot be scaled far enough to overload {listed(names)}, "
             "so those regions are larger than shown. Arrivals with poisson = true have no ceiling."
+        )
+    if names := list(short.loc[short["high"].isna(), "policy"].unique()):
+        said.append(
+            f"Under {listed(names)}, jobs may be turned away or lost, so a load over 1 can be "
+            "stable. Rays end at a load of 1, and the table sweep gives the loss."
         )
     intervals = points.loc[points["verdict"] == "stable", "backlog_low"]
     if intervals.notna().any() and (unsettled := intervals.isna().sum()):
@@ -84,9 +89,10 @@ def _headroom(policies: dict[str, Region], bound: str) -> str:
     mean = min(scale["mean"] or 0 for scale in scales)
     low, high = min(s["low"] or 0 for s in scales), max(s["high"] or 0 for s in scales)
     amount = f"{mean - 1:.1%} more than" if mean >= 1 else f"{mean:.1%} of"
+    ended = all(scale["high"] is not None for scale in scales)
     return (
         f"{_subject(names, 'can', 'can each')} take {bound}{amount} the scenario's traffic "
-        f"and stay stable ({low:.3g} to {high:.3g} times it)."
+        f"and stay stable{f' ({low:.3g} to {high:.3g} times it)' * ended}."
     )
 
 
@@ -114,7 +120,7 @@ def _leaders(policies: dict[str, Region], measure: Callable[[Region], Bracket]) 
     return [
         name
         for name, bracket in found.items()
-        if (bracket["high"] or 0) >= (best["low"] or 0)
+        if (bracket["high"] is None or bracket["high"] >= (best["low"] or 0))
         and (bracket["mean"] or 0) >= 0.98 * (best["mean"] or 0)
     ]
 
@@ -154,6 +160,8 @@ def tables(source: Source, brief: bool) -> list[Table]:
 def _bracket(found: Bracket) -> str:
     """Its ends are what was found stable and unstable, and need not lie evenly about it."""
     mean, low, high = found["mean"], found["low"], found["high"]
-    if mean is None or low is None or high is None or low == high:
+    if mean is None or low is None or low == high:
         return number(mean)
+    if high is None:
+        return f"at least {rounded(low, 3)}"
     return f"{rounded(mean, 3)} ({rounded(low, 3)} to {rounded(high, 3)})"

@@ -21,7 +21,8 @@ def traced(rays: pd.DataFrame, columns: list[str]) -> Estimate | None:
         return None
     order = np.argsort(np.arctan2(full[:, 1], full[:, 0]))
     loads = reach[["load", "low", "high"]].to_numpy().T
-    return Estimate(*(fan((full * load[:, None])[order]) for load in loads))
+    mean, low, high = (fan((full * load[:, None])[order]) for load in loads)
+    return Estimate(mean, low, None if rays["high"].isna().any() else high)
 
 
 def bracketed(points: pd.DataFrame, columns: list[str], box: Floats) -> Estimate | None:

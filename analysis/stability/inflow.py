@@ -8,7 +8,7 @@ import numpy as np
 
 from queuesim.model import capacity
 from queuesim.model.system import System
-from queuesim.model.types import Bools, Floats
+from queuesim.model.types import Floats
 
 
 @dataclass(frozen=True)
@@ -37,24 +37,10 @@ class Inflow:
 
     @cached_property
     def capped(self) -> bool:
-        """Whether a load over 1 must be unstable. It need not be where jobs abandon."""
+        """Whether capacity is the load to measure against. Where jobs abandon, it is no limit."""
         return all(patience is None for patience in self.system.patiences)
 
     def load(self, rates: Sequence[float] | Floats) -> float:
         every = np.zeros(len(self.system.queues))
         every[self.system.open_queues] = rates
         return capacity.load(self.system, every)
-
-
-def always_stable(system: System) -> Bools:
-    """The queues that patience bounds at any load.
-
-    A job that was once taken never abandons, and such jobs can pile up under a pre-emptive server
-    unless the oldest goes first.
-    """
-    return np.array(
-        [
-            queue.patience is not None and (queue.discipline == "fifo" or not system.preempted[q])
-            for q, queue in enumerate(system.queues)
-        ]
-    )

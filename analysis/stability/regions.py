@@ -31,7 +31,9 @@ def analyse(
         rays = rays.sort_values("policy", key=lambda c: c.map(names.index), kind="stable")
         rows = zip(rays["policy"], rays[columns].to_numpy(), strict=True)
         limits = [1 / (_gauged(gauges[name], rates) or np.nan) for name, rates in rows]
-        tables["rays"] = rays.copy().assign(theory=limits).reset_index(drop=True)
+        tables["rays"] = (
+            rays.astype({"high": float}).copy().assign(theory=limits).reset_index(drop=True)
+        )
     policies = {name: _describe(name, tables, inflow) for name in names}
     parts = _mixed(setup)
     alone, together = _area(parts, tables), _area([*parts, "learned"], tables).mean
@@ -65,7 +67,8 @@ def _mixed(setup: Setup) -> list[str]:
 
 def _describe(name: str, tables: Tables, inflow: Inflow) -> Region:
     mine, area, capacity = _rows(tables, "sweep", [name]), _area([name], tables), _capacity(tables)
-    known = mine[mine["theory"].isin(["stable", "unstable"]) & (mine["verdict"] != "undecided")]
+    decided = (mine["slots"] > 0) & (mine["verdict"] != "undecided")  # by simulation
+    known = mine[decided & mine["theory"].isin(["stable", "unstable"])]
     outline = _rows(tables, "theory", [name]).drop(columns="policy").to_numpy()
     verdicts = list(mine["verdict"])
     return {
@@ -100,7 +103,9 @@ def _area(policies: list[str], tables: Tables) -> Estimate:
     columns, box = list(tables["capacity"].columns), tables["capacity"].max().to_numpy()
     rays, points = _rows(tables, "rays", policies), _rows(tables, "sweep", policies)
     traced = areas.traced(rays, columns) if len(rays) else None
-    return traced or areas.bracketed(points, columns, box) or Estimate()
+    if traced or ((points["verdict"] == "stable") & (points["load"] > 1)).any():
+        return traced or Estimate()  # a region that passes capacity has no known end
+    return areas.bracketed(points, columns, box) or Estimate()
 
 
 def _outlines(inflow: Inflow, gauges: dict[str, theory.Gauge | None]) -> Tables:
@@ -119,8 +124,9 @@ def _outlines(inflow: Inflow, gauges: dict[str, theory.Gauge | None]) -> Tables:
 
 
 def _gauges(setup: Setup, inflow: Inflow) -> dict[str, theory.Gauge | None]:
-    gauges = {name: theory.of_policy(p.scheduler, inflow) for name, p in setup.policies.items()}
-    best = theory.of_best_mixture(setup.parts, inflow) if _mixed(setup) else None
+    gauges = {name: theory.of_policy(p, inflow) for name, p in setup.policies.items()}
+    parts = [setup.policy_with(part) for part in setup.parts]
+    best = theory.of_best_mixture(parts, inflow) if _mixed(setup) else None
     for name, learner in setup.learners.items():
         gauges[name] = best if learner._form() == "weights" else None
     return gauges
@@ -144,9 +150,16 @@ def _sweep_table(
         load if gauges[name] == inflow.load else _gauged(gauges[name], rates)
         for name, rates, load in zip(table["policy"], table[columns].to_numpy(), loads, strict=True)
     ]
+
+    @cache
+    def regardless(name: str, overloaded: bool) -> str:
+        """A learner's policy may have any of the rules that are listed."""
+        policies = [setup.policies[name]] if name in setup.policies else setup.policies.values()
+        return theory.of_any_policy(list(policies), setup.system, overloaded)
+
     sides = [
-        theory.of_any_policy(inflow, load) if gauge is None else _side(gauge)
-        for gauge, load in zip(own, loads, strict=True)
+        regardless(name, load > 1) if gauge is None else _side(gauge)
+        for name, gauge, load in zip(table["policy"], own, loads, strict=True)
     ]
     known = pd.DataFrame({"load": np.array(loads, float), "theory": sides})
     return pd.concat([table, known, points.reindex(columns=ENDS).astype(float)], axis=1)
@@ -159,7 +172,20 @@ def _side(gauge: float) -> str:
 def _outline(gauge: theory.Gauge, inflow: Inflow) -> Floats:
     shares = np.linspace(0, 1, OUTLINE)
     directions = np.column_stack([1 - shares, shares]) * inflow.spans
-    points = np.array([direction / gauge(direction) for direction in directions])
+    gauged = cache(lambda i: gauge(directions[i]))
+
+    def between(first: int, last: int) -> list[float]:
+        """A gauge is convex, so if it is linear at one direction between two, it is at all."""
+        middle, line = (first + last) // 2, [gauged(first), gauged(last)]
+        if middle == first:
+            return line[:1]
+        if np.isfinite(line).all():
+            straight = np.linspace(line[0], line[1], last - first, endpoint=False)
+            if np.isclose(gauged(middle), straight[middle - first], rtol=1e-9, atol=0):
+                return list(straight)
+        return between(first, middle) + between(middle, last)
+
+    points = directions / np.array([*between(0, OUTLINE - 1), gauged(OUTLINE - 1)])[:, None]
     steps = np.diff(points / inflow.spans, axis=0)
     bends = np.abs(np.diff(np.arctan2(*steps.round(12).T))) > 1e-6
     return np.asarray(points[[True, *bends, True]])  # the corners
@@ -171,7 +197,8 @@ def _scale(rays: pd.DataFrame, inflow: Inflow) -> Estimate:
     if not len(rays) or not 0 < load < np.inf:
         return Estimate()
     own = rays[np.isclose(rays[inflow.columns].to_numpy(), inflow.own / load).all(axis=1)]
-    return Estimate(*(own[["load", "low", "high"]].iloc[0] / load)) if len(own) else Estimate()
+    ends = own[["load", "low", "high"]].iloc[0] / load if len(own) else []
+    return Estimate(*(None if np.isnan(end) else end for end in ends))
 
 
 def _regions_table(policies: dict[str, Region]) -> pd.DataFrame:

@@ -1,4 +1,4 @@
-"""The stability regions that theorems give. docs/stability-test.md lists them, with sources.
+"""The stability regions that theorems give. docs/stability.md lists them, with sources.
 
 A region is given by its gauge, which is proportional to the rates, and under 1 inside.
 """
@@ -7,14 +7,15 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from queuesim.analysis.stability.inflow import Inflow, always_stable
+from queuesim.analysis.stability.bounds import always_stable, is_network, serves_all
+from queuesim.analysis.stability.inflow import Inflow
 from queuesim.errors import InputError
 from queuesim.model.system import System
 from queuesim.model.types import Floats
 from queuesim.policies.built_in import record_of
 from queuesim.policies.catalogue import built_ins
 from queuesim.policies.hooks import Rule
-from queuesim.policies.policy import Decider, rules_in
+from queuesim.policies.policy import Decider, Policy, rules_in
 
 Gauge = Callable[[Floats], float]
 
@@ -22,13 +23,15 @@ _NON_IDLING = {name for name, record in built_ins().items() if record.non_idling
 _BLIND_TO_CHANNELS = {name for name in _NON_IDLING if "connected" not in built_ins()[name].reads}
 
 
-def of_policy(policy: Decider, inflow: Inflow) -> Gauge | None:
+def of_policy(policy: Policy, inflow: Inflow) -> Gauge | None:
     """None where theory is silent, as it is on users' own schedulers."""
     system = inflow.system
-    kinds = {_kind(scheduler, system) for scheduler in rules_in(policy)}
+    if not is_network(system, policy):
+        return None
+    kinds = {_kind(rule, system) for rule in rules_in(policy.scheduler)}
     if not system.single_server:
         return inflow.load if inflow.capped and _keeps_capacity(kinds, system) else None
-    if (served := _service(policy, system)) is not None:
+    if (served := _service(policy.scheduler, system)) is not None:
         return lambda rates: float(_ratios(rates, served[system.open_queues]).max())
     if system.switches and kinds != {"exhaustive"}:
         return None
@@ -39,12 +42,15 @@ def of_policy(policy: Decider, inflow: Inflow) -> Gauge | None:
     return inflow.load if kinds == {"lcq"} or kinds == {"max_weight"} else None
 
 
-def of_best_mixture(parts: Sequence[Decider], inflow: Inflow) -> Gauge | None:
+def of_best_mixture(parts: Sequence[Policy], inflow: Inflow) -> Gauge | None:
     """The rates that some fixed mixture sustains, which is all that a learner could reach."""
     system = inflow.system
+    if not all(is_network(system, part) for part in parts):
+        return None
     if any(of_policy(part, inflow) == inflow.load for part in parts):
         return inflow.load
-    services = [s[system.open_queues] for p in parts if (s := _service(p, system)) is not None]
+    blind = (_service(part.scheduler, system) for part in parts)
+    services = [service[system.open_queues] for service in blind if service is not None]
     if not services or len(services) < len(parts):
         return None
     from scipy.optimize import LinearConstraint, milp  # with less overhead than linprog
@@ -59,13 +65,12 @@ def of_best_mixture(parts: Sequence[Decider], inflow: Inflow) -> Gauge | None:
     return least_time
 
 
-def of_any_policy(inflow: Inflow, load: float) -> str:
-    """What theory says at a point where it knows nothing of the policy."""
-    if always_stable(inflow.system).all():
+def of_any_policy(policies: Sequence[Policy], system: System, overloaded: bool) -> str:
+    """What theory says of all these policies at a point, where it knows nothing of their rules."""
+    if always_stable(system).all():
         return "stable"
-    return (
-        "unstable" if load > 1 and inflow.capped and not inflow.system.single_server else "unknown"
-    )
+    overloaded = overloaded and all(serves_all(system, policy) for policy in policies)
+    return "unstable" if overloaded and not system.single_server else "unknown"
 
 
 def _keeps_capacity(kinds: set[str | None], system: System) -> bool:

@@ -3,16 +3,16 @@
 Random numbers are addressed by the rates, so a point's result is the same in any sweep.
 """
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
-from queuesim.analysis.stability import means, verdicts
-from queuesim.analysis.stability.inflow import Inflow
+from queuesim.analysis.stability import bounds, means, rays
+from queuesim.analysis.stability.verdicts import Verdict, judge
 from queuesim.errors import InputError
 from queuesim.experiments import training
 from queuesim.learners.protocol import Learner
+from queuesim.model import capacity
 from queuesim.model.streams import Phase, root
 from queuesim.model.system import System
 from queuesim.model.types import Keys
@@ -20,42 +20,39 @@ from queuesim.policies.policy import Mixture, Policy
 from queuesim.setup import Setup
 from queuesim.storage.journal import Row
 
+FULL = 1 - 1e-9  # a load at which more learning could not make a policy stable
+NEARBY = 2  # tolerances, within which loads on a ray may share what was learned
+
 
 class Point:
     def __init__(self, setup: Setup, rates: list[float]) -> None:
         assert setup.scenario.sweep is not None
         self.setup, self.keys = setup.at_rates(rates), setup.scenario.sweep
         self.address: list[int] = np.array(rates, np.float64).view(np.int64).tolist()
-        inflow = Inflow(setup.system)
-        self.overloaded = inflow.capped and inflow.load(rates) > 1 + 1e-9
 
-    def judge(self, name: str) -> tuple[Policy, verdicts.Verdict]:
+    def judge(self, name: str) -> tuple[Policy, Verdict]:
         """A learner tries on the scenario's own system and, if that fails, on the one judged.
 
         spsa's first try is brief, so its full budget is spent only where the answer is in doubt.
         """
         setup, learner = self.setup, self.setup.learners.get(name)
-        system, key = setup.system.without_buffers(), self.key(Phase.VERDICT)
-        lengths = verdicts.lengths(system, self.keys.longest)
-
-        def tried(policy: Policy, lengths: list[int]) -> tuple[Policy, verdicts.Verdict]:
-            engine = setup.open(system, policy)
-            return policy, verdicts.judge(engine, system, key, lengths, self.overloaded)
-
         if learner is None:
-            return tried(setup.policies[name], lengths)
+            return self.tried(setup.policies[name])
         brief = learner._brief(self.keys.screen)
-        first = tried(
-            self._learn(name, brief or learner, setup.training),
-            lengths[:1] if brief and not self.overloaded else lengths,
-        )
+        policy = self._learn(name, brief or learner, setup.training)
         # Exact and online learners need the buffers, to have finitely many states.
         unbuffered = learner.needs == "rollouts" and not setup.system.unbuffered.all()
-        if self.overloaded or first[1].verdict == "stable" or not (brief or unbuffered):
+        hopeless = bounds.serves_all(setup.system, policy) and capacity.load(setup.system) > FULL
+        first = self.tried(policy, briefly=bool(brief) and not hopeless)
+        if hopeless or first[1].verdict == "stable" or not (brief or unbuffered):
             return first
         training = setup.training.without_buffers() if unbuffered else setup.training
-        second = tried(self._learn(name, learner, training), lengths)
+        second = self.tried(self._learn(name, learner, training))
         return first if not brief and second[1].verdict == "unstable" else second
+
+    def tried(self, policy: Policy, briefly: bool = False) -> tuple[Policy, Verdict]:
+        key = self.key(Phase.VERDICT)
+        return policy, judge(self.setup, policy, key, self.keys.longest, briefly)
 
     def key(self, phase: Phase) -> Keys:
         return root(self.setup.scenario.seed, phase, *self.address)
@@ -68,9 +65,8 @@ class Point:
 def at_point(setup: Setup, rates: list[float], name: str) -> Row:
     point = Point(setup, rates)
     policy, verdict = point.judge(name)
-    row = verdict._asdict() | means.at(
-        point.setup, policy, point.key(Phase.EVALUATE), verdict.verdict
-    )
+    row: Row = {"verdict": verdict.verdict, "slots": verdict.slots}
+    row |= means.at(point.setup, policy, point.key(Phase.EVALUATE), verdict.verdict)
     mixture = policy.scheduler
     if name in setup.learners and isinstance(mixture, Mixture) and mixture.kind == "fixed":
         weights = zip(mixture.parts, mixture.numbers.tolist(), strict=True)
@@ -81,21 +77,32 @@ def at_point(setup: Setup, rates: list[float], name: str) -> Row:
 def along_ray(setup: Setup, full: list[float], name: str) -> Row:
     """The largest load that is stable, where `full` holds the rates at a load of 1."""
     assert setup.scenario.sweep is not None
-    tolerance = setup.scenario.sweep.tolerance
+    tolerance, tried = setup.scenario.sweep.tolerance, dict[float, tuple[Policy, Verdict]]()
 
     def rates(load: float) -> list[float]:
         return [round(load * rate, 12) for rate in full]
 
-    def possible(load: float) -> str:
-        return "stable" if reachable(setup, rates(load)) else "unstable"
+    def possible(load: float) -> Verdict:
+        return Verdict("stable" if reachable(setup, rates(load)) else "unstable", 0)
 
-    def verdict(load: float) -> str:
-        return Point(setup, rates(load)).judge(name)[1].verdict
+    def verdict(load: float) -> Verdict:
+        """A policy that was undecided at a slightly higher load is not learned again."""
+        point = Point(setup, rates(load))
+        close = [
+            policy
+            for other, (policy, found) in tried.items()
+            if found.verdict == "undecided" and 0 < other - load < NEARBY * tolerance
+        ]
+        tried[load] = point.tried(close[-1]) if close else point.judge(name)
+        return tried[load][1]
 
-    reach = 1.0 if possible(1) == "stable" else bisect(possible, 1, tolerance / 4)[0]
-    low, high = bisect(verdict, reach, tolerance)
-    if high == reach < 1:  # the traffic gave out before the policy did
-        return {"load": low, "low": low, "high": 1.0, "cut_short": True}
+    top = 1.0 if reachable(setup, rates(1)) else rays.boundary(possible, 1, tolerance / 4)[0]
+    low, high = rays.boundary(verdict, top, tolerance)
+    if high == top:  # nothing was unstable
+        if not all(bounds.serves_all(setup.system, policy) for policy, _ in tried.values()):
+            return {"load": low, "low": low, "high": None, "cut_short": True}
+        if top < 1:  # the traffic gave out before the policy did
+            return {"load": low, "low": low, "high": 1.0, "cut_short": True}
     middle = (low + high) / 2 if low else 0.0  # nothing was stable, so nothing is claimed
     return {"load": middle, "low": low, "high": high, "cut_short": False}
 
@@ -107,21 +114,3 @@ def reachable(setup: Setup, rates: list[float]) -> bool:
     except InputError:
         return False
     return True
-
-
-def bisect(verdict: Callable[[float], str], high: float, tolerance: float) -> tuple[float, float]:
-    """Close in on the undecided loads from both sides, until neither gap is over `tolerance`."""
-    low, undecided = 0.0, list[float]()
-    while True:
-        edges = [low, *(load for load in sorted(undecided) if low < load < high), high]
-        start, stop = max(edges[:2], edges[-2:], key=lambda gap: gap[1] - gap[0])
-        if stop - start <= tolerance:
-            return low, high
-        middle = (start + stop) / 2
-        match verdict(middle):
-            case "stable":
-                low = middle
-            case "unstable":
-                high = middle
-            case _:
-                undecided.append(middle)

@@ -9,7 +9,7 @@ from typing import NamedTuple, cast
 import numpy as np
 import pandas as pd
 
-from queuesim.analysis.stability import regions, verdicts
+from queuesim.analysis.stability import regions, trial
 from queuesim.analysis.stability.inflow import Inflow
 from queuesim.config.tables.sections import Sweep
 from queuesim.errors import InputError, at
@@ -36,6 +36,7 @@ def sweep(setup: Setup, resources: sharing.Resources, progress: Progress) -> Fin
     if setup.scenario.mdp:
         raise InputError("a sweep varies arrival rates, and an [mdp] scenario has none")
     _check_open(setup.system)
+    _check_lasting(setup.system)
     keys = setup.scenario.sweep or Sweep()
     setup = _on_whole_logs(setup)
     setup = replace(setup, scenario=setup.scenario.model_copy(update={"sweep": keys}))
@@ -83,6 +84,33 @@ def _check_open(system: System) -> None:
         )
 
 
+def _check_lasting(system: System) -> None:
+    """Stability is about the long run, which what happens only once does not describe."""
+    for pool in system.pools:
+        if pool.outages:
+            raise InputError(
+                f"outages: those of pool {pool.name} happen once, and a sweep is about the long "
+                "run; give uptime and repair instead, or use study"
+            )
+        if pool.roster and not pool.roster.period:
+            raise InputError(
+                f"count: the roster of pool {pool.name} has no period, and a sweep is about the "
+                "long run; give it one, or use study"
+            )
+    if system.rosters and (system.recordings or not system.stationary):
+        raise InputError(
+            "count: a roster has a long run only with steady traffic or a timetable that repeats, "
+            "and not with a log; use study"
+        )
+    for queue, patience in zip(system.queues, system.patiences, strict=True):
+        endless = queue.retry and queue.retry.attempts == np.inf
+        if endless and queue.timeout and not patience and queue.buffer is None:
+            raise InputError(
+                f"retry.attempts: with inf, a timeout and no buffer, one long backlog in queue "
+                f"{queue.name} feeds itself faster than a sweep can follow; give a number"
+            )
+
+
 def _on_whole_logs(setup: Setup) -> Setup:
     """Headroom is about all of a log, so a learner's holdout must not change what is judged."""
     scenario = setup.scenario
@@ -99,7 +127,9 @@ def _plan(setup: Setup, keys: Sweep) -> tuple[list[list[float]], list[list[float
     """The points' rates, and each ray's at full load. What cannot work is refused now."""
     inflow = Inflow(setup.system)
     queues = len(inflow.names)
-    verdicts.lengths(setup.system.without_buffers(), keys.longest)
+    judged = setup.system.without_buffers()
+    for policy in setup.policies.values():
+        trial.lengths(judged, policy, keys.longest)
     points = list(map(list, dict.fromkeys(keys.points or itertools.product(*keys.axes(queues)))))
     rays = keys.rays
     if not inflow.capped and rays not in (None, 0):
@@ -107,7 +137,14 @@ def _plan(setup: Setup, keys: Sweep) -> tuple[list[list[float]], list[list[float
             "sweep.rays: a ray ends at capacity, but with patience a greater load can be stable; "
             "give rates or points"
         )
-    if keys.points is None and keys.rates is None:
+    listed = keys.points is not None or keys.rates is not None
+    endless = any(pool.concurrency == np.inf and not pool.slowdown for pool in setup.system.pools)
+    if endless and (rays not in (None, 0) or not listed):
+        raise InputError(
+            "sweep: rays and default points are shares of capacity, but with concurrency = inf "
+            "and slowdown = 0 there is no end to it; give rates or points, and no rays"
+        )
+    if not listed:
         if rays is None and inflow.capped:
             rays = RAYS if queues == 2 else ()
         with at("sweep"):

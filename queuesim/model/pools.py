@@ -141,13 +141,13 @@ class Server(Settings):
     @property
     def mean_working(self) -> float:
         """The most servers that can be on duty, on average."""
-        up, down = self._mean_times
+        up, down = self.mean_times
         return float((self.roster.mean if self.roster else self.most) * (up / (up + down)))
 
     @property
     def change_rate(self) -> float:
         """How many times in a unit of time its servers come or go, by failing and by its roster."""
-        rate = 2 * self.most / sum(self._mean_times) if self.uptime else 0.0
+        rate = 2 * self.most / sum(self.mean_times) if self.uptime else 0.0
         if self.roster and self.roster.period:
             rate += (
                 np.abs(np.diff([*self.roster.counts, self.first_count])).clip(1).sum()
@@ -156,7 +156,7 @@ class Server(Settings):
         return float(rate)
 
     @property
-    def _mean_times(self) -> list[float]:
+    def mean_times(self) -> list[float]:
         """Up, and in repair."""
         times = self.uptime or 1, self.repair or 0
         return [time if isinstance(time, int | float) else time.mean for time in times]

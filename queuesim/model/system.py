@@ -376,10 +376,14 @@ class System:
         return replace(self, sources=tuple(sources))
 
     def without_buffers(self) -> Self:
-        """The same system, empty, with no buffers, and with traffic that never ends."""
-        if self.rosters and not self.stationary:
-            raise InputError("a roster has a long run only with a period, and with no log")
-        queues = (queue.model_copy(update={"buffer": None, "initial": 0}) for queue in self.queues)
+        """The same system, empty, with no buffers, and with traffic that never ends.
+
+        A queue that retries keeps its buffer, which decides how much traffic the retries add.
+        """
+        queues = (
+            queue.model_copy(update={"buffer": queue.buffer if queue.retry else None, "initial": 0})
+            for queue in self.queues
+        )
         sources = (source.endless() for source in self.sources)
         return replace(self, queues=tuple(queues), sources=tuple(sources))
 

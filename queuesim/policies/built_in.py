@@ -40,6 +40,7 @@ class BuiltIn:
     non_idling: bool = False  # whether it takes a job whenever it can, which theory relies on
     slotted: bool = True  # whether it has a meaning in slotted time
     shares_lines: bool = False  # whether a dispatcher never sends a job to a server's own line
+    rejects: bool = False  # whether a dispatcher may turn a job away
 
 
 def built_in(*reads: str, **facts: Any) -> Callable[[F], F]:

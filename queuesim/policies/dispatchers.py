@@ -84,6 +84,7 @@ def least_work(state: DispatcherState) -> int:
     keys={"below": Key(tunable=(1, 100))},
     fits=lambda params, queues: one_each(params, 1),
     shares_lines=True,
+    rejects=True,
 )
 def admit(state: DispatcherState) -> int:
     """The shared line, while its queue's backlog is under `below`. Otherwise it is rejected."""

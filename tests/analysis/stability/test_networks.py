@@ -120,7 +120,7 @@ def test_theory_claims_capacity_only_where_a_theorem_does(name, changes, known):
     rules = {"schedulers": ["lqf", "c_mu", "max_weight", "max_pressure", "serve_q1"]}
     setup = prepare_queues(queuesim.load(name, rules | {"learn": None, "mixtures": {}} | changes))
     inflow = Inflow(setup.system)
-    assert {n for n, p in setup.policies.items() if theory.of_policy(p.scheduler, inflow)} == known
+    assert {n for n, p in setup.policies.items() if theory.of_policy(p, inflow)} == known
 
 
 @pytest.mark.slow

@@ -65,8 +65,9 @@ def test_theory_of_blind_mixtures_in_continuous_time():
     setup = prepare_queues(scenario((0, 0), SERVE, each=each, time="continuous", mixtures=mixtures))
     rates, inflow = np.array([0.2, 0.3]), Inflow(setup.system)
     # Each queue gets one service in every 3 units of time.
-    assert theory.of_policy(setup.policies["half"].scheduler, inflow)(rates) == pytest.approx(0.9)
-    assert theory.of_best_mixture(setup.parts, inflow)(rates) == pytest.approx(0.7)
+    assert theory.of_policy(setup.policies["half"], inflow)(rates) == pytest.approx(0.9)
+    parts = [setup.policies[name] for name in SERVE]
+    assert theory.of_best_mixture(parts, inflow)(rates) == pytest.approx(0.7)
 
 
 def test_the_finding_names_ties_and_says_what_headroom_means():

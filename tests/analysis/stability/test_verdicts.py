@@ -1,8 +1,13 @@
+import numpy as np
 import pytest
 from cases import SERVE, scenario
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import queuesim
-from queuesim.experiments.probes import bisect
+from queuesim.analysis.stability.drift import Drift
+from queuesim.analysis.stability.rays import boundary
+from queuesim.analysis.stability.verdicts import Verdict
 
 SHARES = [{"kind": "random", "shares": [0.1, 0.9]}]
 
@@ -29,7 +34,7 @@ def test_close_to_the_boundary(schedulers, inside, outside):
 
 def test_slots_go_where_the_answer_is_unclear():
     table = verdicts(["lqf"], [[0.2, 0.2], [0.9, 0.9], [0.5, 0.5]])
-    assert list(table["slots"]) == [2**14, 2**14, 2**20]
+    assert list(table["slots"]) == [2**14, 0, 2**20]
     assert table["verdict"][2] == "undecided"
 
 
@@ -46,14 +51,42 @@ def test_continuous_time():
     assert list(table["verdict"]) == ["stable", "unstable"]
 
 
-@pytest.mark.parametrize("band", [0, 0.03])
-def test_bisection_brackets_the_undecided_band(band):
-    def verdict(load):
-        return "stable" if load < 0.61 - band else "undecided" if load < 0.61 + band else "unstable"
+def traced(edge, band, growth):
+    """The ends that a search finds, and the loads that it judges."""
+    tried = []
 
-    low, high = bisect(verdict, 1, 0.004)
-    assert 0 < 0.61 - band - low <= 0.004
-    assert 0 <= high - 0.61 - band <= 0.004
+    def judge(load):
+        tried.append(load)
+        if load < edge + band:
+            return Verdict("stable" if load < edge - band else "undecided", 1)
+        return Verdict("unstable", 1, np.array([growth(load - edge), np.nan]))
+
+    return *boundary(judge, 1, 0.004), tried
+
+
+@settings(derandomize=True)
+@given(st.floats(0.05, 0.95), st.floats(0, 0.04), st.sampled_from([-1, 0, 0.3, 1, 5]))
+def test_a_ray_brackets_the_undecided_band_however_growth_misleads(edge, band, power):
+    low, high, tried = traced(edge, band, lambda past: (past + 1e-9) ** power)
+    assert 0 < edge - band - low <= 0.00401
+    assert -1e-12 <= high - edge - band <= 0.00401
+    assert len(tried) < 30
+
+
+@pytest.mark.parametrize("edge", [0.13, 0.4, 0.77, 1])
+def test_a_ray_takes_two_verdicts_near_the_boundary(edge):
+    *_, tried = traced(edge, 0, lambda past: past)
+    assert sum(abs(load - edge) < 0.008 for load in tried) <= 2
+
+
+@pytest.mark.parametrize("mean", [-0.2, 0, 0.2])
+def test_the_drift_of_a_reflected_walk(mean):
+    steps = np.random.default_rng(1).normal(mean / 16, 1 / 4, (64 * 16 + 1, 200, 32))
+    free = steps.cumsum(axis=0)
+    drift = Drift(200)
+    drift.add((free - np.minimum.accumulate(free))[::16])
+    assert drift.falls.mean() > 0.8 if mean < 0 else not drift.falls.any()
+    assert drift.rises.mean() > 0.8 if mean > 0 else not drift.rises.any()
 
 
 @pytest.mark.slow
