@@ -5,13 +5,18 @@ from dataclasses import dataclass
 from typing import Annotated, ClassVar, Literal, Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import Discriminator, Field, Tag
 
 from queuesim import limits
 from queuesim.learners.problems.problem import Answer, Problem
 from queuesim.model.types import Count, Name, Settings
 
 Budget = Annotated[Count, Field(ge=1, le=limits.BUDGET)]
+Names = Annotated[
+    Annotated[Name, Tag("<name>")]
+    | Annotated[tuple[Name, ...], Field(min_length=1, max_length=3), Tag("<list>")],
+    Discriminator(lambda value: "<list>" if isinstance(value, list | tuple) else "<name>"),
+]
 Form = Literal["weights", "gate", "table", "params"]
 
 
@@ -42,7 +47,7 @@ class Learner(Settings):
 
     needs: ClassVar[Literal["rollouts", "trajectory", "model"]] = "rollouts"
     budget: Budget | None = None  # most slots simulated in one trial
-    tune: Name | None = None  # the rule whose numbers it learns, in place of a mixture
+    tune: Names | None = None  # the rules whose numbers it learns, in place of a mixture
 
     def learn(self, problem: Problem, rng: np.random.Generator) -> Iterator[Record]:
         raise NotImplementedError
@@ -53,6 +58,9 @@ class Learner(Settings):
         """Refuse now what `learn` would. A user's may yield another form than it declares."""
         if type(self).__module__.startswith("queuesim."):
             problem.shape_of(self._form())
+
+    def _tuned(self) -> tuple[str, ...]:
+        return (self.tune,) if isinstance(self.tune, str) else self.tune or ()
 
     def _form(self) -> Form:
         """What its answer holds, as far as can be said beforehand."""

@@ -9,14 +9,14 @@
 - Steps and perturbations shrink, and the answer is the mean of the last quarter's logits.
 - For the long-run average, rollouts start short, where even an unstable mixture has a useful
   slope, and grow long, where a queue that is barely stable shows its true cost.
-- Short rollouts from empty never see a buffer fill. So under overload, and under targets or a limit
-  on the loss, each pair goes on from where its last rollout ended.
+- Short rollouts from empty never see a buffer fill. So under overload, under targets or a limit on
+  the loss, and where servers come and go, each pair goes on from where its last rollout ended.
 
 `tuning.py` applies it to the numbers in rules, and `primal_dual.py` keeps it within targets.
 """
 
 from collections.abc import Callable, Generator, Iterator
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 import numpy as np
 from pydantic import Discriminator, Field, Tag, model_validator
@@ -30,13 +30,14 @@ from queuesim.model import capacity
 from queuesim.model.objective import LOSS_MARGIN
 from queuesim.model.types import Dwell, Floats, Ints
 
+BUDGET = 10**7  # for a mixture
 DWELLS = (2, 4, 8, 16, 32, 64)  # that are tried beside 1; more where moves are long
 
 
 class Spsa(Learner):
     """Two-sided SPSA that needs no tuning, for the average and the discounted objective."""
 
-    budget: Annotated[Budget, Field(ge=100)] | None = 10**7
+    budget: Annotated[Budget, Field(ge=100)] | None = None  # by default it grows with the problem
     mixture: Literal["fixed", "gated"] = "fixed"
     dwell: (
         Annotated[
@@ -45,14 +46,6 @@ class Spsa(Learner):
         ]
         | None
     ) = None  # "auto" for fixed weights where moves take time, and otherwise 1
-
-    @model_validator(mode="before")
-    @classmethod
-    def _default_budget(cls, keys: Any) -> Any:
-        """With `tune` it is left open, to grow with the problem."""
-        if isinstance(keys, dict) and keys.get("budget") is None:
-            return keys | {"budget": None if keys.get("tune") else 10**7}
-        return keys
 
     @model_validator(mode="after")
     def _one_thing(self) -> Self:
@@ -69,23 +62,23 @@ class Spsa(Learner):
         if self.tune:
             yield from tune(problem, rng)
             return
-        assert self.budget is not None
+        budget = problem.budget = self.budget or problem.timing.budget(BUDGET)
         theta = np.zeros(problem.gate_shape() if self.mixture == "gated" else len(problem.names))
         if len(problem.names) == 1:
             yield _record(theta, 1)
             return
         dwell = self.dwell or ("auto" if problem.system.switches and theta.ndim == 1 else 1)
         if dwell == "auto":
-            dwell = yield from _search_dwell(problem, rng, theta, self.budget // 2)
-        if not (problem.goal.targets or _overloaded(problem)):
-            start, left = theta, self.budget - problem.slots
+            dwell = yield from _search_dwell(problem, rng, theta, budget // 2)
+        if not (problem.goal.targets or problem.timing.cycle or _overloaded(problem)):
+            start, left = theta, budget - problem.slots
             for theta, value, loss in _climb(problem, rng, start, left, dwell):
                 yield _record(theta, dwell, value)
                 if problem.goal.loss_limit is not None and loss > LOSS_MARGIN / 4:
                     break  # the limit may bind
             else:
                 return
-        for logits, value in _climb_loaded(problem, rng, theta, self.budget - problem.slots, dwell):
+        for logits, value in _climb_loaded(problem, rng, theta, budget - problem.slots, dwell):
             yield _record(logits, dwell, value)
 
     def _form(self) -> Form:
@@ -96,7 +89,7 @@ class Spsa(Learner):
 
     def _brief(self, budget: int) -> Self | None:
         plain = self._form() == "weights" and self.dwell != "auto"
-        worth = plain and 100 <= budget < (self.budget or 0)
+        worth = plain and 100 <= budget < (self.budget or BUDGET)
         return self.model_copy(update={"budget": budget}) if worth else None
 
 

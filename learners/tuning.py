@@ -28,7 +28,8 @@ _SURVEYED = np.array([[1.0, 0.4], [0.6, 0.05]])
 
 def tune(problem: Problem, rng: np.random.Generator) -> Iterator[Record]:
     tunable = problem.tuned()
-    budget = problem.budget = problem.budget or tunable.budget
+    usual = tunable.budget // 100 if tunable.slow else problem.timing.budget(tunable.budget)
+    budget = problem.budget = problem.budget or usual
     rollouts = problem.simulator(tunable.start.shape, limit_loss=True)
     point, scales = np.zeros(len(tunable.scaled)), np.ones(len(tunable.scaled))
 

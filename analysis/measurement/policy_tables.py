@@ -9,10 +9,9 @@ import pandas as pd
 from queuesim.model.streams import children
 from queuesim.model.system import System
 from queuesim.model.types import Bools, Floats, Ints, Keys
-from queuesim.policies import index_rule
-from queuesim.policies.built_in import record_of
+from queuesim.policies import dispatch_index, index_rule
 from queuesim.policies.hooks import Rule
-from queuesim.policies.policy import Decider, Mixture, features
+from queuesim.policies.policy import Decider, Mixture, Policy, features
 from queuesim.simulation.totals import Engine
 
 LONGEST = 40  # packets; a map shows the corner in which a stable system lives
@@ -31,10 +30,27 @@ def of_mixture(policy: Decider, system: System) -> dict[str, pd.DataFrame]:
     return tables | ({"map": _map(policy, system)} if len(system.queues) == 2 else {})
 
 
-def of_index_rule(policy: Decider, system: System) -> dict[str, pd.DataFrame]:
-    """Its coefficients, by name. Pools that have no choice are left out."""
-    if not (isinstance(policy, Rule) and policy.kind == "index" and record_of(policy)):
-        return {}
+def of_indices(policy: Policy, system: System) -> dict[str, pd.DataFrame]:
+    """The coefficients of its index rules, by name."""
+    tables: dict[str, pd.DataFrame] = {}
+    for rule in policy.deciders:
+        if isinstance(rule, Rule) and rule.function is index_rule.index:
+            tables |= _of_index_rule(rule, system)
+        if isinstance(rule, Rule) and rule.function is dispatch_index.dispatch_index:
+            tables["dispatch_coefficients"] = _of_dispatch_index(rule, system)
+    return tables
+
+
+def _of_dispatch_index(rule: Rule, system: System) -> pd.DataFrame:
+    """`place` runs from 0 at a queue's first server on duty to 1 at its last."""
+    numbers = dispatch_index.coefficients(np.array(rule.params), len(system.queues))
+    axes = system.names, np.linspace(0, 1, numbers.shape[1]), dispatch_index.FEATURES
+    index = pd.MultiIndex.from_product([list(a) for a in axes], names=["queue", "place", "feature"])
+    return pd.DataFrame({"coefficient": numbers.ravel()}, index).reset_index()
+
+
+def _of_index_rule(policy: Rule, system: System) -> dict[str, pd.DataFrame]:
+    """Pools that have no choice are left out."""
     names = index_rule.features(system.names)
     pools, rows = index_rule.rows_of(np.array(policy.params), len(system.queues))
     choices = [*system.names, "(idle)"]  # IDLE is -1

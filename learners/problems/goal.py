@@ -14,6 +14,7 @@ from queuesim.model.system import System
 from queuesim.model.targets import Target
 from queuesim.model.types import Floats, Ints
 from queuesim.simulation.tally import Tally
+from queuesim.simulation.totals import Simulation
 
 # A percentile is followed at its limit, at twice that and so on, to tell how far off it is.
 LEVELS = 8
@@ -21,6 +22,7 @@ PRICE = 20  # missing a target by 1% weighs as much as this many percent of the 
 _WIDEST = 0.15  # margin; a run so short that it needs more would not show a target met anyway
 _LEAST = 1e-9  # stands for a limit of 0, so that misses can still be ranked
 _FURTHEST = 1e12
+_TIE = 1e-6  # servers for a job, so that the cost decides only between equal counts
 
 
 class Outcome(NamedTuple):
@@ -75,6 +77,15 @@ class Goal:
     replications: int = 20
     slotted: bool = True
     loss_limit: float | None = None  # where losing jobs costs nothing, the most that may be lost
+    counts_servers: bool = False  # whether the servers paid for come before the cost
+
+    def spent(self, simulation: Simulation) -> Floats:
+        """What is to be lowered, so far, in each replication."""
+        system, totals = simulation.system, simulation.totals
+        if not self.counts_servers:
+            return totals.cost(system)
+        jobs = totals.cost(system) / (system.costs.max() or 1)
+        return np.asarray(totals.pools.paid.sum(axis=0) + _TIE * jobs)
 
     def limiting_loss(self) -> "Goal":
         """With the loss limit as its last target, if it has one."""

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,6 +11,7 @@ import numpy as np
 from queuesim.errors import InputError
 from queuesim.learners.problems.goal import PRICE, Goal, Outcome
 from queuesim.learners.problems.rollouts import Rollouts
+from queuesim.learners.problems.timing import Timing
 from queuesim.learners.problems.tunable import Tunable
 from queuesim.model.arrivals.processes import Bernoulli
 from queuesim.model.queues import Queue
@@ -18,7 +19,8 @@ from queuesim.model.streams import children
 from queuesim.model.system import System
 from queuesim.model.tabular import Mdp, Tabular
 from queuesim.model.types import Floats, Ints, Keys
-from queuesim.policies.policy import Decider, Mixture, features
+from queuesim.policies.hooks import HOOKS, SCHEDULER
+from queuesim.policies.policy import Decider, Kind, Mixture, Policy, features, hook_of
 from queuesim.simulation.totals import Engine, Simulation
 
 if TYPE_CHECKING:  # these are slow to import, and most learners do without them
@@ -59,10 +61,13 @@ class Problem:
     goal: Goal = field(default_factory=Goal)
     system: System = NO_QUEUES
     parts: Sequence[Decider] = ()  # what a mixture draws from, on queues
-    engine: Callable[[System, Decider], Engine] | None = None
+    engine: Callable[[System, Policy], Engine] | None = None
+    # A whole policy around one rule or mixture, with the decisions that are not learned.
+    policy_with: Callable[[Decider], Policy] = Policy.of
     tunable: Tunable | None = None
     live_system: System | None = None  # for `play`, where rollouts start at a random time
     mdp: Mdp | None = None
+    timing: Timing = field(default_factory=Timing)
     threads: int = 1
     budget: int | None = None
     slots: int = 0
@@ -75,7 +80,7 @@ class Problem:
 
     @cached_property
     def names(self) -> list[str]:
-        """Of the schedulers or controllers that are mixed."""
+        """Of the rules or controllers that are mixed."""
         return list(self.mdp.controllers) if self.mdp else [part.name for part in self.parts]
 
     @cached_property
@@ -94,6 +99,12 @@ class Problem:
         """The lowest and the highest value of each of them, as [number, 2]."""
         return self.tuned().bounds.copy()
 
+    @property
+    def length(self) -> int:
+        """That of a rollout which is long enough to show how a policy does here."""
+        steady = max(2000, math.ceil(20 * self.system.time_scale))
+        return self.natural_length() or self.timing.cycle + self.timing.settling or steady
+
     def rollouts(
         self,
         mixtures: Floats,
@@ -106,7 +117,7 @@ class Problem:
 
         A row is weights, a gate, or with `tune` the numbers that are tuned, which are held within
         their bounds. Rollouts with equal `seeds` meet equal random numbers. The reward is the
-        discounted total, or with no discount the average.
+        discounted total, or with no discount the average, once any scaler has settled.
         """
         rows, seeds = self.checked(mixtures, length, seeds, dwell)
         rollouts = self.simulator(rows.shape[1:], dwell, limit_loss=bool(self.tunable))
@@ -121,16 +132,17 @@ class Problem:
     def play(self, weights: Floats) -> float:
         """Play the next slot of a live system that is never reset, and give its reward."""
         rows, live = np.atleast_2d(self.checked_play(weights)), self._live
-        before = float(live.totals.cost(self.system)[0])
-        live.set_params(rows)
+        before = float(self.goal.spent(live)[0])
+        live.set_params(self._live_params(rows))
         live.advance((round(live.time / self.system.tick) + 1) * self.system.tick)
-        return before - float(live.totals.cost(self.system)[0])
+        return before - float(self.goal.spent(live)[0])
 
     def gate_shape(self) -> tuple[int, int, int]:
         """How many positions, features and controllers a gated mixture has."""
         if (system := self.system) is NO_QUEUES:
             raise InputError('mixture = "gated" needs a scenario of queues')
-        positions = len(system.queues) if system.switches else 1
+        moves = system.switches and all(hook_of(part) == SCHEDULER for part in self.parts)
+        positions = len(system.queues) if moves else 1
         return positions, len(features(system.names, system.channels)), len(self.names)
 
     def model(self) -> Tabular:
@@ -195,17 +207,20 @@ class Problem:
         own = {"the starting point": Answer(params=self.tunable.start)}
         return own | (listed if self.tunable.general else {})
 
-    def policy(self, name: str, answer: Answer) -> Decider:
-        """An answer as a policy for queues."""
+    def policy(self, name: str, answer: Answer) -> Policy:
+        """An answer as a whole policy for queues."""
+        deciders: Sequence[Decider]
         if answer.params is not None:
-            return replace(self.tuned().rule, name=name, params=tuple(answer.params.tolist()))
-        parts = tuple(self.parts)
-        if answer.weights is not None:
-            return Mixture(name, parts, answer.weights, "fixed", answer.dwell)
-        if answer.gate is not None:
-            return Mixture(name, parts, answer.gate, "gated", answer.dwell)
-        assert answer.table is not None
-        return Mixture(name, parts, self._exact.chain.table(answer.table), "table")
+            deciders = self.tuned().rules_with(answer.params)
+        elif answer.table is not None:
+            table = self._exact.chain.table(answer.table)
+            deciders = [Mixture(name, tuple(self.parts), table, "table")]
+        else:
+            kind: Kind = "fixed" if answer.gate is None else "gated"
+            numbers = np.asarray(answer.weights if answer.gate is None else answer.gate)
+            deciders = [Mixture(name, tuple(self.parts), numbers, kind, answer.dwell)]
+        policy = reduce(Policy.with_decider, deciders, self.policy_with(deciders[0]))
+        return replace(policy, name=name)
 
     def tuned(self) -> Tunable:
         if self.tunable is None:
@@ -274,7 +289,29 @@ class Problem:
         def engine(system: System) -> Engine:
             return self._open(system, answer)
 
-        return Rollouts(self.system, engine, goal, self.key, self.spend, self.threads)
+        fixed = self.key, self.spend, self.threads, self.timing
+        return Rollouts(self.system, engine, self._as_params(answer), goal, *fixed)
+
+    def _as_params(self, answer: Answer) -> Callable[[Floats], Floats]:
+        """From rows of numbers like the answer's to the first `params` of its whole policy."""
+        if self.mdp:
+            return np.asarray
+        policy = self.policy("learned", answer)
+        if answer.params is None:
+            span = policy.spans[HOOKS.index(hook_of(self.parts[0]))]
+            places = np.arange(span.start, span.stop)
+        else:
+            places = self.tuned().places(policy)
+        if (places == np.arange(len(places))).all():
+            return np.asarray
+        others = policy.params[: places.max() + 1]
+
+        def params(rows: Floats) -> Floats:
+            found = np.tile(others, (len(rows), 1))
+            found[:, places] = rows.reshape(len(rows), -1)
+            return found
+
+        return params
 
     def _any_answer(self, shape: tuple[int, ...], dwell: int = 1) -> Answer:
         """One whose numbers have this shape, for an engine in which rollouts will replace them."""
@@ -303,6 +340,10 @@ class Problem:
         engine = self._open(self.live_system or self.system, self._any_answer((len(self.names),)))
         return engine.start(self._live_keys)
 
+    @cached_property
+    def _live_params(self) -> Callable[[Floats], Floats]:
+        return self._as_params(self._any_answer((len(self.names),)))
+
     @property
     def _live_keys(self) -> Keys:
         """Apart from those of the rollouts' seeds, which are 0 and up."""
@@ -322,6 +363,10 @@ class Problem:
     def _exact(self) -> "ExactModel":
         from queuesim.learners.problems.models import model_of
 
+        for policy in map(self.policy_with, self.parts):
+            if policy.dispatches or policy.interval < math.inf:
+                key = "dispatchers" if policy.dispatches else "scalers"
+                raise InputError(f'{key} have no exact model; learn with method = "spsa"')
         return model_of(self.system, self.parts, self.goal.discount)
 
     @cached_property

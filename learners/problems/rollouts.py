@@ -14,6 +14,7 @@ from threading import Event
 import numpy as np
 
 from queuesim.learners.problems.goal import Goal, Outcome, needs_detail, usage
+from queuesim.learners.problems.timing import Timing
 from queuesim.model.streams import children
 from queuesim.model.system import System
 from queuesim.model.types import Floats, Ints, Keys
@@ -34,10 +35,12 @@ class Rollouts:
 
     system: System
     open: Callable[[System], Engine]
+    as_params: Callable[[Floats], Floats]  # from `numbers` to what `set_params` takes
     goal: Goal
     key: Keys
     spend: Callable[[int], None]
-    threads: int = 1
+    threads: int
+    timing: Timing
     _groups: list[Simulation] = field(default_factory=list)
     _age: int = 0  # of the pairs, in slots
     _life: float = 0
@@ -51,7 +54,7 @@ class Rollouts:
         if discount:
             a_unit = discount ** (1 / system.tick) or 1e-300
             return self._discounted(numbers, keys, length, a_unit)
-        return self._from_empty(numbers, keys, length, 0)
+        return self._from_empty(numbers, keys, length, self.timing.warm_up(length))
 
     def paired(self, numbers: Floats, length: int) -> Outcome:
         """Rollouts i and n + i, of 2n, meet the same jobs.
@@ -59,6 +62,7 @@ class Rollouts:
         Both go on from where the last call left rollout i, so that short ones see a loaded system.
         """
         labels = np.tile(np.arange(len(numbers) // 2), 2)
+        length = math.ceil(min(length, self.timing.end))
         return self._towards_goal(numbers, labels, length, lambda n: self._go_on(numbers, n))
 
     def compared(self, numbers: Floats | None, replications: int, length: int) -> list[Outcome]:
@@ -68,9 +72,10 @@ class Rollouts:
         labels = np.tile(np.arange(replications), count)
 
         def run(length: int) -> Outcome:
-            return self._from_empty(each, self._keys(labels), length, int(WARM_UP * length))
+            skip = self.timing.warm_up(length, WARM_UP)
+            return self._from_empty(each, self._keys(labels), length, skip)
 
-        found = self._towards_goal(each, labels, length, run)
+        found = self._towards_goal(each, labels, math.ceil(min(length, self.timing.end)), run)
         return [found.of(slice(i * replications, (i + 1) * replications)) for i in range(count)]
 
     def _towards_goal(
@@ -90,9 +95,9 @@ class Rollouts:
         return run(length)._replace(cost=costs) if both else Outcome.of_costs(costs)
 
     def _go_on(self, numbers: Floats, length: int) -> Outcome:
-        pairs = len(numbers) // 2
+        pairs, skip = len(numbers) // 2, 0
         if self._age + length > self._life:
-            keys = self._keys(np.arange(pairs))
+            keys, skip = self._keys(np.arange(pairs)), self.timing.warm_up(length)
             self._age, self._life = 0, max(self._lifetime(length), length)
             shares = np.array_split(keys, min(self._group_count(2 * pairs * length), pairs))
             self._groups = [self._start(np.tile(share, 2), self._life) for share in shares]
@@ -104,16 +109,19 @@ class Rollouts:
             simulation, half = self._groups[number], len(rows[number]) // 2
             if simulation.time:
                 simulation.copy(np.arange(half), half + np.arange(half))
-            simulation.set_params(numbers[rows[number]])
+            simulation.set_params(self.as_params(numbers[rows[number]]))
+            self._advance(simulation, skip)
             return self._measured(simulation, self._age)
 
         return self._shared(run, len(rows)).of(np.concatenate(rows).argsort())
 
     def _lifetime(self, length: int) -> float:
         """Pairs start afresh now and then, or one unstable spell would burden them for good."""
+        if self.timing.end < math.inf:
+            return math.ceil(self.timing.end)
         if not self.system.stationary:
             return self.goal.span
-        return max(2**18, 8 * length, 50 * self.system.time_scale)
+        return max(2**18, 8 * length, 5 * self.timing.cycle, 50 * self.system.time_scale)
 
     def _from_empty(self, numbers: Floats | None, keys: Keys, length: int, skip: int) -> Outcome:
         groups = self._split(len(keys), length)
@@ -121,7 +129,7 @@ class Rollouts:
         def run(number: int) -> Outcome:
             simulation = self._start(keys[groups[number]], length)
             if numbers is not None:
-                simulation.set_params(numbers[groups[number]])
+                simulation.set_params(self.as_params(numbers[groups[number]]))
             self._advance(simulation, skip)
             return self._measured(simulation, length)
 
@@ -136,7 +144,7 @@ class Rollouts:
         def run(number: int) -> Outcome:
             simulation = engine.start(keys[groups[number]], discount)
             if numbers is not None:
-                simulation.set_params(numbers[groups[number]])
+                simulation.set_params(self.as_params(numbers[groups[number]]))
             self._advance(simulation, length)
             totals = simulation.totals
             found = Outcome.of_costs(totals.cost(self.system))
@@ -167,7 +175,7 @@ class Rollouts:
         totals = simulation.totals
         lengths, lost = totals.lengths.astype(np.float64), totals.dropped + totals.abandoned
         return (
-            totals.cost(self.system),
+            self.goal.spent(simulation),
             lengths,
             totals.arrived.copy(),
             lost,

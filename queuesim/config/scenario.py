@@ -26,7 +26,7 @@ from queuesim.config.tables.network import check_network
 from queuesim.config.tables.rules import DispatcherEntry, Entry, ScalerEntry, SchedulerEntry
 from queuesim.config.tables.sections import Labels, Learn, Simulate, Sweep
 from queuesim.config.tables.study import Study
-from queuesim.config.tables.tuning import check_tuning, tuned
+from queuesim.config.tables.tuning import check_tuning, tuned, tuned_entries
 from queuesim.errors import InputError, at, suggest
 from queuesim.model.arrivals.trace import Trace
 from queuesim.model.keys import changed_keys
@@ -36,7 +36,7 @@ from queuesim.model.tabular import Mdp
 from queuesim.model.targets import Targets, check_targets
 from queuesim.model.types import Count, Name, NonNegative, Positive, Settings, normalised
 from queuesim.model.units import SECOND, Clock, on_clock, slot_nanoseconds
-from queuesim.policies.hooks import HOOKS, Hook
+from queuesim.policies.hooks import DISPATCHER, HOOKS, Hook
 
 Group = Annotated[tuple[Name, ...], Field(min_length=1, max_length=limits.QUEUES)]
 _SOME = Field(min_length=1, max_length=limits.SCHEDULERS)
@@ -169,7 +169,7 @@ class Scenario(Settings):
     def _consistent(self) -> Self:
         if self.mdp is None:
             self._check_queues()
-            parts = [entry.label for hook in HOOKS for entry in entries(self, hook)]
+            parts = [entry.label for entry in all_entries(self)]
         else:
             parts = self._check_mdp(self.mdp)
         for name, mixture in self.mixtures.items():
@@ -177,12 +177,16 @@ class Scenario(Settings):
                 _check_mixture(mixture, parts)
         if self.mdp is None:
             self._check_lists()
-        check_tuning(self.schedulers, self.learn, bool(self.mdp))
         mixed = self.learn.over if self.learn else None
         with at("learn.over"):
             if mixed and self.mdp:
                 raise ValueError("is for queues; an [mdp] mixes all its controllers")
             _check_names(mixed or (), parts)
+        check_tuning(all_entries(self), self.learn, self.time, bool(self.mdp))
+        dispatchers = [*self.dispatchers, *tuned_entries(all_entries(self), self.learn).values()]
+        choosing = (e for e in dispatchers if e.hook == DISPATCHER)
+        if self.conflicts and not all(e.is_built_in("shared", "admit") for e in choosing):
+            raise ValueError("conflicts: cannot be combined with dispatchers that choose a server")
         rivals = [other.name or other.method for other in self.learn.compare] if self.learn else []
         optimal = [e.label for e in self.schedulers if e.kind == "optimal" and not e.function]
         taken = {"learned", "best_mixture", "optimal", "dwell"} - {"optimal"}.intersection(optimal)
@@ -222,7 +226,7 @@ class Scenario(Settings):
             raise ValueError(f"{key}: has no effect, as {cause}; remove it")
 
     def _check_queues(self) -> None:
-        only_tuning = self.learn and all(tuned(self.learn).values())
+        only_tuning = self.learn and all("index" in each for each in tuned(self.learn).values())
         for key in ("queues",) if only_tuning else ("queues", "schedulers"):
             if not getattr(self, key):
                 raise ValueError(f"{key}: is missing or empty")
@@ -262,13 +266,8 @@ class Scenario(Settings):
                 f"schedulers, dispatchers and scalers: they combine into {policies:,} policies, "
                 f"and the limit is {limits.POLICIES:,}"
             )
-        if self.conflicts and not all(e.is_built_in("shared", "admit") for e in self.dispatchers):
-            raise ValueError("conflicts: cannot be combined with dispatchers that choose a server")
-        priced = any(pool.cost is not None for pool in pools_of(self))
-        if scales(self) and not (priced or self.targets or any(q.targets for q in self.queues)):
-            raise ValueError(
-                "scalers: nothing says what fewer servers are worth; set targets, or server.cost"
-            )
+        if scales(self):
+            check_worth(self)
 
     def _check_mdp(self, mdp: Mdp) -> list[str]:
         accepted = ("name", "labels", "seed", "time", "discount", "mdp", "mixtures", "simulate")
@@ -283,6 +282,10 @@ class Scenario(Settings):
 def entries(scenario: Scenario, hook: Hook) -> tuple[Entry, ...]:
     found: tuple[Entry, ...] = getattr(scenario, hook.key)
     return found
+
+
+def all_entries(scenario: Scenario) -> list[Entry]:
+    return [entry for hook in HOOKS for entry in entries(scenario, hook)]
 
 
 def mixtures_of(scenario: Scenario, hook: Hook) -> dict[str, dict[str, float]]:
@@ -302,9 +305,17 @@ def scales(scenario: Scenario) -> bool:
     return not all(entry.is_built_in("fixed") for entry in scenario.scalers)
 
 
-def pools_of(scenario: Scenario) -> tuple[Pool, ...]:
-    """Where no scaler is listed, no pool has room to grow."""
-    update = {} if scales(scenario) else {"max_count": None, "min_count": 1, "startup": 0}
+def check_worth(scenario: Scenario) -> None:
+    priced = any(pool.cost is not None for pool in _pools_given(scenario))
+    if not (priced or scenario.targets or any(queue.targets for queue in scenario.queues)):
+        raise InputError(
+            "scalers: nothing says what fewer servers are worth; set targets, or server.cost"
+        )
+
+
+def pools_of(scenario: Scenario, grows: bool = False) -> tuple[Pool, ...]:
+    """Where no scaler is listed, no pool has room to grow, unless a stored policy `grows` them."""
+    update = {} if grows or scales(scenario) else {"max_count": None, "min_count": 1, "startup": 0}
     return tuple(pool.model_copy(update=update) for pool in _pools_given(scenario))
 
 

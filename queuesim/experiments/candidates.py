@@ -104,7 +104,9 @@ class Candidates:
     def stored(self, name: str) -> dict[str, Any]:
         policy = self.policies[name]
         stored: QueuePolicy | ControllerMixture
-        stored = policy if self.mdp else QueuePolicy.on(self.system, policy.scheduler)
+        stored = (
+            policy if self.mdp else QueuePolicy.on(self.system, policy, self.setup.scenario.unit)
+        )
         return stored.document()
 
     def tables(self, name: str) -> dict[str, pd.DataFrame]:
@@ -112,9 +114,10 @@ class Candidates:
         if self.mdp:
             mixed = len(self.policies[name].controllers) > 1
             return {} if mixed else policy_tables.of_table(self.actions(name), self.tabular.allowed)
-        policy, setup = self.policies[name].scheduler, self.setup
+        whole, setup = self.policies[name], self.setup
+        policy = next((each for each in whole.deciders if each.name == name), whole.scheduler)
         tables = policy_tables.of_mixture(policy, self.system)
-        tables |= policy_tables.of_index_rule(policy, self.system)
+        tables |= policy_tables.of_indices(whole, self.system)
         if name == "optimal":  # its states come from the solver, as they do in a cheap run
             return tables
         cheap = self.cheap()
@@ -124,9 +127,8 @@ class Candidates:
         key, slow = root(setup.scenario.seed, Phase.EVALUATE), setup.engine_used == "simpy"
         for each in names:
             engine = setup.open(self.system, self.policies[each])
-            seen = policy_tables.watch(
-                each, self.policies[each].scheduler, self.system, engine, key, setup.horizon, slow
-            )
+            own = policy if each == name else self.policies[each].scheduler
+            seen = policy_tables.watch(each, own, self.system, engine, key, setup.horizon, slow)
             tables |= {n: pd.concat([tables.get(n), t], ignore_index=True) for n, t in seen.items()}
         return tables
 

@@ -100,6 +100,12 @@ def _scorer(candidates: Candidates, progress: Progress, cheaply: bool) -> "Score
     for key in changed_keys(candidates.setup.scenario):
         if key not in ACCEPTED:
             raise InputError(f"{key} has no exact model; simulate it with `queuesim run`")
+    for name, policy in () if candidates.mdp else candidates.policies.items():
+        if policy.dispatches or policy.interval < np.inf:  # it was learned or stored
+            key = "dispatcher" if policy.dispatches else "scaler"
+            raise InputError(
+                f"the {key} of {name} has no exact model; simulate it with `queuesim run`"
+            )
     return scorer_of(candidates, progress, cheaply)
 
 

@@ -18,8 +18,8 @@ _LISTS = {"lengths": int, "backlog": int, "connected": bool, "ages": float, "siz
 class Missing:
     """Stands for a field that was not given, and fails when it is used."""
 
-    def __init__(self, name: str) -> None:
-        self.name = name
+    def __init__(self, name: str, what: str | None = None) -> None:
+        self.name, self.what = name, what or name
 
     def __format__(self, _: str) -> str:
         return "unknown"
@@ -29,7 +29,7 @@ class Missing:
             raise InputError(
                 "this policy sees all servers at once; list it in a scenario to run it"
             )
-        raise InputError(f"this policy reads {self.name}; pass {self.name}= when you call it")
+        raise InputError(f"this policy reads {self.what}; pass {self.name}= when you call it")
 
     def __getattr__(self, name: str) -> NoReturn:
         self.refuse()
@@ -43,13 +43,18 @@ for _use in [*_USES.split(), *(side + name for side in ("", "r") for name in _OP
 
 def checked_input(name: str, value: Any, queues: int) -> Any:
     kind = _LISTS.get(name, float if name == "time" else int)
-    shape = (queues,) if name in _LISTS else ()
+    return as_numbers(name, value, kind, queues if name in _LISTS else None)
+
+
+def as_numbers(name: str, value: Any, kind: type, count: int | None) -> Any:
+    """A list of `count` numbers, or with None a single one. None may be negative."""
+    shape = () if count is None else (count,)
     with suppress(TypeError, ValueError):
         numbers = np.array(value, np.float64)
         sound = numbers.shape == shape and np.isfinite(numbers).all() and (numbers >= 0).all()
         if sound and (kind is float or not (numbers % 1).any()) and not isinstance(value, str):
             return frozen(numbers.astype(kind)) if shape else value if kind is float else int(value)
-    wanted = f"{queues} {name}, none negative" if shape else f"a number for {name}"
+    wanted = f"{count} {name}, none negative" if shape else f"a number for {name}"
     raise InputError(f"this policy needs {wanted}, not {value!r:.60}")
 
 

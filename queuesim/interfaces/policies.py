@@ -9,6 +9,7 @@ import numpy as np
 
 from queuesim.arguments import checked
 from queuesim.errors import InputError
+from queuesim.interfaces.fleet import Fleet
 from queuesim.interfaces.inputs import (
     INPUTS,
     Missing,
@@ -19,31 +20,33 @@ from queuesim.interfaces.inputs import (
 from queuesim.model.streams import root
 from queuesim.model.types import Floats
 from queuesim.policies.chooser import Asker, Mixer, chooser
-from queuesim.policies.hooks import IDLE, State, frozen
-from queuesim.policies.policy import Decider
+from queuesim.policies.hooks import IDLE, DispatcherState, ScalerState, State, frozen
+from queuesim.policies.policy import Policy
 from queuesim.storage.policies import ControllerMixture, QueuePolicy, Setting, read_policy
 
 
 class StoredPolicy(QueuePolicy):
-    """A policy for queues. Call it at each decision; it returns a queue's index or IDLE.
+    """A policy for queues. Call it for a free server's next queue, or `dispatch`, or `scale`.
 
     It may also go in a scenario's `schedulers`, where it runs at compiled speed.
     """
 
     def __init__(
-        self, policy: Decider, queues: Sequence[str], seed: int = 0, setting: Setting | None = None
+        self, policy: Policy, queues: Sequence[str], seed: int = 0, setting: Setting | None = None
     ) -> None:
         super().__init__(policy, list(queues), setting)
         self.__name__, self._seed, self._step = "policy", seed, 0
-        self._needs = [name for name in INPUTS if name in plainly_read(policy)]
-        self._channels = setting.channels if setting else made_for_channels(policy, len(queues))
+        scheduler, self.interval = policy.scheduler, policy.interval
+        self._needs = [name for name in INPUTS if name in plainly_read(scheduler)]
+        self._channels = setting.channels if setting else made_for_channels(scheduler, len(queues))
+        self._fleet = Fleet(policy, len(queues), setting, root(seed))
         self._positions: dict[int, int] = {}
         self._work = np.zeros(len(queues))
         self._chooser: Asker | Mixer | None = None
 
     def __call__(
         self,
-        lengths: Sequence[int] | State,
+        lengths: Sequence[int] | State | DispatcherState | ScalerState,
         connected: Sequence[bool] | None = None,
         position: int | None = None,
         time: float | None = None,
@@ -59,6 +62,9 @@ class StoredPolicy(QueuePolicy):
         By default the server is where it last chose. `free` is how many servers of its pool are
         still to be asked, with this one.
         """
+        if isinstance(lengths, DispatcherState | ScalerState):
+            ask = self._fleet.scale if isinstance(lengths, ScalerState) else self._fleet.dispatch
+            return ask(lengths._asdict())
         given: dict[str, Any] = {"lengths": lengths, "connected": connected, "position": position}
         given |= {"time": time, "ages": ages, "backlog": backlog, "server": server, "sizes": sizes}
         if isinstance(lengths, State):
@@ -72,7 +78,7 @@ class StoredPolicy(QueuePolicy):
         for name in self._needs:
             if isinstance(fields[name], Missing):
                 fields[name].refuse()
-        self._chooser = self._chooser or chooser(self.policy, root(self._seed))
+        self._chooser = self._chooser or chooser(self.policy.scheduler, root(self._seed))
         seen = fields["backlog"], fields["connected"], fields["position"]
         asker = self._chooser.draw(self._step, *seen)
         random = asker.random(given.get("server", 0), self._step)
@@ -84,6 +90,38 @@ class StoredPolicy(QueuePolicy):
             self._positions[given.get("server", 0)] = choice
             self._work[choice] += given["sizes"][choice] if "sizes" in given else 1
         return choice
+
+    def dispatch(
+        self,
+        *,
+        queue: int | None = None,
+        size: float | None = None,
+        jobs: Sequence[int] | None = None,
+        work: Sequence[float] | None = None,
+        speeds: Sequence[float] | None = None,
+        servers: Sequence[int] | None = None,
+        backlog: Sequence[int] | None = None,
+        time: float | None = None,
+    ) -> int:
+        """Where a job goes: a place in the lists of servers on duty, or SHARED or REJECT."""
+        given: dict[str, Any] = {"queue": queue, "size": size, "jobs": jobs, "work": work}
+        given |= {"speeds": speeds, "servers": servers, "backlog": backlog, "time": time}
+        return self._fleet.dispatch(given)
+
+    def scale(
+        self,
+        count: int,
+        *,
+        ready: int | None = None,
+        backlog: int | Sequence[int] | None = None,
+        utilisation: float | None = None,
+        load: float | None = None,
+        time: float | None = None,
+        pool: int | None = None,
+    ) -> int:
+        """How many servers a pool should have. Call it every `interval`."""
+        given: dict[str, Any] = {"count": count, "ready": ready, "backlog": backlog, "pool": pool}
+        return self._fleet.scale(given | {"utilisation": utilisation, "load": load, "time": time})
 
     def _completed(self, given: dict[str, Any]) -> dict[str, Any]:
         """With the fields that follow from those given, and the rest marked as missing."""
@@ -134,7 +172,7 @@ def load_policy(
 ) -> StoredPolicy | ControllerPolicy:
     """Read a stored policy, or the learned one of a folder of results.
 
-    Users' schedulers are stored by name and must be registered again. For a Gymnasium
+    Users' rules are stored by name and must be registered again. For a Gymnasium
     environment, pass the same `controllers`, in the same order.
     """
     if not 0 <= seed < 2**64:

@@ -1,5 +1,6 @@
 """The SimPy model of a scenario, for a user's own environment, and its log of jobs."""
 
+from functools import reduce
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +16,7 @@ from queuesim.model.streams import Phase, children, root
 from queuesim.model.types import Keys
 from queuesim.policies.hooks import Function
 from queuesim.policies.policy import Policy
-from queuesim.setup import prepare_queues
+from queuesim.setup import prepare_queues, stored
 from queuesim.setup.policies import decider_of
 from queuesim.simulation import model as engine
 from queuesim.simulation.entities import Job
@@ -42,7 +43,11 @@ class Model:
         setup = prepare_queues(scenario, use="the SimPy model")
         if callable(policy):
             entry = SchedulerEntry.model_validate(policy)
-            chosen = setup.policy_with(decider_of(entry, setup.system, scenario))
+            if stored.is_stored(entry):
+                own = stored.deciders_of(entry, setup.system, scenario)
+            else:
+                own = [decider_of(entry, setup.system, scenario)]
+            chosen = reduce(Policy.with_decider, own, setup.policy_with(own[0]))
         elif not setup.schedulers:
             raise InputError("this scenario lists no schedulers; pass a function as the policy")
         elif policy is None or policy in setup.policies:

@@ -20,6 +20,12 @@ def cost(system: System, area: Floats | Ints, lost: Floats) -> Floats:
     return np.asarray(system.costs @ area + system.drop_costs @ lost)
 
 
+def counts_servers(system: System) -> bool:
+    """Whether scalers run and servers have no price, so that the fewest of them is best."""
+    scales = any(pool.max_count for pool in system.pools)
+    return scales and all(pool.cost is None for pool in system.pools)
+
+
 def loss_is_free(system: System, targets: Iterable[Target]) -> bool:
     """Whether the user has neither priced nor limited lost jobs, so that losing them saves cost."""
     priced = any(queue.drop_cost is not None for queue in system.queues)

@@ -17,8 +17,10 @@ class Key(NamedTuple):
     """A number in a built-in rule's table, which becomes one of its first `params`."""
 
     default: float | None = None  # None if the table must give it
-    tunable: tuple[float, float] | None = None  # the range in which it is tuned by default
-    seconds: bool = False  # whether the default and the range are times in seconds
+    # The range in which it is tuned by default. The keys that have one come first.
+    tunable: Callable[[Table, System], tuple[float, float]] | None = None
+    seconds: bool = False  # whether it is a time, with its default and its range in seconds
+    whole: bool = False  # whether it acts as if rounded up
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,8 @@ class BuiltIn:
     params: Callable[[Table, System], Iterable[float]] = lambda table, system: ()  # after `keys`
     # Whether stored params are safe on this many queues. Compiled code checks no bounds.
     fits: Callable[[Sequence[float], int], bool] = lambda params, queues: True
+    # The places of the params after `keys` that are times, given all of them and the queues.
+    times: Callable[[Sequence[float], int], Iterable[int]] = lambda params, queues: ()
     memory: Callable[[System], int] = lambda system: 1
     # Another built-in that does its job with this table or on this system.
     variant: Callable[[Table, System], str | None] = lambda table, system: None
@@ -41,6 +45,10 @@ class BuiltIn:
     slotted: bool = True  # whether it has a meaning in slotted time
     shares_lines: bool = False  # whether a dispatcher never sends a job to a server's own line
     rejects: bool = False  # whether a dispatcher may turn a job away
+
+    @property
+    def tunable(self) -> dict[str, Key]:
+        return {name: key for name, key in self.keys.items() if key.tunable}
 
 
 def built_in(*reads: str, **facts: Any) -> Callable[[F], F]:

@@ -3,6 +3,7 @@
 from functools import cache
 
 from queuesim.policies import (  # noqa: F401  (each records its rules as it is imported)
+    dispatch_index,
     dispatchers,
     index_rule,
     lookup_rules,

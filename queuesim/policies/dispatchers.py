@@ -81,7 +81,9 @@ def least_work(state: DispatcherState) -> int:
 @built_in(
     *("queue", "backlog"),
     hook=DISPATCHER,
-    keys={"below": Key(tunable=(1, 100))},
+    keys={
+        "below": Key(tunable=lambda table, system: (1, 100 + 4 * system.widths.sum()), whole=True)
+    },
     fits=lambda params, queues: one_each(params, 1),
     shares_lines=True,
     rejects=True,

@@ -104,6 +104,15 @@ def staying(params: Floats, system: System, lead: float) -> Floats:
     return params
 
 
+def check_covers(params: Floats, system: System) -> None:
+    """Refuse params that were learned for other pools, and would leave a queue unserved."""
+    pools, rows = rows_of(params, len(system.queues))
+    for pool, queue in zip(*system.speeds.nonzero(), strict=True):
+        if queue not in rows[pools == min(pool, params[0] - 2), QUEUE]:
+            name = system.pools[pool].name
+            raise InputError(f"its index rule has no index for {system.names[queue]} at {name}")
+
+
 def _packed(pools: Ints, rows: Floats, count: int) -> Floats:
     starts = pools.searchsorted(np.arange(count + 1))
     return np.concatenate([len(starts) + rows.shape[1] * starts, rows.ravel()])

@@ -31,10 +31,14 @@ def fixed(state: ScalerState) -> float:
     return float(state.params[state.pool])
 
 
+def _windows(table: Table, system: System) -> tuple[float, float]:
+    return 0, 1800
+
+
 @built_in(
     *("pool", "load", "time", "memory"),
     hook=SCALER,
-    keys={"beta": Key(1, (-1, 4)), "window": Key(60, (0, 900), seconds=True)},
+    keys={"beta": Key(1, lambda table, system: (-1, 6)), "window": Key(60, _windows, seconds=True)},
     takes=("interval",),
     params=lambda table, system: system.throughputs,
     fits=lambda params, queues: len(params) > 2 and min(params[2:]) > 0,
@@ -53,6 +57,12 @@ def square_root(state: ScalerState) -> float:
     return float(servers + beta * math.sqrt(servers))
 
 
+def _targets(table: Table, system: System) -> tuple[float, float]:
+    """Of a utilisation, or of the jobs for each server, which may run many at once."""
+    at_once = max(min(pool.concurrency, 100) for pool in system.pools)
+    return 0.1, 10 * at_once if table.metric == "backlog" else 1
+
+
 def _histories(table: Table, system: System) -> list[float]:
     """Where each pool's part of the memory starts, and where the last ends."""
     return [0, *(system.counts + 2).cumsum()]
@@ -66,8 +76,8 @@ def _histories_fit(params: Sequence[float], queues: int) -> bool:
     *("pool", "count", "ready", "backlog", "utilisation", "time", "memory"),
     hook=SCALER,
     keys={
-        "target": Key(0.8, (0.1, 1)),
-        "window": Key(300, (0, 900), seconds=True),
+        "target": Key(0.8, _targets),
+        "window": Key(300, _windows, seconds=True),
         "metric": Key(0),  # 1 for the backlog
     },
     takes=("interval",),

@@ -1,47 +1,54 @@
 """How a scenario's lists of rules and its `mixtures` become policies."""
 
-import hashlib
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from itertools import product
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from queuesim.config.scenario import Scenario
 from queuesim.config.tables.rules import Entry
-from queuesim.errors import InputError
+from queuesim.errors import InputError, at
 from queuesim.model.system import System
 from queuesim.model.types import Floats, normalised
-from queuesim.policies.built_in import record_of
 from queuesim.policies.catalogue import built_ins
-from queuesim.policies.hooks import SCALER, Rule
-from queuesim.policies.policy import Decider, Mixture, Policy, rules_in
+from queuesim.policies.hooks import HOOKS, SCALER, Rule
+from queuesim.policies.policy import Decider, Mixture, Policy, hook_of, rules_in
 from queuesim.policies.schedulers import serve
-from queuesim.storage.policies import QueuePolicy, read_policy
 
 if TYPE_CHECKING:
     from queuesim.exact import Best
 
 _INTERVAL = 15  # seconds between the askings of a scaler, by default
+# The other decisions of each stored policy, which take the place of their lists.
+Brought = Mapping[str, Sequence[Decider]]
 
 
-def policies_of(lists: Sequence[Sequence[Decider]]) -> dict[str, Policy]:
+def policies_of(lists: Sequence[Sequence[Decider]], brought: Brought) -> dict[str, Policy]:
     """Every combination of the three lists, named by those that offer a choice."""
-    named = [i for i, each in enumerate(lists) if len(each) > 1] or [0]
-    names = [("+".join(parts[i].name for i in named), parts) for parts in product(*lists)]
-    if len(policies := {name: Policy(name, *parts) for name, parts in names}) < len(names):
-        raise InputError("two policies would have one name; rename the rules whose names hold a +")
+    named, policies = [i for i, each in enumerate(lists) if len(each) > 1], dict[str, Policy]()
+    for listed in product(*lists):
+        parts, replaced = list(listed), set[int]()
+        for i, part in enumerate(listed):
+            for other in () if i in replaced else brought.get(part.name, ()):
+                if (place := HOOKS.index(hook_of(other))) not in replaced:
+                    parts[place] = other
+                    replaced.add(place)
+        if any(listed[i] is not lists[i][0] for i in replaced):
+            continue
+        name = "+".join(parts[i].name for i in named if i not in replaced) or parts[0].name
+        if name in policies:
+            raise InputError(
+                "two policies would have one name; rename the rules whose names hold a +"
+            )
+        policies[name] = Policy(name, *parts)
     return policies
 
 
-def decider_of(entry: Entry, system: System, scenario: Scenario) -> Decider:
-    """`optimal` is not for here: it takes a solver."""
+def decider_of(entry: Entry, system: System, scenario: Scenario) -> Rule:
+    """Neither `optimal` nor a stored policy is for here."""
     kind, names, second = entry.kind, system.names, 1 / (scenario.unit or 1)
-    if is_stored(entry):
-        return replace(_stored(entry, system, scenario.folder), name=entry.label)
     interval = math.inf
     if entry.hook == SCALER and not entry.is_built_in("fixed"):
         interval = entry.number("interval") or _INTERVAL * second
@@ -61,14 +68,6 @@ def decider_of(entry: Entry, system: System, scenario: Scenario) -> Decider:
     return Rule(entry.label, function.__name__, function, params, memory, entry.hook, interval)
 
 
-def is_stored(entry: Entry) -> bool:
-    return isinstance(entry.function, QueuePolicy) or entry.file is not None
-
-
-def digest(policy: Decider, system: System) -> str:
-    return hashlib.sha256(repr(QueuePolicy(policy, system.names).document()).encode()).hexdigest()
-
-
 def optimal(
     system: System, discount: float | None, known: "Best | None"
 ) -> "tuple[Decider, Best | None]":
@@ -86,33 +85,27 @@ def optimal(
     return best.scheduler, best
 
 
-def mixture(name: str, given: Mapping[str, float], listed: Sequence[Decider]) -> Mixture:
+def mixture(
+    name: str, given: Mapping[str, float], listed: Sequence[Decider], brought: Brought
+) -> Mixture:
     weights, dwell = weights_of(given, [part.name for part in listed])
     parts = tuple(part for part, weight in zip(listed, weights, strict=True) if weight)
-    if len({rule.interval for part in parts for rule in rules_in(part)} - {math.inf}) > 1:
-        raise InputError(f"mixtures.{name}: its scalers must have the same interval")
+    with at(f"mixtures.{name}"):
+        check_mixable(parts, brought)
     return Mixture(name, parts, weights[weights > 0], dwell=dwell)
+
+
+def check_mixable(parts: Sequence[Decider], brought: Brought) -> None:
+    if len({rule.interval for part in parts for rule in rules_in(part)} - {math.inf}) > 1:
+        raise InputError("its scalers must have the same interval")
+    for part in parts:
+        for other in brought.get(part.name, ()):
+            raise InputError(
+                f"{part.name} has its own {hook_of(other).name}, and a mixture makes one decision"
+            )
 
 
 def weights_of(given: Mapping[str, float], parts: Sequence[str]) -> tuple[Floats, int]:
     """A fixed mixture's weight for every part, and its dwell."""
     weights = normalised([given.get(part, 0.0) for part in parts])
     return np.array(weights), int(given.get("dwell", 1))
-
-
-def _stored(entry: Entry, system: System, folder: Path) -> Decider:
-    stored, names = entry.function or read_policy(folder / str(entry.file)), system.names
-    if not isinstance(stored, QueuePolicy) or len(stored.queues) != len(names):
-        raise InputError(f"{entry.file or entry.label} is no policy for {len(names)} queues")
-    if stored.queues != names and set(stored.queues) == set(names):
-        order = ", ".join(stored.queues)
-        raise InputError(f"{entry.file or entry.label} needs the queues in the order {order}")
-    return _with_memory(stored.policy, system)
-
-
-def _with_memory(policy: Decider, system: System) -> Decider:
-    """A built-in scheduler may need more here than where it was stored."""
-    if not isinstance(policy, Rule):
-        return replace(policy, parts=tuple(_with_memory(part, system) for part in policy.parts))
-    record = record_of(policy)
-    return replace(policy, memory=max(policy.memory, record.memory(system) if record else 0))

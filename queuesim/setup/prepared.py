@@ -4,26 +4,28 @@ import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from functools import cached_property, reduce
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from queuesim.config.scenario import Scenario
-from queuesim.config.tables.rules import SchedulerEntry
+from queuesim.config.scenario import Scenario, all_entries
+from queuesim.config.tables.tuning import tuned_entries
 from queuesim.learners.problems.goal import Goal
 from queuesim.learners.problems.problem import Answer, Problem
-from queuesim.learners.problems.tunable import Tunable, of_index, of_params
+from queuesim.learners.problems.timing import Timing
+from queuesim.learners.problems.tunable import Tunable, joined
 from queuesim.learners.protocol import Learner
-from queuesim.model import capacity
+from queuesim.model import capacity, objective
 from queuesim.model.arrivals.recording import Recording
 from queuesim.model.streams import root
 from queuesim.model.system import System
 from queuesim.model.targets import Target
 from queuesim.model.types import Keys
 from queuesim.policies.built_in import record_of
-from queuesim.policies.hooks import SCHEDULER, Function, Hook, Rule
-from queuesim.policies.policy import Decider, Policy, rules_in
-from queuesim.setup.policies import decider_of
+from queuesim.policies.hooks import SCALER, SCHEDULER, Function, Hook
+from queuesim.policies.policy import Decider, Policy, hook_of, rules_in
+from queuesim.setup.tuning import tunable_of
 from queuesim.simulation.totals import Engine
 
 if TYPE_CHECKING:
@@ -65,29 +67,64 @@ class Setup:
     def policy_with(self, decider: Decider) -> Policy:
         """Named after it, and with the first of its list for each of the other decisions."""
         firsts = (listed[0] if listed else decider for listed in self.listed.values())
-        return Policy(decider.name, *firsts).with_decider(decider)
+        first = next(iter(self.policies.values()), None) or Policy(decider.name, *firsts)
+        return first.with_decider(decider, decider.name)
 
     @property
     def parts(self) -> list[Decider]:
-        """The schedulers that learners and the best mixture mix."""
-        over = self.scenario.learn and self.scenario.learn.over
-        return [policy for policy in self.schedulers if not over or policy.name in over]
+        """What learners and the best mixture mix: `over`, or the first list that has a choice."""
+        over = (self.scenario.learn and self.scenario.learn.over) or ()
+        named = [part for listed in self.listed.values() for part in listed if part.name in over]
+        choices = (list(listed) for listed in self.listed.values() if len(listed) > 1)
+        return named or next(choices, list(self.schedulers))
 
     def problem(self, key: Keys, name: str = "", judged: bool = False) -> Problem:
         """For the learner of that name. `judged` is the system that policies are judged on."""
         system, scenario = self.system if judged else self.training, self.scenario
+        tunable = self.tunables.get(name)
+        parts = self.parts if tunable is None else self.starting_schedulers
+        learned = [rule for rule, _ in tunable.rules] if tunable else parts
+        scalers = [each for each in learned if hook_of(each) == SCALER]
+        interval = min((self.policy_with(d).interval for d in scalers or learned), default=np.inf)
+        counts = interval < np.inf and objective.counts_servers(system)
         size = self.horizon / system.tick, scenario.simulate.replications
-        goal = Goal(scenario.discount, self.targets, *size, not system.continuous)
+        discount = None if counts else scenario.discount  # as `server_count` is a plain mean
         # A live system meets a timetable from its start, and only the learners' part of a log.
         sources = zip(system.sources, self.system.sources, strict=True)
         live = tuple(own if isinstance(own, Recording) else timed for own, timed in sources)
-        live_system = replace(system, sources=live)
+        return Problem(
+            key,
+            Goal(discount, self.targets, *size, not system.continuous, counts_servers=counts),
+            system,
+            parts,
+            self.open,
+            self.policy_with,
+            tunable,
+            replace(system, sources=live),
+            scenario.mdp,
+            Timing.of(system, interval, self.horizon),
+        )
 
-        def engine(system: System, decider: Decider) -> Engine:
-            return self.open(system, self.policy_with(decider))
+    @property
+    def starting_schedulers(self) -> list[Decider]:
+        """Those that the index rule starts from, and must not be worse than."""
+        return [part for part in self.parts if hook_of(part) == SCHEDULER] or list(self.schedulers)
 
-        tunable = self.tunable(name)
-        return Problem(key, goal, system, self.parts, engine, tunable, live_system, scenario.mdp)
+    @cached_property
+    def tunables(self) -> dict[str, Tunable]:
+        """The numbers of each learner that tunes."""
+        scenario, found = self.scenario, {}
+        entries = tuned_entries(all_entries(scenario), scenario.learn)
+        for name, learner in self.learners.items():
+            own = (entries[label] for label in learner._tuned())
+            parts = [tunable_of(e, self.training, scenario, self.starting_schedulers) for e in own]
+            if parts:
+                found[name] = tunable = joined(parts)
+                rules = (rule for rule, _ in tunable.rules)
+                policy = reduce(Policy.with_decider, rules, self.policy_with(tunable.rules[0][0]))
+                if any(rule.function in self.uncompiled for rule in policy.rules):
+                    found[name] = replace(tunable, slow=True)
+        return found
 
     def check_learners(self) -> None:
         """Refuse now a learner that needs more than this system offers."""
@@ -141,7 +178,9 @@ class Setup:
         if self.engine == "simpy":
             return self
         uncompiled = []
-        for rule in (r for listed in self.listed.values() for d in listed for r in rules_in(d)):
+        listed = [rule for each in self.listed.values() for d in each for rule in rules_in(d)]
+        brought = (rule for policy in self.policies.values() for rule in policy.rules)
+        for rule in dict.fromkeys([*listed, *brought]):
             if record_of(rule):
                 continue
             from queuesim.compiled.checking import CannotCompile, check_compiled
@@ -156,7 +195,7 @@ class Setup:
         return replace(self, uncompiled=tuple(uncompiled))
 
     def learned(self, name: str, answer: Answer) -> Policy:
-        return self.policy_with(self.problem(root(0), name).policy(name, answer))
+        return self.problem(root(0), name).policy(name, answer)
 
     def open(self, system: System, policy: Policy) -> Engine:
         slow = any(rule.function in self.uncompiled for rule in policy.rules)
@@ -167,17 +206,3 @@ class Setup:
         from queuesim.compiled.engine import CompiledEngine
 
         return CompiledEngine(system, policy)
-
-    def tunable(self, name: str) -> Tunable | None:
-        """The scheduler that the learner of this name tunes, if it tunes one."""
-        if name not in self.learners or (label := self.learners[name].tune) is None:
-            return None
-        entries = {entry.label: entry for entry in self.scenario.schedulers}
-        entry = entries.get(label) or SchedulerEntry.model_validate(label)
-        scheduler = decider_of(entry, self.system, self.scenario)
-        assert isinstance(scheduler, Rule)
-        if record_of(scheduler):
-            listed = [p for p in self.parts if isinstance(p, Rule) and record_of(p)]
-            return of_index(scheduler, self.training, listed)
-        ranges = None if entry.ranges is None else np.array(entry.ranges, np.float64)
-        return of_params(scheduler, ranges, scheduler.function in self.uncompiled)

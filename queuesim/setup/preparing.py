@@ -12,7 +12,7 @@ from queuesim.model.targets import targets_of
 from queuesim.policies.built_in import record_of
 from queuesim.policies.hooks import HOOKS
 from queuesim.policies.policy import Decider, depth, rules_in
-from queuesim.setup import policies
+from queuesim.setup import policies, stored
 from queuesim.setup.logs import notes_on_parts, read_logs
 from queuesim.setup.prepared import Setup
 from queuesim.setup.sizes import check_size
@@ -51,26 +51,31 @@ def prepare_queues(scenario: Scenario, engine: str = "auto", use: str = "this") 
     (learners, plugins), logs = _learners(scenario), read_logs(scenario)
     system, training, whole, horizon, warmup, replay = systems_of(scenario, logs)
     listed, inputs, optimum = {hook: list[Decider]() for hook in HOOKS}, dict(logs.digests), None
+    brought, notes = dict[str, list[Decider]](), [*logs.notes, *notes_on_parts(system, whole)]
     for hook, i, entry in [(h, *each) for h in HOOKS for each in enumerate(entries(scenario, h))]:
         with at(f"{hook.key}[{i}]"):
             if entry.is_built_in("optimal"):
                 decider, optimum = policies.optimal(system, scenario.discount, optimum)
                 decider = replace(decider, name=entry.label)
+            elif stored.is_stored(entry):
+                decider, *brought[entry.label] = own = stored.deciders_of(entry, system, scenario)
+                inputs[entry.label] = stored.digest(own)
+                notes += stored.notes(own, scenario)
             else:
                 decider = policies.decider_of(entry, system, scenario)
-            if depth(decider) >= limits.POLICY_DEPTH:
+            own = [decider, *brought.get(entry.label, ())]
+            if max(map(depth, own)) >= limits.POLICY_DEPTH:
                 raise InputError(f"mixtures are nested over {limits.POLICY_DEPTH - 1} deep")
         listed[hook].append(decider)
-        if policies.is_stored(entry):
-            inputs[entry.label] = policies.digest(decider, system)
-        for rule in rules_in(decider):
+        for rule in (rule for each in own for rule in rules_in(each)):
             if not record_of(rule):
                 plugins |= hashes(rule.name, rule.function)
     lists = [
-        own + [policies.mixture(*each, own) for each in mixtures_of(scenario, hook).items()]
+        own
+        + [policies.mixture(*each, own, brought) for each in mixtures_of(scenario, hook).items()]
         for hook, own in listed.items()
     ]
-    combined = policies.policies_of(lists)
+    combined = policies.policies_of(lists, brought)
     check_size(system, combined.values(), horizon, scenario.simulate.replications)
     setup = Setup(
         scenario=scenario,
@@ -82,7 +87,7 @@ def prepare_queues(scenario: Scenario, engine: str = "auto", use: str = "this") 
         learners=learners,
         plugins=plugins,
         inputs=inputs,
-        notes=(*logs.notes, *notes_on_parts(system, whole)),
+        notes=tuple(notes),
         system=system,
         training=training,
         whole=whole,
@@ -92,9 +97,11 @@ def prepare_queues(scenario: Scenario, engine: str = "auto", use: str = "this") 
         policies=combined,
         optimum=optimum,
     )
-    for name in learners:
-        with at("learn.tune"):
-            setup.tunable(name)  # which may be too large
+    with at("learn.tune"):
+        tunables = setup.tunables  # which may be too large
+    if learners.keys() - tunables.keys():
+        with at("learn.over"):
+            policies.check_mixable(setup.parts, brought if len(setup.parts) > 1 else {})
     return setup
 
 

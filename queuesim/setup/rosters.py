@@ -14,11 +14,12 @@ from queuesim.model.timebase import WEEK, Timebase
 from queuesim.model.types import Floats, Ints
 from queuesim.model.units import DAY
 from queuesim.setup.logs import Logs
+from queuesim.setup.stored import brings_scaler
 
 
 def rostered_pools(scenario: Scenario, logs: Logs) -> tuple[Pool, ...]:
     """The scenario's pools. Their files' digests and notes are added to `logs`."""
-    pools = list(pools_of(scenario))
+    pools = list(pools_of(scenario, brings_scaler(scenario)))
     for p, pool in enumerate(pools):
         if not isinstance(pool.count, int):
             with at(key := count_key(scenario, p)):

@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
 from queuesim import limits
 from queuesim.config.scenario import Scenario
 from queuesim.errors import InputError, at
+from queuesim.learners.problems.timing import follows_clock
 from queuesim.model.arrivals.processes import Bernoulli, Poisson
 from queuesim.model.arrivals.sources import Source
 from queuesim.model.arrivals.trace import Trace
@@ -50,12 +52,17 @@ def systems_of(scenario: Scenario, logs: Logs) -> Systems:
     # The start of a replay, or of a timetable that never repeats, is meant, and no transient.
     from_start = replay or any(each.period is None for each in timetables.values())
     from_start |= any(roster.period is None for roster in judged.rosters)
-    shifted: dict[str, Source] = {}
-    if scenario.discount is None:
-        shifted = {name: each.from_anytime(horizon) for name, each in timetables.items()}
+    trained: dict[str, Source] = dict(logs.trained)
+    if follows_clock(judged):
+        trained = {name: replace(log, replay=replay) for name, log in logs.trained.items()}
+    elif any(pool.max_count for pool in pools) and not simulate.block:
+        # A scaler follows the log's rise and fall, and short blocks would join them by jumps.
+        trained = {name: replace(log, block=log.length) for name, log in logs.trained.items()}
+    if scenario.discount is None and not follows_clock(judged):
+        trained |= {name: each.from_anytime(horizon) for name, each in timetables.items()}
     return Systems(
         judged,
-        system({**logs.trained, **shifted}),
+        system(trained),
         system(logs.whole),
         horizon,
         (simulate.warmup or 0) if from_start else simulate.warmup,

@@ -1,6 +1,7 @@
 """Policies as plain JSON. Loading runs no code."""
 
 import json
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,11 +15,21 @@ from queuesim.config.files import describe, read_text
 from queuesim.config.plugins import own_functions
 from queuesim.errors import InputError
 from queuesim.model.system import System
-from queuesim.model.types import Count, Dwell, Floats, Name, Number, Settings, Shares
+from queuesim.model.types import (
+    Count,
+    Dwell,
+    Floats,
+    Name,
+    NonNegative,
+    Number,
+    Positive,
+    Settings,
+    Shares,
+)
 from queuesim.policies.built_in import record_of
 from queuesim.policies.catalogue import built_ins
-from queuesim.policies.hooks import SCHEDULER, Rule
-from queuesim.policies.policy import Decider, Kind, Mixture
+from queuesim.policies.hooks import HOOKS, SCALER, SCHEDULER, Hook, Rule
+from queuesim.policies.policy import Decider, Kind, Mixture, Policy
 from queuesim.storage.manifest import MANIFEST, read_file, read_manifest
 
 FORMAT = 1
@@ -30,31 +41,47 @@ _BUILT_IN_UNLESS_SAID = (
 
 
 class Setting(Settings):
-    """What a policy's system told its schedulers, so that a caller need not."""
+    """What a policy's system told its rules, so that a caller need not."""
 
     channels: bool
-    counts: tuple[Annotated[Count, Field(ge=1)], ...]  # of each pool's servers
+    counts: tuple[Annotated[Count, Field(ge=1)], ...]  # the most servers of each pool
     rates: tuple[tuple[float, ...], ...]  # [pool, queue]
+    # Only with a dispatcher or a scaler:
+    speeds: tuple[tuple[NonNegative, ...], ...] | None = None  # [pool, queue]
+    min_counts: tuple[Count, ...] | None = None
+    unit: Positive | None = None  # the seconds in a unit of time
 
 
 @dataclass(eq=False)
 class QueuePolicy:
-    """A policy, and the queues that it was made for. Release 0.1 stored no `setting`."""
+    """A policy, and the queues that it was made for. Release 0.1 stored no `setting`.
 
-    policy: Decider
+    A file has the keys for a dispatcher and a scaler only if it needs them. Releases that lack
+    those decisions refuse the keys, and can still read the other files.
+    """
+
+    policy: Policy
     queues: list[str]
     setting: Setting | None = None
 
     @classmethod
-    def on(cls, system: System, policy: Decider) -> "QueuePolicy":
-        counts, rates = system.counts.tolist(), system.pool_rates.tolist()
-        return cls(
-            policy, system.names, Setting(channels=system.channels, counts=counts, rates=rates)
-        )
+    def on(cls, system: System, policy: Policy, unit: float | None = None) -> "QueuePolicy":
+        keys = {"counts": system.counts.tolist(), "rates": system.pool_rates.tolist()}
+        if policy.dispatches or policy.interval < math.inf:
+            least = [pool.min_count if pool.max_count else pool.most for pool in system.pools]
+            keys |= {"speeds": system.speeds.tolist(), "min_counts": least, "unit": unit}
+        return cls(policy, system.names, Setting(channels=system.channels, **keys))
 
     def document(self) -> dict[str, Any]:
-        setting = {"setting": self.setting.model_dump(mode="json")} if self.setting else {}
-        return {"format": FORMAT, "queues": self.queues, "policy": _encode(self.policy), **setting}
+        policy = self.policy
+        found = {"format": FORMAT, "queues": self.queues, "policy": encode(policy.scheduler)}
+        if policy.dispatches:
+            found["dispatcher"] = encode(policy.dispatcher)
+        if policy.interval < math.inf:
+            found["scaler"] = encode(policy.scaler)
+        if self.setting:
+            found["setting"] = self.setting.model_dump(mode="json", exclude_none=True)
+        return found
 
 
 @dataclass(eq=False)
@@ -95,24 +122,25 @@ def read_policy(
         if "controllers" in document:
             return _Controllers.model_validate(document).policy(controllers)
         stored = _Queues.model_validate(document)
-        return QueuePolicy(
-            stored.policy.decode(len(stored.queues)), list(stored.queues), stored.setting
-        )
+        return QueuePolicy(stored.decode(), list(stored.queues), stored.setting)
     except ValidationError as error:
         raise InputError(f"{path}: {describe(error, keys=document)}") from None
     except (ValueError, TypeError, OverflowError, RecursionError) as error:
         raise InputError(f"{path}: {error}") from None
 
 
-def _encode(policy: Decider) -> dict[str, Any]:
+def encode(policy: Decider) -> dict[str, Any]:
     if isinstance(policy, Rule):
-        rule = {"scheduler": policy.kind, "params": list(policy.params), "memory": policy.memory}
+        key = "scheduler" if policy.hook == SCHEDULER else "rule"
+        rule = {key: policy.kind, "params": list(policy.params), "memory": policy.memory}
+        if policy.interval < math.inf:
+            rule["interval"] = policy.interval
         return {"name": policy.name, **rule, "built_in": record_of(policy) is not None}
     return {
         "name": policy.name,
         "mixture": policy.kind,
         "dwell": policy.dwell,
-        "parts": [_encode(part) for part in policy.parts],
+        "parts": [encode(part) for part in policy.parts],
         "numbers": policy.numbers.tolist(),
     }
 
@@ -120,6 +148,8 @@ def _encode(policy: Decider) -> dict[str, Any]:
 class _Node(Settings):
     name: Name
     scheduler: Name | None = None
+    rule: Name | None = None  # in place of that, for a dispatcher or a scaler
+    interval: Positive | None = None
     params: tuple[Number, ...] = ()
     memory: Annotated[Count, Field(le=4 * limits.POOLS * limits.QUEUES)] = 1
     built_in: bool | None = None
@@ -128,10 +158,10 @@ class _Node(Settings):
     parts: Annotated[tuple["_Node", ...], Field(max_length=limits.SCHEDULERS + 1)] = ()
     numbers: Any = ()
 
-    def decode(self, queues: int, depth: int = 0) -> Decider:
+    def decode(self, hook: Hook, queues: int, depth: int = 0) -> Decider:
         """Compiled code trusts what this lets through."""
-        if self.scheduler is not None:
-            return self._scheduler(self.scheduler, queues)
+        if kind := self.scheduler or self.rule:
+            return self._rule(hook, kind, queues)
         if depth >= limits.POLICY_DEPTH:
             raise InputError(f"mixtures are nested over {limits.POLICY_DEPTH} deep")
         numbers = np.array(self.numbers, np.float64)
@@ -144,27 +174,35 @@ class _Node(Settings):
             sound = (numbers >= 0).all() and np.allclose(numbers.sum(axis=-1), 1)
         if not sound:
             raise InputError(f"the numbers of '{self.name}' do not fit a {self.mixture} mixture")
-        parts = tuple(part.decode(queues, depth + 1) for part in self.parts)
+        parts = tuple(part.decode(hook, queues, depth + 1) for part in self.parts)
         return Mixture(self.name, parts, numbers, self.mixture, self.dwell)
 
-    def _scheduler(self, kind: str, queues: int) -> Rule:
-        if not (kind in _BUILT_IN_UNLESS_SAID if self.built_in is None else self.built_in):
-            if kind not in own_functions(SCHEDULER):
-                raise InputError(f"the scheduler '{kind}' is not built in; load its plug-in first")
+    def _rule(self, hook: Hook, kind: str, queues: int) -> Rule:
+        built_in = kind in _BUILT_IN_UNLESS_SAID if self.built_in is None else self.built_in
+        if (hook == SCALER and not (built_in and kind == "fixed")) != bool(self.interval):
+            raise InputError(f"'{self.name}' must have an interval if, and only if, it scales")
+        numbers = self.params, self.memory, hook, self.interval or math.inf
+        if not built_in:
+            if kind not in own_functions(hook):
+                raise InputError(
+                    f"the {hook.name} '{kind}' is not built in; load its plug-in first"
+                )
             if self.memory > limits.MEMORY:
                 raise InputError(f"the memory of '{self.name}' is over {limits.MEMORY:,}")
-            return Rule(self.name, kind, own_functions(SCHEDULER)[kind], self.params, self.memory)
-        if (record := built_ins().get(kind)) is None:
-            raise InputError(f"the scheduler '{kind}' needs a newer queuesim")
+            return Rule(self.name, kind, own_functions(hook)[kind], *numbers)
+        if (record := built_ins(hook).get(kind)) is None:
+            raise InputError(f"the {hook.name} '{kind}' needs a newer queuesim")
         if not record.fits(self.params, queues) or ("memory" in record.reads and not self.memory):
             raise InputError(f"the params of '{self.name}' do not fit {kind} on {queues} queues")
-        return Rule(self.name, kind, record.function, self.params, self.memory)
+        return Rule(self.name, kind, record.function, *numbers)
 
 
 class _Queues(Settings):
     format: Literal[1]
     queues: Annotated[tuple[Name, ...], Field(min_length=1)]
     policy: _Node
+    dispatcher: _Node | None = None
+    scaler: _Node | None = None
     setting: Setting | None = None
 
     @model_validator(mode="after")
@@ -172,7 +210,18 @@ class _Queues(Settings):
         rates, counts = (self.setting.rates, self.setting.counts) if self.setting else ((), ())
         if list(map(len, rates)) != [len(self.queues)] * len(counts):
             raise ValueError("setting: needs a count and a rate for each queue, for every pool")
+        if self.dispatcher or self.scaler:
+            setting = self.setting
+            speeds, least = (setting.speeds, setting.min_counts) if setting else (None, None)
+            shapes = list(map(len, speeds or ())), len(least or ())
+            if not counts or shapes != (list(map(len, rates)), len(counts)):
+                raise ValueError("setting: needs speeds and min_counts for every pool")
         return self
+
+    def decode(self) -> Policy:
+        nodes = zip(HOOKS, [self.policy, self.dispatcher, self.scaler], strict=True)
+        deciders = {hook.name: node.decode(hook, len(self.queues)) for hook, node in nodes if node}
+        return Policy(self.policy.name, **deciders)
 
 
 class _Controllers(Settings):

@@ -14,7 +14,7 @@ from queuesim.storage.policies import QueuePolicy
 def stored(tmp_path):
     def store(entry, **keys):
         setup = prepare_queues(scenario((0.1, 0.1), [entry], **keys))
-        document = QueuePolicy.on(setup.system, setup.schedulers[0]).document()
+        document = QueuePolicy.on(setup.system, next(iter(setup.policies.values()))).document()
         (tmp_path / "p.json").write_text(json.dumps(document))
         return queuesim.load_policy(tmp_path / "p.json")
 

@@ -92,7 +92,7 @@ def test_the_answer_is_stored_and_can_be_called(tmp_path):
     assert learning["weights"] is None
     assert policies["learned"]["cost"]["high"] < policies["favour"]["cost"]["low"]
     policy = queuesim.load_policy(tmp_path)
-    assert list(policy.policy.params) == learning["params"]
+    assert list(policy.policy.scheduler.params) == learning["params"]
     assert policy([9, 1]) == 1
 
 

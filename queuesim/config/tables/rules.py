@@ -3,11 +3,19 @@
 from collections.abc import Callable
 from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import Field, ValidationInfo, field_validator, model_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from queuesim import limits
+from queuesim.config.files import describe
 from queuesim.config.plugins import own_functions
-from queuesim.errors import InputError, suggest
+from queuesim.errors import InputError, at, suggest
 from queuesim.model.types import (
     Count,
     File,
@@ -18,9 +26,11 @@ from queuesim.model.types import (
     Settings,
     normalised,
 )
-from queuesim.model.units import PositiveTime, Time
+from queuesim.model.units import PositiveTime, Time, in_units
 from queuesim.policies.catalogue import built_ins
 from queuesim.policies.hooks import DISPATCHER, SCALER, SCHEDULER, Function, Hook
+
+Bound = Annotated[Number, BeforeValidator(in_units)]  # of a range, which may be of a time
 
 
 def kinds(hook: Hook) -> dict[str, str]:
@@ -41,7 +51,7 @@ class Entry(Settings):
     name: Name | None = None
     file: File | None = None
     params: tuple[Number, ...] | None = None
-    ranges: tuple[tuple[Number, Number], ...] | None = None
+    ranges: tuple[tuple[Bound, Bound], ...] | None = None
     memory: Annotated[Count, Field(le=limits.MEMORY)] | None = None
     function: Callable[..., Any] | None = Field(default=None, exclude=True)
 
@@ -77,8 +87,27 @@ class Entry(Settings):
             raise InputError(f"{self.kind} needs the key {missing.pop()}")
         if extra := sorted(given - needed - optional):
             raise InputError(f"{self.kind} takes no key {extra[0]}")
-        if self.ranges is not None and self.own_rule:
-            _check_ranges(self.params or (), self.ranges)
+        if self.ranges is not None:
+            _check_ranges(self.ranges, self._starts())
+            if not self.own_rule:
+                self._check_bounds(queues, time)
+
+    def _starts(self) -> dict[str, float | None]:
+        """The numbers that `ranges` are for, by name, as far as the table gives them."""
+        if self.own_rule:
+            return {f"params[{i}]": start for i, start in enumerate(self.params or ())}
+        return {key: self.number(key) for key in built_ins(self.hook)[self.kind].tunable}
+
+    def _check_bounds(self, queues: list[str], time: str) -> None:
+        """Each must be a value that its key could have."""
+        table = self.model_dump(exclude_none=True, exclude={"ranges"})
+        for bounds in zip(*self.ranges or (), strict=True):
+            keys = table | dict(zip(self._starts(), bounds, strict=True))
+            with at("ranges"):
+                try:
+                    self.model_validate(keys).check(queues, time)
+                except ValidationError as error:
+                    raise InputError(describe(error, keys=keys)) from None
 
     def _keys(self, queues: list[str], time: str) -> tuple[set[str], set[str]]:
         """Those that its kind needs, and those that it may have."""
@@ -95,7 +124,7 @@ class Entry(Settings):
         if time == "slotted" and not record.slotted:
             raise InputError(f'{self.kind} needs time = "continuous"; in slots, all sizes are 1')
         needed = {name for name, key in record.keys.items() if key.default is None}
-        tunable = {"ranges"} if any(key.tunable for key in record.keys.values()) else set()
+        tunable = {"ranges"} if record.tunable else set()
         return needed.union(record.needs), tunable.union(record.keys, record.takes)
 
     def _other_kinds(self, queues: list[str]) -> list[str]:
@@ -155,17 +184,18 @@ class ScalerEntry(Entry):
             raise InputError(f"target is a utilisation, from 0 to 1, not {self.target:g}")
 
 
-def _check_ranges(params: tuple[float, ...], ranges: tuple[tuple[float, float], ...]) -> None:
-    if len(ranges) != len(params):
+def _check_ranges(ranges: tuple[tuple[float, float], ...], starts: dict[str, float | None]) -> None:
+    if len(ranges) != len(starts):
+        each = "params" if "params[0]" in starts or not starts else " and ".join(starts)
         raise InputError(
-            f"ranges needs a pair [low, high] for each of params, and has {len(ranges)} "
-            f"for {len(params)}"
+            f"ranges needs a pair [low, high] for each of {each}, and has {len(ranges)} "
+            f"for {len(starts)}"
         )
-    for i, (start, (low, high)) in enumerate(zip(params, ranges, strict=True)):
+    for i, ((name, start), (low, high)) in enumerate(zip(starts.items(), ranges, strict=True)):
         if not 0 <= high - low < 1e300:
             cause = "give the lower bound first" if high < low else "that is too wide"
             raise InputError(f"ranges[{i}] is from {low:g} to {high:g}; {cause}")
-        if not low <= start <= high:
+        if start is not None and not low <= start <= high:
             raise InputError(
-                f"params[{i}] is {start:g}, which is outside its ranges, {low:g} to {high:g}"
+                f"{name} is {start:g}, which is outside its ranges, {low:g} to {high:g}"
             )

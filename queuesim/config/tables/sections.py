@@ -48,7 +48,7 @@ class Method(Settings):
         learner = find_learner(given := table.get("method", "spsa"))
         if table.get("tune") and (learner.needs != "rollouts" or method_name(learner) == "spge"):
             raise ValueError(
-                f"tune: {method_name(learner)} cannot tune a scheduler's params; "
+                f"tune: {method_name(learner)} cannot tune a rule's params; "
                 'leave method out, or set it to "spsa"'
             )
         cls.refuse_unknown(table, [*cls.model_fields, *learner.model_fields])
@@ -65,7 +65,7 @@ class Method(Settings):
 
 class Learn(Method):
     trials: Annotated[Count, Field(ge=1, le=limits.TRIALS)] = 1
-    over: Annotated[tuple[Name, ...], Field(min_length=1)] | None = None  # all the schedulers
+    over: Annotated[tuple[Name, ...], Field(min_length=1)] | None = None  # all of one list
     holdout: Annotated[Positive, Field(lt=1)] = 0.3  # the end of a trace, kept for judging
     compare: Annotated[tuple[Method, ...], Field(max_length=20)] = ()
 

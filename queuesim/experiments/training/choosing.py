@@ -16,6 +16,7 @@ from queuesim.experiments.training.trials import Trial
 from queuesim.findings import number
 from queuesim.learners.problems.goal import Outcome
 from queuesim.learners.problems.problem import NO_QUEUES, Answer, Problem
+from queuesim.learners.spsa import BUDGET
 from queuesim.model import objective
 
 REPLICATIONS = 16
@@ -99,8 +100,12 @@ class Checks:
     def __init__(self, problem: Problem, budget: int | None = None, brief: bool = False) -> None:
         """`brief` takes rollouts no longer than is needed to rank trials."""
         self.problem = problem
-        self.brief = problem.episode or 4 * max(1000, math.ceil(10 * problem.system.time_scale))
-        share = (budget or 0) // (20 * REPLICATIONS)
+        scale, timing = problem.system.time_scale, problem.timing
+        # Of a long period, the replications between them meet every part.
+        slow = min(40 * scale, max(2**18, min(2 * scale, _LONGEST)))
+        cycles = min(2 * timing.cycle + timing.settling, timing.affordable / REPLICATIONS)
+        self.brief = problem.episode or math.ceil(max(4000, slow, cycles))
+        share = (budget or BUDGET) // (20 * REPLICATIONS)
         span = 0 if brief else min(max(problem.goal.span, share), 100_000)
         self.usual = max(self.brief, int(span))
         # The longest rollouts, for buffers that are filling and for a close call.
@@ -194,6 +199,7 @@ class Checks:
         length = max(self._outcomes[id(one)][1].keys() & self._outcomes[id(other)][1].keys())
         found = [self.outcome(each, length) for each in (one, other)]
         score, sign = ("reward", -1) if self.problem.system is NO_QUEUES else ("cost", 1)
+        score = "server count" if self.problem.goal.counts_servers else score
         costs = " against ".join(number(sign * each.cost.mean()) for each in found)
         misses = [bool((each.ratios()[:, 0] > 1).any()) for each in found]
         whose = ["", "; the first misses a target", "; the second misses a target"]

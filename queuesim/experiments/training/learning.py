@@ -131,7 +131,8 @@ def _scorer(
 def _could_shed(setup: Setup) -> bool:
     """Whether a policy could lower the cost by losing jobs."""
     system = setup.training
-    loses = not system.unbuffered.all() or any(system.patiences)
+    loses = not system.unbuffered.all() or any(system.patiences) or system.clients
+    loses |= any(policy.dispatches for policy in setup.policies.values())  # which may reject
     return bool(setup.scenario.queues) and loses and objective.loss_is_free(system, setup.targets)
 
 

@@ -174,9 +174,15 @@ class Timetable(Phased):
         return self
 
     def from_anytime(self, horizon: float) -> Self:
-        """A copy whose replications each start at a random time, so that short ones see it all."""
-        copy = self.model_copy()
-        copy._anytime = self.period or horizon
+        """A copy whose replications each start at a random time, so that short ones see it all.
+
+        One that does not repeat starts again at the horizon, past which no run looks.
+        """
+        period = self.period or horizon
+        steps = sum(start < period for start in self.starts)
+        keys = {"rates": self.rates[:steps], "starts": self.starts[:steps], "period": period}
+        copy = self.model_copy(update=keys)
+        copy._anytime = period
         return copy
 
     def scaled(self, factor: float) -> Self:
