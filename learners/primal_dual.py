@@ -39,7 +39,12 @@ class PrimalDual:
         return lambda points: self._values(points, length)
 
     def compared(self, points: Floats, replications: int, slots: float) -> list[Outcome]:
-        """On the same fresh numbers, sharing out the slots."""
+        """On the same fresh numbers, sharing out the slots.
+
+        A rollout that ends before a scaler has settled flatters it, so fewer are made instead.
+        """
+        affordable = int(slots / len(points) / (4 * self.rollouts.timing.settling or 1))
+        replications = min(replications, max(affordable, 2))
         length = max(int(slots / len(points) / replications), 1)
         return self.rollouts.compared(self.numbers(points), replications, length)
 
@@ -61,7 +66,8 @@ class PrimalDual:
         """One long run gives the levels at `point`. Short ones, on common numbers, give changes."""
         (level,) = self.compared(point[None], 32, _LEVEL * slots)
         measured = max((1 - WARM_UP) * _LEVEL * slots, 1)
-        margins = self.goal.margins(self.goal.variances(level, measured / 32), measured)
+        variances = self.goal.variances(level, measured / len(level.cost))
+        margins = self.goal.margins(variances, measured)
         worst = (self.goal.excess(level.ratios()) + margins).argmax()
         slope = self._slopes[worst]
         safer = -slope * self._reach / (np.sqrt((slope**2).sum()) or 1)

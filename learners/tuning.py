@@ -177,6 +177,6 @@ def _polished(
         found = prices.compared(points, 12, slots / 2)
         costs = np.array([each.cost for each in found])
         changes = costs - costs[0]
-        bounds = changes.mean(axis=1) + 2 * changes.std(axis=1, ddof=1) / 12**0.5
+        bounds = changes.mean(axis=1) + 2 * changes.std(axis=1, ddof=1) / costs.shape[1] ** 0.5
         point = points[np.lexsort([bounds, [prices.goal.missed(each) for each in found]])[0]]
     return point
