@@ -94,7 +94,7 @@ def test_where_it_cannot_run_whole_it_is_refused(store, keys, cause):
 
 def test_the_solver_refuses_it(store):
     policy = store(fleet(dispatchers=["fewest_jobs"], server={"count": 4}))
-    with pytest.raises(queuesim.InputError, match="dispatcher.* no exact model"):
+    with pytest.raises(queuesim.InputError, match=r"dispatcher.* no exact model"):
         queuesim.solve(fleet(schedulers=[policy], server={"count": 4}))
 
 
