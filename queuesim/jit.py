@@ -53,7 +53,14 @@ def lean_kernel(function: F) -> F:
     return cast(F, _Kernel(function, _nrt=False))
 
 
-def compiled(function: Callable[..., Any], cache: bool = True, **options: Any) -> Any:
+def event_kernel(function: F) -> F:
+    """A lean kernel that handles one event at a time, and has no long loops."""
+    return cast(F, _Kernel(function, _nrt=False, unroll=False))
+
+
+def compiled(
+    function: Callable[..., Any], cache: bool = True, unroll: bool = True, **options: Any
+) -> Any:
     """The Numba dispatcher of a function."""
     from numba.extending import register_jitable
 
@@ -66,6 +73,8 @@ def compiled(function: Callable[..., Any], cache: bool = True, **options: Any) -
         register_jitable(error_model="numpy", forceinline=True, pipeline_class=pipeline)(callee)
     options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, **options}
     digest = fingerprint((function, options))
+    if not unroll:
+        options["pipeline_class"] = numba_internals.Branching
     # Machine code is linked by name, so two versions of a function must not share one.
     function.__qualname__ = f"{function.__name__}_{digest[:16]}"
     dispatcher = numba_internals.dispatcher(function, **options)

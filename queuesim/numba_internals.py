@@ -19,6 +19,8 @@ from typing import Any
 
 import numba
 import numpy as np
+from llvmlite import binding
+from llvmlite import ir as llvm
 from numba.core import ir
 from numba.core.caching import NullCache
 from numba.core.codegen import JITCodeLibrary
@@ -95,6 +97,7 @@ class _Part(JITCodeLibrary):  # type: ignore[misc]
     def add_ir_module(self, module: Any) -> None:
         for function in () if self.inlined else module.functions:
             function.attributes.discard("alwaysinline")
+        _keep_apart(module)
         super().add_ir_module(module)
 
     def _optimize_functions(self, module: Any) -> None:
@@ -109,6 +112,49 @@ class _Part(JITCodeLibrary):  # type: ignore[misc]
 
     def _finalize_final_module(self) -> None:
         self._finalized = True
+
+
+def _keep_apart(module: Any) -> None:
+    """Tell LLVM that no two fields of records overlap, nor arrays of two types, as C does.
+
+    Otherwise it must read every field afresh after each write.
+    """
+    root, zero = module.add_metadata(["queuesim"]), llvm.IntType(64)(0)
+    for access in (i for f in module.functions for block in f.blocks for i in block.instructions):
+        if access.opname in ("load", "store") and (place := _place(access.operands[-1])):
+            kind = module.add_metadata([place, root, zero])
+            access.set_metadata("tbaa", module.add_metadata([kind, kind, zero]))
+
+
+def _place(pointer: Any) -> str | None:
+    """The field or the type of array that a pointer is into, by the way that Numba forms each."""
+    if isinstance(pointer, llvm.GEPInstr):
+        scalar = not isinstance(pointer.type.pointee, llvm.Aggregate)
+        return str(pointer.type.pointee) if scalar and len(pointer.indices) == 1 else None
+    if isinstance(pointer, llvm.CastInstr) and isinstance(at := pointer.operands[0], llvm.GEPInstr):
+        record, offset = at.pointer.type.pointee, at.indices[-1]
+        if isinstance(record, llvm.ArrayType) and isinstance(offset, llvm.Constant):
+            return f"{record} + {offset.constant}"
+    return None
+
+
+class Branching(Compiler):  # type: ignore[misc]
+    """A pipeline for a kernel whose loops mostly go round once, so that unrolling slows them."""
+
+    def define_pipelines(self) -> Any:
+        self.state.library = _Rolled(
+            self.state.targetctx.codegen(), self.state.func_id.func_qualname
+        )
+        self.state.library.enable_object_caching()
+        return super().define_pipelines()
+
+
+class _Rolled(JITCodeLibrary):  # type: ignore[misc]
+    def _optimize_final_module(self) -> None:
+        options = binding.create_pipeline_tuning_options(speed_level=3)
+        options.loop_unrolling = options.loop_vectorization = options.loop_interleaving = False
+        builder = binding.create_pass_builder(self._codegen._tm, options)
+        builder.getModulePassManager().run(self._final_module, builder)
 
 
 class StrictDivision(CompilerBase):  # type: ignore[misc]

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from queuesim.jit import helper
+from queuesim.simulation.accounts import set_clock
 from queuesim.simulation.events import ARRIVAL
 
 
@@ -51,5 +52,6 @@ def pop_instant(sim: Any) -> int:
         # The clock takes an arrival's exact time, so that rounding does not pile up.
         now = time if sim.events[timer].kind == ARRIVAL else now
         set_leaf(timers, 0, leaves, timer, np.inf)
-    sim.now, sim.last = now, last
+    sim.last = last
+    set_clock(sim, now)
     return count

@@ -7,7 +7,7 @@ import numpy as np
 from queuesim.compiled.intrinsics import call, stretch
 from queuesim.compiled.tree import RULE, part_drawn
 from queuesim.jit import helper, subroutine
-from queuesim.model.durations import Durations, duration
+from queuesim.model.durations import Durations, duration, exponential
 from queuesim.model.streams import uniform
 
 
@@ -15,6 +15,13 @@ from queuesim.model.streams import uniform
 def draw(sim: Any, which: Any, key: Any, position: int) -> Any:
     durations = Durations(sim.distribution_starts, sim.distribution_numbers)
     return duration(durations, which, key, position)
+
+
+@helper
+def draw_size(sim: Any, queue: Any, number: int) -> Any:
+    if queue.exponential_mean:  # the usual case is worth its own line
+        return exponential(queue.exponential_mean, queue.size_key, number)
+    return draw(sim, queue.number, queue.size_key, number) if sim.continuous else 1.0
 
 
 @subroutine

@@ -32,7 +32,7 @@ _QUEUE_KEYS = {"size_key": streams.SERVICE, "waste_key": streams.WASTE, "route_k
 _QUEUE_KEYS |= {"patience_key": streams.PATIENCE, "backoff_key": streams.BACKOFF}
 _POOL_KEYS = {"move_key": streams.SWITCH, "uptime_key": streams.UPTIME}
 _POOL_KEYS |= {"repair_key": streams.REPAIR}
-_SCALARS = records.SIM.itemsize // 8 - len(TABLES) * records.TABLE_WORDS  # words, before the tables
+_SCALARS = records.SIM.itemsize // 8 - 2 * len(TABLES)  # words, before the tables
 
 
 class GeneralBatch(Batch):
@@ -99,12 +99,9 @@ class GeneralBatch(Batch):
 
     def by_server(self) -> ServerTotals:
         servers = self.tables["servers"]
-        span, share = (
-            self.time - servers["since"],
-            self.tables["pools"]["share"][0][servers["pool"]],
-        )
-        duty = servers["duty"] + servers["ready"] * (span if self.sims["fleet"][0] else self.time)
-        busy = (servers["busy"] + servers["used"] * span) * share
+        share = self.tables["pools"]["share"][0][servers["pool"]]
+        duty = servers["duty"] + servers["ready"] * (self.time - servers["since"])
+        busy = (servers["used"] * self.time - servers["busy_offset"]) * share
         return ServerTotals(busy.T, duty.T, servers["served"].T * 1.0)
 
     def present(self) -> Iterator[Present]:
@@ -123,15 +120,13 @@ class GeneralBatch(Batch):
                 yield Present(q, replication, *attempts, ages[own], waited[own])
 
     def _bind(self, **tables: Any) -> None:
-        """Point each replication's record at these tables. Numba reads seven words as an array."""
+        """Point each replication's record at these tables."""
         for name, table in tables.items():
             assert (table.dtype, table.flags.c_contiguous) == (TABLES[name], True), name
             self.tables[name], size = table, table.shape[-1]
-            first = _SCALARS + list(TABLES).index(name) * records.TABLE_WORDS
-            words = self._words[:, first : first + records.TABLE_WORDS]
-            words[:] = 0, 0, size, table.itemsize, table.ctypes.data, size, table.itemsize
-            if table.ndim > 1:
-                words[:, 4] += size * table.itemsize * np.arange(len(table))
+            steps = np.arange(len(table)) if table.ndim > 1 else 0
+            self.sims[name][:, 0] = table.ctypes.data + size * table.itemsize * steps
+            self.sims[name][:, 1] = size
 
     def _set_keys(self) -> None:
         keys, tables = self.keys[:, None], self.tables

@@ -43,16 +43,30 @@ def discard(sim: Any, job: Any) -> None:
 
 @helper
 def add(sim: Any, line: Any, job: Any) -> None:
-    """In a list, a job that is not the newest is near the head."""
-    line.length += 1
     if line.ranked:
+        line.length += 1
         line.head = push(sim, BY_RANK, line.head, job)
-        return
-    before, after = line.tail, np.uint32(0)
-    if sim.jobs[before].order > job.order:
-        before, after = np.uint32(0), line.head
-        while sim.jobs[after].order < job.order:
-            before, after = after, sim.jobs[after].links[NEXT]
+    elif sim.jobs[line.tail].order < job.order:
+        append(sim, line, job)
+    else:
+        _insert(sim, line, job)
+
+
+@helper
+def append(sim: Any, line: Any, job: Any) -> None:
+    line.length += 1
+    job.links[NEXT] = 0
+    _link(sim, line, line.tail, job.index)
+    line.tail = job.index
+
+
+@subroutine
+def _insert(sim: Any, line: Any, job: Any) -> None:
+    """A job that is not the newest was put back, and so belongs near the head."""
+    line.length += 1
+    before, after = np.uint32(0), line.head
+    while sim.jobs[after].order < job.order:
+        before, after = after, sim.jobs[after].links[NEXT]
     _link(sim, line, before, job.index)
     _link(sim, line, job.index, after)
 

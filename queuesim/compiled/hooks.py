@@ -102,7 +102,9 @@ def forget(rule: Rule) -> None:
 
 def addressed(function: Any, pointer: Any, cache: bool) -> tuple[int, Any]:
     """Where `function(pointer, index)` is, once compiled, and what keeps it there."""
-    dispatcher = compiled(function, cache=cache, _nrt=False, no_cpython_wrapper=True)
+    dispatcher = compiled(
+        function, cache, pointer != sim_type() or not cache, _nrt=False, no_cpython_wrapper=True
+    )
     with warnings.catch_warnings(action="ignore"):
         dispatcher.compile((pointer, numba.int64))
     return numba_internals.address(dispatcher, (pointer, numba.int64)), dispatcher

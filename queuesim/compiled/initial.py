@@ -9,7 +9,7 @@ import numpy as np
 from queuesim.compiled import records
 from queuesim.compiled.records import NOBODY, SHARED_LINES
 from queuesim.compiled.tree import RULE, Tree
-from queuesim.model.durations import Duration, pack
+from queuesim.model.durations import Duration, Exponential, pack
 from queuesim.model.system import System, as_duration
 from queuesim.model.types import Floats
 from queuesim.policies.hooks import DISPATCHER, SCHEDULER
@@ -81,6 +81,8 @@ class InitialState:
         for q, (record, queue) in enumerate(zip(queues, system.queues, strict=True)):
             record["patience"] = self._place(system.patiences[q])
             record["backoff"] = self._place(system.backoffs[q])
+            if system.continuous and isinstance(size := system.services[q], Exponential):
+                record["exponential_mean"] = size.mean
             record["factor"] = queue.retry.factor if queue.retry else 1
             self._list(record, "pools", np.flatnonzero(system.speeds[:, q]))
             self._list(record, "rivals", system.rivals[q])
@@ -112,6 +114,7 @@ class InitialState:
             record["startup"], record["min_count"] = pool.startup, pool.min_count
             record["resumes"] = pool.on_failure == "resume"
             record["first_queue"], record["last_queue"] = np.flatnonzero(serves)[[0, -1]]
+            record["no_choice"] = serves.sum() == 1 and not system.channels
             self._list(record, "queues", np.flatnonzero(serves))
             if pool.preemptive and pool.most == 1 and simple[serves].all():
                 record["in_place"] = queues["in_place"][serves] = True

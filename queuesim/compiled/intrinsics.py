@@ -8,8 +8,8 @@ from typing import Any
 import numba
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, register_model
-from numba.np.arrayobj import populate_array
+from numba.extending import intrinsic, lower_getattr_generic, models, register_model
+from numba.np.arrayobj import populate_array, record_getattr
 
 from queuesim.compiled.records import SIM, TABLES
 
@@ -30,7 +30,25 @@ class SimType(types.Record):  # type: ignore[misc]
         self.name = f"Sim({hashlib.sha256(str(self).encode()).hexdigest()[:16]})"
 
 
+def _field_of_sim(context: Any, builder: Any, sim: Any, value: Any, name: str) -> Any:
+    if name not in TABLES:
+        return record_getattr(context, builder, sim, value, name)
+    words = []
+    for word in range(2):
+        place = cgutils.get_record_member(
+            builder, value, sim.offset(name) + 8 * word, cgutils.intp_t
+        )
+        words.append(builder.load(place))
+        words[-1].set_metadata("invariant.load", builder.module.add_metadata([]))  # within a call
+    table = context.make_array(sim.typeof(name))(context, builder)
+    step = cgutils.intp_t(TABLES[name].itemsize)
+    data = builder.inttoptr(words[0], table.data.type)
+    populate_array(table, data, [words[1]], [step], itemsize=step, meminfo=None)
+    return table._getvalue()
+
+
 register_model(SimType)(models.RecordModel)
+lower_getattr_generic(SimType)(_field_of_sim)
 
 
 @cache

@@ -5,7 +5,7 @@ from typing import Any, Final
 import numpy as np
 
 from queuesim.compiled.calendar import set_timer
-from queuesim.compiled.draws import ask, draw, draw_rule
+from queuesim.compiled.draws import ask, draw, draw_rule, draw_size
 from queuesim.compiled.heaps import add, discard, drop, has_room, new_job
 from queuesim.compiled.lines import (
     count_backlog,
@@ -20,7 +20,7 @@ from queuesim.compiled.records import BACKING_OFF, FINISHED, RETRYING, RUNNING
 from queuesim.jit import helper, subroutine
 from queuesim.model.streams import repeated, uniform
 from queuesim.policies.hooks import REJECT, SHARED
-from queuesim.simulation.accounts import loss_weight, settle_queue
+from queuesim.simulation.accounts import change_retrying, change_serving_gone, loss_weight
 from queuesim.simulation.events import ARRIVAL, RETRY, START
 from queuesim.simulation.intervals import ABANDONED, DROPPED, SERVED, count_ending
 from queuesim.simulation.totals import place_of
@@ -75,8 +75,7 @@ def on_retry(sim: Any, orders: int) -> None:
             break
         queue = sim.queues[job.queue]
         drop(sim, line, job)
-        settle_queue(sim, queue, sim.now)
-        queue.retrying -= 1
+        change_retrying(sim, queue, -1)
         queue.retries += 1
         sim.retries += 1
         job.waited += sim.now - job.joined
@@ -100,10 +99,9 @@ def on_impatience(sim: Any, job: Any) -> None:
     sim.jobs[index] = job
     attempt.index, attempt.due = index, np.inf
     lose(sim, attempt, True)
-    settle_queue(sim, queue, sim.now)
     job.gone = True
     queue.gone += 1
-    queue.serving_gone += job.status == RUNNING
+    change_serving_gone(sim, queue, int(job.status == RUNNING))
     watch(sim, job, True)
 
 
@@ -122,11 +120,11 @@ def offer(sim: Any, job: Any, queue: Any) -> None:
     job.queue, job.number, job.retries, job.dispatches = queue.number, queue.offered, 0, 0
     queue.offered += 1
     if np.isnan(job.size):
-        job.size = draw(sim, queue.number, queue.size_key, job.number) if sim.continuous else 1.0
+        job.size = draw_size(sim, queue, job.number)
     join(sim, job)
 
 
-@subroutine
+@helper
 def join(sim: Any, job: Any) -> None:
     queue = sim.queues[job.queue]
     queue.arrived += 1
@@ -186,7 +184,7 @@ def record_next(sim: Any, queue: Any) -> None:
     job, line = new_job(sim), shared_line(sim, queue)
     sim.orders += 1
     job.queue, job.number, job.order = queue.number, queue.offered - queue.unrecorded, sim.orders
-    job.left = draw(sim, queue.number, queue.size_key, job.number) if sim.continuous else 1.0
+    job.left = draw_size(sim, queue, job.number)
     job.sent_to = job.server = job.gone = 0
     queue.unrecorded, line.length = queue.unrecorded - 1, line.length - 1
     add(sim, line, job)
@@ -244,8 +242,7 @@ def lose(sim: Any, job: Any, abandoned: bool) -> None:
 @helper
 def back_off(sim: Any, job: Any) -> None:
     queue, line = sim.queues[job.queue], sim.lines[BACKING_OFF]
-    settle_queue(sim, queue, sim.now)
-    queue.retrying += 1
+    change_retrying(sim, queue, 1)
     backoff = draw(sim, queue.backoff, queue.backoff_key, repeated(job.number, job.retries))
     job.rank = sim.now + (backoff and backoff * queue.factor ** float(job.retries))
     sim.orders += 1
@@ -259,8 +256,12 @@ def tally(sim: Any, row: Any, delay: float, wait: float) -> None:
     if sim.by_interval:
         count_ending(sim, sim, np.int64(row), np.int64(SERVED), delay, wait)
     if sim.bins:
-        times = sim.tallies[np.uint64(sim.tallied)]
-        times.delay, times.wait, times.row = delay, wait, row
+        places, first = (
+            sim.tallies[np.uint64(sim.tallied)],
+            row * sim.row_size + sim.replication * sim.bins,
+        )
+        places.delay = first + place_of(delay, sim.first_bin, sim.bins)
+        places.wait = first + place_of(wait, sim.first_bin, sim.bins)
         sim.tallied += 1
         if sim.tallied == len(sim.tallies):
             bin_tallies(sim)
@@ -269,10 +270,10 @@ def tally(sim: Any, row: Any, delay: float, wait: float) -> None:
 @subroutine
 def bin_tallies(sim: Any) -> None:
     """Many at once, so that their misses in the cache overlap."""
-    histogram, waits, first, bins = sim.histogram, sim.waits, sim.first_bin, sim.bins
-    for times in sim.tallies[: sim.tallied]:
-        row = times.row * sim.row_size + sim.replication * bins
-        histogram[np.uint64(row + place_of(times.delay, first, bins))] += 1
+    histogram, waits = sim.histogram, sim.waits
+    for places in sim.tallies[: sim.tallied]:
+        delay, wait = places.delay, places.wait
+        histogram[delay] += 1
         if len(waits):
-            waits[np.uint64(row + place_of(times.wait, first, bins))] += 1
+            waits[wait] += 1
     sim.tallied = 0

@@ -13,7 +13,7 @@ from queuesim.compiled.heaps import BY_DUE, add, drop, push, remove
 from queuesim.compiled.records import NOBODY, SHARED_LINES, WAITING
 from queuesim.jit import helper, subroutine
 from queuesim.policies.hooks import FREE, SERVING, WASTING
-from queuesim.simulation.accounts import real_time, settle_queue, settle_server
+from queuesim.simulation.accounts import change_backlog, change_used, real_time, settle_server
 from queuesim.simulation.entities import FIFO, LIFO
 from queuesim.simulation.events import COMPLETION
 
@@ -21,8 +21,7 @@ from queuesim.simulation.events import COMPLETION
 @helper
 def count_backlog(sim: Any, job: Any, change: int) -> None:
     queue = sim.queues[job.queue]
-    settle_queue(sim, queue, sim.now)
-    queue.backlog += change
+    change_backlog(sim, queue, change)
     queue.gone += change * job.gone
     sim.backlog[job.queue] = queue.backlog
 
@@ -97,12 +96,12 @@ def show(sim: Any, queue: Any) -> None:
         pool = sim.pools[sim.lists[i]]
         sim.lengths[np.uint64(pool.number * len(sim.queues) + queue.number)] = length
         pool.available += change
-        mark_dirty(sim, pool)
+        mark_dirty(sim, pool, (pool.free > 0) | pool.preemptive)
 
 
 @helper
-def mark_dirty(sim: Any, pool: Any) -> None:
-    sim.dirty[np.uint64(pool.number >> 6)] |= 1 << (pool.number & 63)
+def mark_dirty(sim: Any, pool: Any, dirty: Any) -> None:
+    sim.dirty[np.uint64(pool.number >> 6)] |= np.int64(dirty) << (pool.number & 63)
 
 
 @helper
@@ -110,7 +109,7 @@ def mark_clean(sim: Any, pool: Any) -> None:
     sim.dirty[np.uint64(pool.number >> 6)] &= ~(1 << (pool.number & 63))
 
 
-@helper
+@subroutine
 def refresh(sim: Any, server: Any) -> None:
     """After any change to a server: its sums, when its next service ends, and its turn."""
     pool = sim.pools[server.pool]
@@ -126,22 +125,38 @@ def refresh(sim: Any, server: Any) -> None:
 
 
 @helper
+def refresh_simple(sim: Any, server: Any, job: Any, change: int) -> None:
+    """What `refresh` comes to where every server is on duty, and runs one job from shared lines."""
+    pool, due = sim.pools[server.pool], job.end if change > 0 else np.inf
+    change_used(sim, pool, server, change)
+    server.activity = SERVING if change > 0 else FREE
+    if sim.continuous and due != server.due:
+        set_due(sim, server, due)
+    _set_free(sim, pool, server, (change < 0) | pool.in_place, np.int64(server.number))
+
+
+@helper
 def set_turn(sim: Any, pool: Any, server: Any) -> None:
     """Free servers are asked in the order of their turns: the jobs that they run, and number."""
     running = server.running * pool.shares_time
     has_room = (server.running < pool.concurrency) | pool.in_place
     free = has_room & server.on_duty & (server.activity < WASTING) & (not server.passed)
-    turn = running << 32 | server.number if free else NOBODY
+    turn = running << 32 | server.number
+    _set_free(sim, pool, server, free, turn)
+    if sim.dispatches:
+        _show_own_jobs(sim, pool, server, turn if free else NOBODY)
+
+
+@helper
+def _set_free(sim: Any, pool: Any, server: Any, free: Any, turn: Any) -> None:
     leaf, change, server.free = server.number - pool.servers, free - server.free, free
     pool.free += change
     sim.free += change
-    set_leaf(sim.turns, pool.free_turns, pool.leaves, leaf, turn)
-    mark_dirty(sim, pool)
-    if sim.dispatches:
-        _show_own_jobs(sim, pool, server, turn)
+    set_leaf(sim.turns, pool.free_turns, pool.leaves, leaf, turn if free else NOBODY)
+    mark_dirty(sim, pool, free | pool.preemptive)
 
 
-@subroutine
+@helper
 def _show_own_jobs(sim: Any, pool: Any, server: Any, turn: int) -> None:
     leaf, jobs = server.number - pool.servers, server.running + server.waiting
     set_leaf(sim.turns, pool.own_turns, pool.leaves, leaf, turn if server.waiting else NOBODY)

@@ -21,16 +21,16 @@ from queuesim.compiled.jobs import (
     send_on,
 )
 from queuesim.compiled.servers import end_slot, on_completion, start_free_servers
-from queuesim.jit import helper, lean_kernel
+from queuesim.jit import event_kernel, helper
 from queuesim.model.arrivals.traffic import Block
 from queuesim.model.types import Ints
-from queuesim.simulation.accounts import settle_counts, settle_pool, settle_queue
+from queuesim.simulation.accounts import set_clock, settle_pool, settle_queue
 from queuesim.simulation.events import ARRIVAL, COMPLETION, IMPATIENCE, RETRY, START
 
 # Slotted time
 
 
-@lean_kernel
+@event_kernel
 def slots(sims: Ints, start: int, block: Block) -> bool:
     """Tell whether every replication has reached the end of the block."""
     queues, length, _ = block.arrivals.shape
@@ -47,7 +47,7 @@ def slots(sims: Ints, start: int, block: Block) -> bool:
                 sim.connected[q] = block.connected[q, slot - start, sim.replication]
             sim.rounds = sim.draws_made = slot
             start_free_servers(sim, True)
-            sim.now = slot + 1
+            set_clock(sim, slot + 1)
             end_slot(sim, slot)
             send_on(sim)
             for q in range(queues):
@@ -60,7 +60,7 @@ def slots(sims: Ints, start: int, block: Block) -> bool:
 # Continuous time
 
 
-@lean_kernel
+@event_kernel
 def instants(sims: Ints, until: float, through: float, most: int) -> bool:
     """Run at most this many instants, and tell whether every replication has reached `until`."""
     for address in sims:
@@ -94,7 +94,8 @@ def happen(sim: Any) -> None:
         changes |= (event.kind > COMPLETION) & (event.kind < START)
     if changes:
         call(sim.change_servers, sim, count)
-    send_on(sim)
+    if sim.end_to_end:
+        send_on(sim)
     for i in range(count):
         event = sim.events[sim.instant[i]]
         if event.kind == ARRIVAL:
@@ -127,5 +128,4 @@ def settle(sim: Any, time: float) -> None:
     for queue in sim.queues:
         settle_queue(sim, queue, time)
     for pool in sim.pools:
-        settle_pool(pool, time)
-        settle_counts(sim, pool, time)
+        settle_pool(sim, pool, time)

@@ -15,12 +15,11 @@ NOBODY: Final = 2**62  # in a tournament of whole numbers
 UNUSED, WAITING, RUNNING, RETRYING = range(4)  # a job's status
 # The first lines hold jobs that are between places. Each queue's shared line follows them.
 FINISHED, DISPLACED, BACKING_OFF, SHARED_LINES = range(1, 5)
-TABLE_WORDS: Final = 7  # in Numba's own form of an array
 
 
 def _record(**names: str) -> "np.dtype[Any]":
     kinds = {"floats": "f8", "counts": "i8", "keys": "u8", "indices": "u4", "flags": "?"}
-    kinds |= {"links": "6u4", "tables": f"{TABLE_WORDS}i8"}
+    kinds |= {"links": "6u4", "tables": "2i8"}  # a table is its address and length
     return np.dtype([(n, kinds[k]) for k, each in names.items() for n in each.split()], align=True)
 
 
@@ -37,7 +36,8 @@ LINE = _record(
     flags="ranked",  # whether it is a heap, and not a list in order of joining
 )
 QUEUE = _record(
-    floats=f"{' '.join(QUEUE_SUMS)} since work deadline timeout attempts factor",
+    floats=f"{' '.join(QUEUE_SUMS)} area_offset busy_offset wasted_offset retry_offset "
+    "work deadline timeout attempts factor exponential_mean",
     # `shown` is what any of its servers could take, and `blocked` counts rivals' jobs in service.
     counts="backlog serving offered buffer shown blocked gone serving_gone retrying wastes "
     "initial unrecorded cursor",
@@ -49,13 +49,13 @@ QUEUE = _record(
     flags="ranked countable watched in_place",
 )
 SERVER = _record(
-    floats="due since busy speed factor lag work rate duty",
+    floats="due since busy_offset speed factor lag work rate duty",
     counts="running waiting used activity position served failures",
     indices="number pool jobs lines member",  # the last three each start a list
     flags="on_duty wanted started broken out ready paid free passed",
 )
 POOL = _record(
-    floats=f"{' '.join(PoolTotals._fields)} since counted_since share slowdown concurrency "
+    floats=f"{' '.join(PoolTotals._fields)} busy_offset counted_since share slowdown concurrency "
     "recent_busy recent_duty recent_size startup period",
     counts="used places free available silenced count ready paying min_count moves move_slots "
     "changes",
@@ -64,7 +64,8 @@ POOL = _record(
     "free_turns own_turns factors move uptime repair roster roster_end",
     # A pool that pre-empts `in_place` has one server, with first-in, first-out queues of its own.
     # It is shown its job as if that were waiting, and puts it back only if it chooses another.
-    flags="preemptive in_place shares_time resumes",
+    # One has `no_choice` if it serves a single queue, which is always connected.
+    flags="preemptive in_place shares_time resumes no_choice",
 )
 # The servers that serve some queues. It has room for all of them from `start` on, in the tables
 # `members`, `team_servers` and `team_jobs`. The last two list only the `size` that are on duty.
@@ -73,14 +74,14 @@ MEMBER = _record(counts="place", indices="server team next")  # `next` is 1 + an
 OUTAGE = _record(floats="lasts", counts="servers", indices="pool")
 SHIFT = _record(floats="start", counts="count")
 EVENT = _record(indices="kind owner")
-TALLY = _record(floats="delay wait", indices="row")  # times on their way to the histograms
+TALLY = _record(keys="delay wait")  # places in the histograms that are still to be counted
 REQUESTS = _record(floats=" ".join(Requests._fields))
 # A rule or a mixture; see tree.py.
 NODE = _record(
     counts="kind address depth first parts dwell params params_count stride memory memory_count "
     "shape axes always held left",
     keys="key",
-    flags="idles",
+    flags="idles greedy",
 )
 
 # A replication's tables, each with the type of its entries. Some are shared by all replications.
@@ -103,7 +104,7 @@ TABLES: Final = {
     "target_bins": np.dtype("i8"),
 }
 SIM = _record(
-    floats="now last log_discount rounding interval answer impatience_timer",
+    floats="now discounted_now last log_discount rounding interval answer impatience_timer",
     # It runs out of job records at `enough` in use. Each histogram's rows are `row_size` apart.
     counts="free rounds draws_made orders retries in_use enough reserve first_bin bins row_size "
     "tallied passed_count replication change_servers "

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from queuesim.compiled.draws import ask, draw, draw_rule
-from queuesim.compiled.heaps import BY_RANK, add, discard, push, remove
+from queuesim.compiled.heaps import BY_RANK, append, discard, push, remove
 from queuesim.compiled.intrinsics import lowest_bit
 from queuesim.compiled.jobs import record_next, tally
 from queuesim.compiled.lines import (
@@ -15,6 +15,7 @@ from queuesim.compiled.lines import (
     mark_clean,
     next_line,
     refresh,
+    refresh_simple,
     set_due,
     set_turn,
     show,
@@ -25,7 +26,7 @@ from queuesim.compiled.tree import RULE
 from queuesim.jit import helper, subroutine
 from queuesim.model.streams import repeated, uniform, word
 from queuesim.policies.hooks import FREE, IDLE, MOVING, SERVING, WASTING
-from queuesim.simulation.accounts import settle_queue, virtual_time
+from queuesim.simulation.accounts import change_serving, change_serving_gone, virtual_time
 from queuesim.simulation.totals import is_late
 
 _NO_ONE = NOBODY >> 32  # as the number of jobs that the next server to ask runs
@@ -122,8 +123,11 @@ def _ask_pool(sim: Any, pool: Any, running: int) -> int:
         if turn >> 32 > running:
             break
         server = sim.servers[np.uint32(turn)]
-        step = repeated(sim.rounds - 1, server.running * pool.shares_time)
-        q = int(ask(sim, sim.scheduler, server.number, step, len(sim.queues)))
+        if pool.no_choice & sim.nodes[sim.scheduler].greedy:  # its answer is known
+            q = np.int64(pool.first_queue)
+        else:
+            step = repeated(sim.rounds - 1, server.running * pool.shares_time)
+            q = np.int64(ask(sim, sim.scheduler, server.number, step, len(sim.queues)))
         if pool.in_place and server.running:
             if q == server.position:
                 break
@@ -255,8 +259,7 @@ def finish(sim: Any, server: Any) -> None:
     queue.late += is_late(delay, queue.deadline, sim.now, sim.rounding)
     tally(sim, queue.number, delay, job.wait)
     if sim.end_to_end:
-        job.order = sim.orders + sim.lines[FINISHED].length  # they go on in the order that they end
-        add(sim, sim.lines[FINISHED], job)
+        append(sim, sim.lines[FINISHED], job)
     else:
         discard(sim, job)
 
@@ -264,13 +267,17 @@ def finish(sim: Any, server: Any) -> None:
 @helper
 def _count_running(sim: Any, server: Any, job: Any, change: int) -> None:
     queue = sim.queues[job.queue]
-    settle_queue(sim, queue, sim.now)
-    queue.serving += change
-    queue.serving_gone += change * job.gone
+    change_serving(sim, queue, change)
+    if job.gone:
+        change_serving_gone(sim, queue, change)
     server.running += change
-    server.speed += change * _speed(sim, server, job.queue)
     for i in range(queue.rivals, queue.rivals_end):
         sim.queues[sim.lists[i]].blocked += change
         show(sim, sim.queues[sim.lists[i]])
-    show(sim, queue)
-    refresh(sim, server)
+    if (change > 0) | queue.in_place:
+        show(sim, queue)
+    if sim.fleet:
+        server.speed += change * _speed(sim, server, job.queue)
+        refresh(sim, server)
+    else:
+        refresh_simple(sim, server, job, change)

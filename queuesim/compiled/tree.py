@@ -64,6 +64,7 @@ class Tree:
         # Then there is no need to ask it for a server that could take nothing.
         idles = bool(record and not record.wastes and "memory" not in record.reads)
         fields |= {"kind": RULE, "idles": idles or self.policy.own_lines}
+        fields["greedy"] = bool(record and record.greedy)
         return fields | {"params_count": len(part.params), "memory_count": part.memory}
 
     def keys(self, keys: Keys) -> Keys:

@@ -198,7 +198,7 @@ def duration(durations: Durations, which: int, key: Any, position: int) -> Any:
     at, numbers = durations.starts[which], durations.numbers
     kind, scale = numbers[at], numbers[at + 1]
     if kind == EXPONENTIAL:
-        return -scale * math.log(1.0 - uniform(key, position))
+        return exponential(scale, key, position)
     if kind == DETERMINISTIC:
         return scale
     if kind == EMPIRICAL:
@@ -214,6 +214,11 @@ def duration(durations: Durations, which: int, key: Any, position: int) -> Any:
         chance = numbers[at + 2] if uniform(own, 0) < numbers[at + 2] else 1 - numbers[at + 2]
         return -scale / (2 * chance) * math.log(1.0 - uniform(own, 1))
     return scale * gamma(numbers[at + 2], own)
+
+
+@helper
+def exponential(mean: float, key: Any, position: int) -> float:
+    return -mean * math.log(1.0 - uniform(key, position))
 
 
 @kernel

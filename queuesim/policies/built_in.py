@@ -42,6 +42,7 @@ class BuiltIn:
     listed: bool = True  # whether a scenario may name it
     wastes: bool = False  # whether it may name an empty queue
     non_idling: bool = False  # whether it takes a job whenever it can, which theory relies on
+    greedy: bool = False  # whether it does so with any params, and remembers nothing
     slotted: bool = True  # whether it has a meaning in slotted time
     shares_lines: bool = False  # whether a dispatcher never sends a job to a server's own line
     rejects: bool = False  # whether a dispatcher may turn a job away

@@ -17,6 +17,7 @@ from queuesim.policies.schedulers import can_take
     params=lambda table, system: system.costs,
     fits=one_each,
     non_idling=True,
+    greedy=True,
 )
 def c_mu(state: State) -> int:
     """The connected non-empty queue with the largest cost × service rate."""

@@ -45,7 +45,7 @@ def serve(state: State) -> int:
     return int(state.params[0])
 
 
-@built_in("lengths", takes=("ties",), variant=_tied, non_idling=True)
+@built_in("lengths", takes=("ties",), variant=_tied, non_idling=True, greedy=True)
 def lqf(state: State) -> int:
     """The longest non-empty queue."""
     choice, longest = IDLE, 0
@@ -55,7 +55,7 @@ def lqf(state: State) -> int:
     return choice
 
 
-@built_in("lengths", "connected", takes=("ties",), variant=_tied, non_idling=True)
+@built_in("lengths", "connected", takes=("ties",), variant=_tied, non_idling=True, greedy=True)
 def lcq(state: State) -> int:
     """The longest connected non-empty queue."""
     choice, longest = IDLE, 0
@@ -73,6 +73,7 @@ def lcq(state: State) -> int:
     fits=one_each,
     variant=_weighing,
     non_idling=True,
+    greedy=True,
 )
 def max_weight(state: State) -> int:
     """The connected non-empty queue with the largest cost × service rate × length."""
@@ -146,7 +147,7 @@ def priority(state: State) -> int:
     return IDLE
 
 
-@built_in("lengths", "position", non_idling=True)
+@built_in("lengths", "position", non_idling=True, greedy=True)
 def exhaustive(state: State) -> int:
     """Stay until the queue is empty, then take the next non-empty one in cyclic order."""
     return _next_waiting(state, state.position)
@@ -180,7 +181,7 @@ def _next_waiting(state: State, first: int) -> int:
     return IDLE
 
 
-@built_in("lengths", "connected", "ages", non_idling=True)
+@built_in("lengths", "connected", "ages", non_idling=True, greedy=True)
 def oldest_first(state: State) -> int:
     """The connected queue whose next job has waited longest."""
     choice, oldest = IDLE, -1.0
@@ -190,7 +191,7 @@ def oldest_first(state: State) -> int:
     return choice
 
 
-@built_in("lengths", "connected", "sizes", slotted=False, non_idling=True)
+@built_in("lengths", "connected", "sizes", slotted=False, non_idling=True, greedy=True)
 def shortest_first(state: State) -> int:
     """The queue whose next job has the least still to do."""
     choice, least = IDLE, np.inf
@@ -205,6 +206,7 @@ def shortest_first(state: State) -> int:
     params=lambda table, system: [queue.deadline or 0 for queue in system.queues],
     fits=one_each,
     non_idling=True,
+    greedy=True,
 )
 def earliest_deadline(state: State) -> int:
     """The queue whose next job is due first. Those with no deadline come last, oldest first."""

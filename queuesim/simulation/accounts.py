@@ -2,6 +2,10 @@
 
 Both engines use these: on objects in SimPy, and on records with the same fields when compiled.
 
+The sum of a count over time is the count × the time now, less an offset: each change × the time at
+which it was made. So a change costs one product, and `settle_...` works out the sums when they are
+read.
+
 A server's jobs advance together on its virtual clock. With a `factor` of slowdown, that clock runs
 at 1 ÷ factor, and is `lag` behind the real one. Each job has a fixed `end` on it.
 """
@@ -28,21 +32,52 @@ def loss_weight(sim: Any) -> float:
 
 
 @helper
-def settle_queue(sim: Any, queue: Any, time: float) -> None:
-    """Bring a queue's sums up to date, before any of its counts changes."""
-    span = max(time - queue.since, 0.0)
-    queue.area += queue.backlog * discounted(queue.since, span, sim.log_discount, sim.continuous)
-    queue.busy += queue.serving * span
-    if sim.clients:
-        queue.wasted += queue.serving_gone * span
-        queue.retry_area += queue.retrying * span
-    queue.since = max(time, queue.since)
+def set_clock(sim: Any, now: float) -> None:
+    sim.now, sim.discounted_now = now, discounted(0, now, sim.log_discount, sim.continuous)
 
 
 @helper
-def settle_pool(pool: Any, time: float) -> None:
-    pool.busy += pool.used * pool.share * (time - pool.since)
-    pool.since = time
+def change_backlog(sim: Any, queue: Any, change: int) -> None:
+    queue.backlog += change
+    queue.area_offset += change * sim.discounted_now
+
+
+@helper
+def change_serving(sim: Any, queue: Any, change: int) -> None:
+    queue.serving += change
+    queue.busy_offset += change * sim.now
+
+
+@helper
+def change_serving_gone(sim: Any, queue: Any, change: int) -> None:
+    queue.serving_gone += change
+    queue.wasted_offset += change * sim.now
+
+
+@helper
+def change_retrying(sim: Any, queue: Any, change: int) -> None:
+    queue.retrying += change
+    queue.retry_offset += change * sim.now
+
+
+@helper
+def settle_queue(sim: Any, queue: Any, time: float) -> None:
+    span = discounted(0, time, sim.log_discount, sim.continuous)
+    queue.area = _summed(queue.backlog, span, queue.area_offset)
+    queue.busy = _summed(queue.serving, time, queue.busy_offset)
+    queue.wasted = _summed(queue.serving_gone, time, queue.wasted_offset)
+    queue.retry_area = _summed(queue.retrying, time, queue.retry_offset)
+
+
+@helper
+def settle_pool(sim: Any, pool: Any, time: float) -> None:
+    pool.busy = _summed(pool.used, time, pool.busy_offset) * pool.share
+    settle_counts(sim, pool, time)
+
+
+@helper
+def _summed(count: int, time: float, offset: float) -> float:
+    return max(count * time - offset, 0.0)  # rounding must not make it negative
 
 
 @helper
@@ -60,17 +95,22 @@ def settle_counts(sim: Any, pool: Any, time: float) -> None:
 @helper
 def settle_server(sim: Any, pool: Any, server: Any) -> None:
     """After a server has changed: close the time since its last change, and note its new rates."""
-    span, server.since = sim.now - server.since, sim.now
-    server.busy += server.used * span
-    settle_pool(pool, sim.now)
     if sim.fleet:
-        _settle_fleet_server(sim, pool, server, span)
-    used = min(server.running, pool.places) * server.on_duty
-    pool.used, server.used = pool.used + used - server.used, used
+        _settle_fleet_server(sim, pool, server)
+    change_used(sim, pool, server, min(server.running, pool.places) * server.on_duty - server.used)
 
 
 @helper
-def _settle_fleet_server(sim: Any, pool: Any, server: Any, span: float) -> None:
+def change_used(sim: Any, pool: Any, server: Any, change: int) -> None:
+    server.used += change
+    pool.used += change
+    server.busy_offset += change * sim.now
+    pool.busy_offset += change * sim.now
+
+
+@helper
+def _settle_fleet_server(sim: Any, pool: Any, server: Any) -> None:
+    span, server.since = sim.now - server.since, sim.now
     settle_counts(sim, pool, sim.now)
     server.duty += server.ready * span
     paid = server.wanted or server.running > 0

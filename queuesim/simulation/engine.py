@@ -14,7 +14,7 @@ from queuesim import limits
 from queuesim.model.system import System
 from queuesim.model.types import Floats, Ints, Keys
 from queuesim.policies.policy import Policy
-from queuesim.simulation.accounts import settle_counts, settle_pool, settle_queue
+from queuesim.simulation.accounts import settle_pool, settle_queue
 from queuesim.simulation.entities import Job
 from queuesim.simulation.events import RETRY
 from queuesim.simulation.intervals import SERVED, SUMS, count_ending
@@ -33,7 +33,7 @@ from queuesim.simulation.totals import (
 # What two models that meet the same arrivals may differ in, apart from their timers and backlog.
 _STATE = (
     *("queues", "servers", "pools", "requests", "scheduler", "dispatcher", "scaler"),
-    *("now", "last", "to_decide", "orders", "retries", "rounds", "draws_made"),
+    *("now", "discounted_now", "last", "to_decide", "orders", "retries", "rounds", "draws_made"),
 )
 
 
@@ -126,11 +126,9 @@ class Models(Simulation):
     def by_server(self) -> ServerTotals:
         def sums(model: Model) -> Iterator[tuple[float, float, float]]:
             for server in model.servers:
-                span = self.time - server.since
-                busy = (server.busy + server.used * span) * model.pools[server.pool].share
-                duty = (
-                    server.duty + server.ready * span if model.fleet else server.ready * self.time
-                )
+                share = model.pools[server.pool].share
+                busy = (server.used * self.time - server.busy_offset) * share
+                duty = server.duty + server.ready * (self.time - server.since)
                 yield busy, duty, server.served
 
         return ServerTotals(*np.array([list(sums(model)) for model in self.models], float).T)
@@ -160,8 +158,7 @@ class Models(Simulation):
             for name in *QUEUE_SUMS, "gone", "retrying":
                 getattr(totals, name)[queue.number, replication] = getattr(queue, name)
         for pool in model.pools:
-            settle_pool(pool, self.time)
-            settle_counts(model, pool, self.time)
+            settle_pool(model, pool, self.time)
             for name, sums in zip(PoolTotals._fields, totals.pools, strict=True):
                 sums[pool.number, replication] = getattr(pool, name)
         if model.end_to_end:

@@ -108,11 +108,15 @@ class Queue(Sums):
     work: float = 0  # the sizes that servers have taken on, less what they have put back
     late: float = 0
     retries: float = 0
-    since: float = 0  # the sums below run up to here
+    # accounts.py keeps the rest.
     area: float = 0
     busy: float = 0
     wasted: float = 0
     retry_area: float = 0
+    area_offset: float = 0
+    busy_offset: float = 0
+    wasted_offset: float = 0
+    retry_offset: float = 0
 
 
 @dataclass(slots=True, eq=False)
@@ -144,7 +148,7 @@ class Server:
     lag: float = 0
     work: float = 0
     rate: float = 0
-    busy: float = 0
+    busy_offset: float = 0
     duty: float = 0
 
 
@@ -167,7 +171,7 @@ class Pool:
     silenced: int = 0  # the last round in which one of its servers idled
     moves: int = 0
     changes: int = 0  # by its roster or its scaler
-    since: float = 0
+    busy_offset: float = 0
     counted_since: float = 0
     busy: float = 0
     duty: float = 0

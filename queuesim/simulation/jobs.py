@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from queuesim.model.streams import repeated
 from queuesim.policies.hooks import REJECT, SHARED
-from queuesim.simulation.accounts import loss_weight, settle_queue
+from queuesim.simulation.accounts import change_retrying, change_serving_gone, loss_weight
 from queuesim.simulation.entities import Job, Queue
 from queuesim.simulation.events import ARRIVAL, RETRY
 from queuesim.simulation.lines import count_backlog, enter_line, leave_line, watch
@@ -35,8 +35,7 @@ def on_arrival(sim: Sim, queue: Queue) -> None:
 
 def on_retry(sim: Sim, job: Job) -> None:
     queue = sim.queues[job.queue]
-    settle_queue(sim, queue, sim.now)
-    queue.retrying -= 1
+    change_retrying(sim, queue, -1)
     queue.retries += 1
     sim.retries += 1
     check_retries(sim.retries, sim.ids, sim.system.names[job.queue], sim.now)
@@ -54,10 +53,9 @@ def on_impatience(sim: Sim, job: Job) -> None:
         return
     # The client has timed out. The server does not know, so the job stays.
     lose(sim, replace(job), abandoned=True)
-    settle_queue(sim, queue, sim.now)
     job.gone = True
     queue.gone += 1
-    queue.serving_gone += job.running
+    change_serving_gone(sim, queue, int(job.running))
     watch(sim, job)
 
 
@@ -142,8 +140,7 @@ def lose(sim: Sim, job: Job, abandoned: bool) -> None:
 def back_off(sim: Sim, job: Job) -> None:
     queue, retry = sim.queues[job.queue], sim.system.queues[job.queue].retry
     assert retry is not None
-    settle_queue(sim, queue, sim.now)
-    queue.retrying += 1
+    change_retrying(sim, queue, 1)
     sim.orders += 1
     job.order = sim.orders
     backoff = sim.draws.backoffs[job.queue][repeated(job.number, job.retries)]

@@ -3,7 +3,7 @@
 import math
 
 from queuesim.policies.hooks import FREE, SERVING, WASTING
-from queuesim.simulation.accounts import real_time, settle_queue, settle_server
+from queuesim.simulation.accounts import change_backlog, real_time, settle_server
 from queuesim.simulation.entities import FIFO, LIFO, Job, Line, Queue, Server
 from queuesim.simulation.events import COMPLETION, IMPATIENCE
 from queuesim.simulation.sim import Sim
@@ -11,8 +11,7 @@ from queuesim.simulation.sim import Sim
 
 def count_backlog(sim: Sim, job: Job, change: int) -> None:
     queue = sim.queues[job.queue]
-    settle_queue(sim, queue, sim.now)
-    queue.backlog += change
+    change_backlog(sim, queue, change)
     queue.gone += change * job.gone
     sim.backlog[job.queue] = queue.backlog
 

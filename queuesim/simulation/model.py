@@ -12,6 +12,7 @@ import simpy
 from queuesim.model.system import ROUNDING, System
 from queuesim.model.types import Keys
 from queuesim.policies.policy import Policy
+from queuesim.simulation.accounts import set_clock
 from queuesim.simulation.calendar import DECIDE, HAPPEN, After, Process
 from queuesim.simulation.entities import Server
 from queuesim.simulation.events import ARRIVAL, COMPLETION, RETRY, START
@@ -58,7 +59,7 @@ class Model(Sim):
             self.rounds = self.draws_made = slot
             yield from self.start_free_servers()
             yield After(self.env, 1, HAPPEN)
-            self.now = slot + 1
+            set_clock(self, slot + 1)
             end_slot(self, slot)
             send_on(self)
             for queue, batch in zip(self.queues, batches, strict=True):
@@ -92,7 +93,7 @@ class Model(Sim):
         self.last, self.to_decide = time * (1 + ROUNDING), True
         events = self.calendar.pop(self.last)
         # The clock takes an arrival's exact time, so that rounding does not pile up.
-        self.now = max([time, *(event.time for event in events if event.kind == ARRIVAL)])
+        set_clock(self, max([time, *(event.time for event in events if event.kind == ARRIVAL)]))
         for kind, owner, _ in events:
             if kind == COMPLETION:
                 on_completion(self, owner)

@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterator
 
 from queuesim.policies.hooks import FREE, IDLE, MOVING, SERVING, WASTING
-from queuesim.simulation.accounts import settle_queue, virtual_time
+from queuesim.simulation.accounts import change_serving, change_serving_gone, virtual_time
 from queuesim.simulation.entities import Job, Queue, Server
 from queuesim.simulation.lines import (
     available,
@@ -166,10 +166,10 @@ def finish(sim: Sim, server: Server) -> None:
 
 def _count_running(sim: Sim, server: Server, job: Job, change: int) -> None:
     queue = sim.queues[job.queue]
-    settle_queue(sim, queue, sim.now)
     job.running = change > 0
-    queue.serving += change
-    queue.serving_gone += change * job.gone
+    change_serving(sim, queue, change)
+    if job.gone:
+        change_serving_gone(sim, queue, change)
     server.running += change
     server.speed += change * sim.pools[server.pool].speeds[job.queue]
     refresh(sim, server)

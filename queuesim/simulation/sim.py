@@ -58,6 +58,7 @@ class Sim:
         self.requests = Sums()  # end to end
 
         self.now: float = 0.0 if system.continuous else 0
+        self.discounted_now = 0.0  # the time so far, with each moment discounted
         self.last = 0.0  # the last time that counts as the present instant
         self.to_decide = False  # whether the servers are still to be asked at it
         self.ids = self.orders = self.retries = 0
