@@ -16,6 +16,7 @@ NAMES = [
     "networks",
     "solver",
     "online",
+    "actor_critic",
     "traces",
 ]
 

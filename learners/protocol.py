@@ -10,6 +10,7 @@ from pydantic import Discriminator, Field, Tag
 from queuesim import limits
 from queuesim.learners.problems.problem import Answer, Problem
 from queuesim.model.types import Count, Name, Settings
+from queuesim.policies.policy import Mixture
 
 Budget = Annotated[Count, Field(ge=1, le=limits.BUDGET)]
 Names = Annotated[
@@ -61,6 +62,10 @@ class Learner(Settings):
 
     def _tuned(self) -> tuple[str, ...]:
         return (self.tune,) if isinstance(self.tune, str) else self.tune or ()
+
+    def _online(self, problem: Problem, name: str) -> Mixture | None:
+        """Its policy, if that learns while it runs, and so needs no training."""
+        return None
 
     def _form(self) -> Form:
         """What its answer holds, as far as can be said beforehand."""

@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 
 from queuesim.analysis.figures.canvas import Key, Panel
 from queuesim.analysis.figures.style import MOST, foremost, logarithmic, look, scaled
+from queuesim.analysis.figures.timeline import time_axis, timeline
 from queuesim.analysis.reporting.source import Names, Source, chosen
 
 
@@ -26,13 +27,17 @@ def lines(
         if trials.shape[1] > 1 and len(trials):
             low, high = np.quantile(trials.to_numpy(), [0.1, 0.9], axis=1)
             ax.fill_between(trials.index, low, high, color=style["color"], alpha=0.2, linewidth=0)
-    scaled(ax, "x", "rounds of learning" if x == "round" else x, [])
+    if x == "round":  # the callers lay out any other axis
+        scaled(ax, "x", "rounds of learning", [])
     ax.set_ylabel(y)
     return key
 
 
 def weights(source: Source) -> Iterator[Panel]:
     if (table := _learned(source, "weights")).empty:
+        return
+    if "time" in table and table["time"].notna().all():
+        yield from _weights_in_time(source, table)
         return
     heaviest = table.groupby("scheduler")["weight"].last().nlargest(MOST).index
 
@@ -47,6 +52,22 @@ def weights(source: Source) -> Iterator[Panel]:
 
     some = f": the {MOST} heaviest" if table["scheduler"].nunique() > MOST else ""
     yield Panel(draw, f"learning with {_method(source, 'learned')}{some}", height=3.4)
+
+
+def _weights_in_time(source: Source, table: pd.DataFrame) -> Iterator[Panel]:
+    """Of a mixture that learns while it runs, over the arrival rates that it follows."""
+    heaviest = table.groupby("scheduler")["weight"].mean().nlargest(MOST).index
+
+    def draw(ax: Axes) -> Key:
+        place = time_axis(source, ax, table["time"].max())
+        shown = table.assign(time=place(table["time"]))[table["scheduler"].isin(heaviest)]
+        key = lines(ax, shown, "weight", "scheduler", source.policies, "time")
+        ax.set(ylim=(-0.02, 1.02), ylabel="weight (share of decisions)")
+        return key
+
+    some = f": the {MOST} heaviest" if table["scheduler"].nunique() > MOST else ""
+    yield Panel(draw, f"learning with {_method(source, 'learned')}{some}", height=3)
+    yield from timeline(source, "learned", metric="arrivals")
 
 
 def value(source: Source) -> Iterator[Panel]:

@@ -98,7 +98,8 @@ def _paired(one: Judged, other: Judged) -> Floats:
     if one.spent and other.spent and max(one.spent) != max(other.spent):
         start = max(one.document["warmup"], other.document["warmup"])
         end = min(max(one.spent), max(other.spent))
-        if start <= end / 2:  # or else one had not settled before the other ended
+        read = {start, end} <= one.spent.keys() & other.spent.keys()  # not if one has no warm-up
+        if read and start <= end / 2:  # or else one had not settled before the other ended
             gaps = [one.spent[time] - other.spent[time] for time in (start, end)]
             return (gaps[1] - gaps[0]) / (end - start)
     count = min(len(one.scores), len(other.scores))

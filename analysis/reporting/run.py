@@ -201,7 +201,8 @@ def _on_learning(run: Run, units: Units) -> str:
     learned = run["policies"]["learned"]
     if endless(units, learned, units.score):
         return ""
-    return f"The learned policy has {_score(learned, units)}."
+    paid = ", with what it paid while learning" * run["learning"].get("online", False)
+    return f"The learned policy has {_score(learned, units)}{paid}."
 
 
 def _on_exact(run: Run) -> str:
@@ -221,6 +222,8 @@ def _on_exact(run: Run) -> str:
 def _title(run: Run, name: str) -> str:
     if name != "learned" or not (learning := run["learning"]):
         return name
+    if learning.get("online"):
+        return "the mixture that learns while it runs"
     if kept := learning.get("kept"):
         return f"the learned policy (which is {kept})"
     if 0 < len(params := learning.get("params") or ()) <= 6:
@@ -347,7 +350,7 @@ def _learning(run: Run, brief: bool) -> Table:
         ("trials", lambda p: str(p["trials"]) if p["trials"] > 1 else NOTHING),
         *([] if brief else [plain("slots to choose", "choosing_slots", "{:,}".format)]),
         plain("kept instead", "kept", str),
-        ("weights", lambda p: recipe(p["weights"]) if p["weights"] else NOTHING),
+        ("weights", _weights),
         plain("tuned params", "params", _params),
         ("dwell", lambda p: str(p["dwell"]) if p["dwell"] > 1 else NOTHING),
         plain("regret", "regret"),
@@ -366,6 +369,11 @@ def _exact(run: Run, units: Units) -> Table:
     ]
     # The optimum says little unless some policy that was run stands beside it.
     return table("Solved exactly", solved if solved.keys() & run["policies"] else {}, columns)
+
+
+def _weights(learning: Part) -> str:
+    at_the_end = ", at the end" * learning.get("online", False)
+    return recipe(learning["weights"]) + at_the_end if learning["weights"] else NOTHING
 
 
 def _params(params: Sequence[float]) -> str:

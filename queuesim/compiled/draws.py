@@ -9,6 +9,7 @@ from queuesim.compiled.tree import RULE, part_drawn
 from queuesim.jit import helper, subroutine
 from queuesim.model.durations import Durations, duration, exponential
 from queuesim.model.streams import uniform
+from queuesim.policies.policy import ONLINE
 
 
 @subroutine
@@ -30,7 +31,9 @@ def draw_rule(sim: Any, root: Any, step: int, position: int) -> Any:
     index = np.uint32(root)
     while sim.nodes[index].kind != RULE:
         node = sim.nodes[index]
-        if node.left == 0:
+        if node.left == 0 and node.kind == ONLINE:
+            node.held, node.left = int(ask(sim, index, 0, step, 0)), node.dwell
+        elif node.left == 0:
             shape = stretch(sim.shapes, node.shape, node.axes)
             numbers = stretch(sim.numbers, params_at(sim, node), node.params_count)
             seen = sim.backlog, sim.connected, position

@@ -34,7 +34,7 @@ class CompiledEngine:
             if isinstance(rule, Rule) and _is_asked(policy, node, self.tree)
         }
         self.fast = system.single_server and not (system.continuous or policy.dispatches or general)
-        self.fast &= all(
+        self.fast &= not policy.learns and all(
             hooks.named_fields(rule) <= slotted_kernel.FIELDS for rule in rules.values()
         )
         if self.fast:
@@ -47,6 +47,9 @@ class CompiledEngine:
         for node, hook in made.items():
             self.tree.nodes[node]["address"] = hook.address
             reads[rules[node].hook.name] |= hook.reads
+        for node, mixture in enumerate(self.tree.deciders):
+            if not isinstance(mixture, Rule) and mixture.selector:
+                self.tree.nodes[node]["address"] = hooks.for_selector(mixture.selector.function)[0]
         self.functions = {rules[node]: hook.function for node, hook in made.items()}
         self.aged = "ages" in reads[SCHEDULER.name]
         if not self.fast:

@@ -97,6 +97,10 @@ class GeneralBatch(Batch):
     def positions(self) -> Ints:
         return np.array(self.tables["servers"]["position"].T)
 
+    def memory(self, decision: int) -> Floats:
+        node = self.tree.nodes[self.tree.roots[decision]]
+        return np.array(self.tables["memory"][:, node["memory"] :][:, : node["memory_count"]])
+
     def by_server(self) -> ServerTotals:
         servers = self.tables["servers"]
         share = self.tables["pools"]["share"][0][servers["pool"]]

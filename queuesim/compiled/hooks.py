@@ -77,6 +77,17 @@ def for_sim(rule: Rule, continuous: bool) -> Compiled:
     return _compiled(rule, make, sim_type(), frozenset(hook.fields), (hook.name, continuous))
 
 
+@cache
+def for_selector(select: Callable[..., int]) -> tuple[int, Any]:
+    """As `addressed`, for the function of a mixture that learns while it runs."""
+    arguments = states.selector_arguments
+
+    def ask(sim: Any, node: int) -> None:
+        sim.answer = select(*arguments(sim, sim.nodes[np.uint32(node)]))
+
+    return addressed(ask, sim_type(), cache=True)
+
+
 def for_fast_path(rule: Rule, pointer: Any) -> Compiled:
     state_of = slotted_kernel.state_of
 

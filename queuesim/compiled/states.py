@@ -107,6 +107,18 @@ def show_team(sim: Any) -> None:
 
 
 @helper
+def selector_arguments(sim: Any, node: Any) -> Any:
+    return (
+        stretch(sim.backlog, 0, len(sim.queues)),
+        sim.now,
+        uniform(node.key, sim.step),
+        node.parts,
+        stretch(sim.numbers, params_at(sim, node), node.params_count),
+        writeable_stretch(sim.memory, node.memory, node.memory_count),
+    )
+
+
+@helper
 def scaler_state(sim: Any, node: Any, time: Any) -> ScalerState:
     pool, backlog = sim.pools[sim.subject], 0
     for i in range(pool.queues, pool.queues_end):

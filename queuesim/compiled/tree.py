@@ -57,6 +57,7 @@ class Tree:
         if not isinstance(part, Rule):
             fields |= {"kind": CODES[part.kind], "first": len(self.deciders), "dwell": part.dwell}
             fields |= {"parts": len(part.parts), "axes": part.numbers.ndim}
+            fields["memory_count"] = part.selector.memory if part.selector else 0
             return fields | {"params_count": part.numbers.size}
         if part.function is serve and depth == 1:
             fields["always"] = int(part.params[0])

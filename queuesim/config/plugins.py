@@ -28,6 +28,7 @@ BUILT_IN_LEARNERS = {
     "spge": "spge.Spge",
     "exact_pg": "exact_pg.ExactPg",
     "bandit_pg": "bandit_pg.BanditPg",
+    "actor_critic": "actor_critic.ActorCritic",
     "ucrl2": "scal.Ucrl2",
     "scal": "scal.Scal",
     "psrl": "psrl.Psrl",

@@ -21,7 +21,7 @@ from queuesim.exact.evaluation import PHASES, Evaluation, Visits
 from queuesim.exact.mdp.grid import QueueTabular, dissect
 from queuesim.exact.mdp.values import SolvedPolicy
 from queuesim.exact.scope import RUN, distributions_of
-from queuesim.exact.tabulating import refusal, refuse_dwell, tabulate
+from queuesim.exact.tabulating import refusal, refuse_memory, tabulate
 from queuesim.fingerprint import mentions
 from queuesim.model import objective
 from queuesim.model.arrivals.sources import SlotBatches
@@ -159,7 +159,7 @@ def _reads_position(system: System, policies: Sequence[Decider]) -> bool:
     """Try each scheduler on a few states, which also brings most refusals forward."""
     found = False
     for mixture in (each for policy in policies for each in _mixtures_in(policy)):
-        refuse_dwell(mixture)
+        refuse_memory(mixture)
         found |= mixture.kind != "fixed" and len(mixture.numbers) > 1
     rng, queues = np.random.default_rng(0), len(system.queues)
     tops = np.minimum(system.buffers, np.repeat([0, 1, 3, 1000], 8)[:, None])
@@ -264,7 +264,7 @@ class QueueChain:
                     raise refusal(policy, cause)
                 self._tables[policy] = frozen(table)
             return self._tables[policy]
-        refuse_dwell(policy)
+        refuse_memory(policy)
         if policy.kind == "fixed":
             weights = policy.numbers.reshape(1, -1)
         elif len(policy.numbers) > 1 and self._unplaced:

@@ -73,7 +73,11 @@ def refusal(scheduler: Rule, cause: str) -> Unsolvable:
     return Unsolvable(f"scheduler '{scheduler.name}' cannot be solved exactly: it {cause}; {RUN}")
 
 
-def refuse_dwell(mixture: Mixture) -> None:
+def refuse_memory(mixture: Mixture) -> None:
+    if mixture.selector:
+        raise Unsolvable(
+            f"mixture '{mixture.name}' cannot be solved exactly: it learns while it runs; {RUN}"
+        )
     if mixture.dwell > 1:
         raise Unsolvable(
             f"mixture '{mixture.name}' cannot be solved exactly: with dwell = {mixture.dwell} "

@@ -114,6 +114,8 @@ class Candidates:
         if self.mdp:
             mixed = len(self.policies[name].controllers) > 1
             return {} if mixed else policy_tables.of_table(self.actions(name), self.tabular.allowed)
+        if self.policies[name].learns:  # so what it does in a state keeps changing
+            return {}
         whole, setup = self.policies[name], self.setup
         policy = next((each for each in whole.deciders if each.name == name), whole.scheduler)
         tables = policy_tables.of_mixture(policy, self.system)

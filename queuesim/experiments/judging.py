@@ -51,7 +51,8 @@ def judge(
     follow = default and (setup.replay or traffic_ends(system))
     repeatable = default and traffic_ends(system) and replications == Simulate().replications
 
-    schedule = plan(system, setup.horizon, replications, setup.warmup, extensible=extensible)
+    warmup = (setup.warmup or 0) if policy.learns else setup.warmup  # what learning costs counts
+    schedule = plan(system, setup.horizon, replications, warmup, extensible=extensible)
     events = limits.SIMPY_EVENTS if setup.engine_used == "simpy" else limits.EVENTS
     cap = events / (max(event_rate(system, [policy]), 1 / schedule.horizon) * replications)
     effort = BRIEF if brief else 1

@@ -33,6 +33,7 @@ def run(
     learned = training.learn_all(candidates, jobs, progress)
     candidates.setup = setup = without_repeats(setup, candidates.policies.values())
     judged = {name: candidates.judge(name, progress, name in brief) for name in candidates.policies}
+    training.add_weights(candidates, judged, learned)
     free_loss = not scenario.mdp and loss_is_free(setup.system, setup.targets)
     found = compare(
         judged, candidates.score, candidates.sign, setup.engine_used, learned, free_loss

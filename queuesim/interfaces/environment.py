@@ -42,7 +42,9 @@ class Stepped(Model):
     def ask(self, server: Server) -> Process[int]:
         self.asked, self.answer = server, self.env.event()
         option = self.options[(yield self.answer)]
-        self.asker = option.draw(self.draws_made - 1, self.backlog, self.connected, server.position)
+        self.asker = option.draw(
+            self.draws_made - 1, self.backlog, self.connected, server.position, self.now
+        )
         return (yield from super().ask(server))
 
 

@@ -104,7 +104,8 @@ class _Decision:
         for value in [*needed, backlog] if self.gated else needed:
             if isinstance(value, Missing):
                 value.refuse()
-        asker = self.chooser.draw(self.step, backlog, self.connected, 0)
+        time = 0 if isinstance(fields["time"], Missing) else fields["time"]
+        asker = self.chooser.draw(self.step, backlog, self.connected, 0, time)
         own = {"random": asker.random(0, self.step), "params": asker.params, "memory": asker.memory}
         self.step += 1
         return asker.rule.ask(kind(**fields, **own), options)

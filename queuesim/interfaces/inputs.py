@@ -61,7 +61,7 @@ def as_numbers(name: str, value: Any, kind: type, count: int | None) -> Any:
 def plainly_read(policy: Decider) -> set[str]:
     """A user's scheduler may read more, by indexing the state."""
     if isinstance(policy, Mixture):
-        own = set() if policy.kind == "fixed" else {"backlog", "connected"}
+        own = {"fixed": set(), "online": {"backlog"}}.get(policy.kind, {"backlog", "connected"})
         return own.union(*map(plainly_read, policy.parts))
     record = record_of(policy)
     return set(

@@ -80,7 +80,7 @@ class StoredPolicy(QueuePolicy):
                 fields[name].refuse()
         self._chooser = self._chooser or chooser(self.policy.scheduler, root(self._seed))
         seen = fields["backlog"], fields["connected"], fields["position"]
-        asker = self._chooser.draw(self._step, *seen)
+        asker = self._chooser.draw(self._step, *seen, given.get("time", 0))
         random = asker.random(given.get("server", 0), self._step)
         fields |= {"random": random, "params": asker.params, "memory": asker.memory}
         state = State(**fields)

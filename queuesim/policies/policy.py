@@ -1,10 +1,10 @@
 """A policy has a rule for each decision, or a mixture that draws one of its parts each time."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -16,12 +16,24 @@ from queuesim.policies.hooks import DISPATCHER, IDLE, SCALER, Hook, Rule
 from queuesim.policies.scalers import fixed
 from queuesim.policies.schedulers import serve
 
-Kind = Literal["fixed", "gated", "table"]
-FIXED, GATED, TABLE = range(3)
-CODES = {"fixed": FIXED, "gated": GATED, "table": TABLE}
+Kind = Literal["fixed", "gated", "table", "online"]
+FIXED, GATED, TABLE, ONLINE = range(4)
+CODES = {"fixed": FIXED, "gated": GATED, "table": TABLE, "online": ONLINE}
 SHARED_LINE = Rule("shared", "shared", shared, (), 0, DISPATCHER)
 FIXED_COUNT = Rule("fixed", "fixed", fixed, (), 0, SCALER)  # which is never asked
 _LOGS = np.log1p(np.arange(256))
+
+
+class Selector(NamedTuple):
+    """What draws the parts of a mixture that learns while it runs.
+
+    `function(backlog, time, random, parts, numbers, memory)` is a `helper` that gives a part's
+    index. The time is 0 if it is not known. Each replication's memory starts as zeros, and from
+    the first draw on it begins with the weights.
+    """
+
+    function: Callable[..., int]
+    memory: int  # its size
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +46,8 @@ class Mixture:
     - gated: `[position, feature, part]`, whose sum over `features` gives the weights' logits.
     - table: weights, as `[position, length of each queue..., connected of each queue..., part]`.
 
+    An online mixture has a `selector` instead, and `numbers` are the constants of that.
+
     Lengths are whole backlogs, and the position is that of the first server that is asked, or 0.
     An index past the end of its axis reads the last entry, so an axis of 1 ignores that input.
     """
@@ -43,6 +57,12 @@ class Mixture:
     numbers: Floats
     kind: Kind = "fixed"
     dwell: int = 1
+    selector: Selector | None = None
+
+    def weights_in(self, memory: Floats) -> Floats:
+        """Of an online mixture, from its selector's memory. Until its first draw they are even."""
+        weights = memory[..., : len(self.parts)]
+        return np.where(weights.any(axis=-1, keepdims=True), weights, 1 / len(self.parts))
 
     def with_numbers(self, numbers: Floats) -> "Mixture":
         return replace(self, numbers=numbers)
@@ -84,6 +104,11 @@ class Policy:
     @property
     def rules(self) -> list[Rule]:
         return [rule for decider in self.deciders for rule in rules_in(decider)]
+
+    @property
+    def learns(self) -> bool:
+        """Whether it goes on learning while it runs."""
+        return any(map(learns, self.deciders))
 
     @property
     def dispatches(self) -> bool:
@@ -143,6 +168,10 @@ def rules_in(decider: Decider) -> Iterator[Rule]:
     else:
         for part in decider.parts:
             yield from rules_in(part)
+
+
+def learns(decider: Decider) -> bool:
+    return isinstance(decider, Mixture) and any([decider.selector, *map(learns, decider.parts)])
 
 
 def hook_of(decider: Decider) -> Hook:

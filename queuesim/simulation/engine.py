@@ -123,6 +123,10 @@ class Models(Simulation):
     def positions(self) -> Ints:
         return np.array([[server.position for server in model.servers] for model in self.models]).T
 
+    def memory(self, decision: int) -> Floats:
+        choosers = ((each.scheduler, each.dispatcher, each.scaler) for each in self.models)
+        return np.array([own[decision].memory for own in choosers])
+
     def by_server(self) -> ServerTotals:
         def sums(model: Model) -> Iterator[tuple[float, float, float]]:
             for server in model.servers:

@@ -65,7 +65,9 @@ def free_servers(sim: Sim, draw: bool) -> Iterator[Server]:
     heapq.heapify(free)
     if draw:
         position = sim.servers[free[0][1]].position
-        sim.asker = sim.scheduler.draw(sim.draws_made, sim.backlog, sim.connected, position)
+        sim.asker = sim.scheduler.draw(
+            sim.draws_made, sim.backlog, sim.connected, position, sim.now
+        )
         sim.draws_made += 1
     sim.rounds += 1
     while free:

@@ -63,7 +63,7 @@ def team(sim: Sim, q: int) -> list[Server]:
 
 def ask_dispatcher(sim: Sim, job: Job, servers: list[Server]) -> int:
     step = repeated(job.number * len(sim.queues) + job.queue, job.dispatches)
-    asker = sim.dispatcher.draw(step, sim.backlog, sim.connected, 0)
+    asker = sim.dispatcher.draw(step, sim.backlog, sim.connected, 0, sim.now)
     job.dispatches += 1
     jobs = _array([each.running + each.waiting for each in servers], np.int64)
     state = DispatcherState(
@@ -85,7 +85,7 @@ def ask_dispatcher(sim: Sim, job: Job, servers: list[Server]) -> int:
 
 def ask_scaler(sim: Sim, pool: Pool) -> float:
     step = repeated(pool.changes, pool.number)
-    asker = sim.scaler.draw(step, sim.backlog, sim.connected, 0)
+    asker = sim.scaler.draw(step, sim.backlog, sim.connected, 0, sim.now)
     state = ScalerState(
         pool.number,
         pool.count,

@@ -163,6 +163,10 @@ class Simulation:
         """[server, replication]"""
         raise NotImplementedError
 
+    def memory(self, decision: int) -> Floats:
+        """[replication, place]: that of the rule or the selector at this place in `HOOKS`."""
+        raise NotImplementedError
+
     def by_server(self) -> ServerTotals:
         raise NotImplementedError
 

@@ -14,6 +14,7 @@ from queuesim import limits
 from queuesim.config.files import describe, read_text
 from queuesim.config.plugins import own_functions
 from queuesim.errors import InputError
+from queuesim.learners import actor_critic
 from queuesim.model.system import System
 from queuesim.model.types import (
     Count,
@@ -165,6 +166,11 @@ class _Node(Settings):
         if depth >= limits.POLICY_DEPTH:
             raise InputError(f"mixtures are nested over {limits.POLICY_DEPTH} deep")
         numbers = np.array(self.numbers, np.float64)
+        parts = tuple(part.decode(hook, queues, depth + 1) for part in self.parts)
+        if self.mixture == "online":
+            if not (parts and actor_critic.fits(numbers, queues)):
+                raise InputError(f"the numbers of '{self.name}' do not fit an online mixture")
+            return actor_critic.mixture(self.name, parts, numbers, self.dwell)
         axes = {"fixed": 1, "gated": 3, "table": 2 + 2 * queues}[self.mixture]
         sound = numbers.size and numbers.ndim == axes and numbers.shape[-1] == len(self.parts)
         if sound and self.mixture == "gated":
@@ -174,7 +180,6 @@ class _Node(Settings):
             sound = (numbers >= 0).all() and np.allclose(numbers.sum(axis=-1), 1)
         if not sound:
             raise InputError(f"the numbers of '{self.name}' do not fit a {self.mixture} mixture")
-        parts = tuple(part.decode(hook, queues, depth + 1) for part in self.parts)
         return Mixture(self.name, parts, numbers, self.mixture, self.dwell)
 
     def _rule(self, hook: Hook, kind: str, queues: int) -> Rule:

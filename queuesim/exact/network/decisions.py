@@ -17,7 +17,7 @@ from queuesim.exact.network.states import (
     Team,
     summed,
 )
-from queuesim.exact.tabulating import refuse_dwell, tabulate
+from queuesim.exact.tabulating import refuse_memory, tabulate
 from queuesim.exact.tracer import Missing
 from queuesim.model.types import Bools, Floats, Ints
 from queuesim.policies.built_in import record_of
@@ -121,7 +121,7 @@ def _draws(
     if isinstance(policy, Rule):
         yield policy, weights
         return
-    refuse_dwell(policy)
+    refuse_memory(policy)
     shares = policy.numbers.reshape(1, -1)
     if policy.kind != "fixed":
         position = np.zeros(len(keys), np.int64)

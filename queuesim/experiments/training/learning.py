@@ -33,6 +33,14 @@ def learn_all(candidates: Candidates, jobs: int | None, progress: Progress) -> L
     trained, curves = {}, []
     for name, learner in setup.learners.items():
         problem = _problem(setup, name, jobs, CHOOSING)
+        if problem.goal.targets and not learner._heeds_targets():
+            found.notes.append(
+                f"For {name}, {learn.methods()[name].method} lowers the cost with no regard to "
+                "the targets. spsa learns within them."
+            )
+        if mixture := learner._online(problem, name):  # which `online.py` describes
+            candidates.policies[name] = setup.policy_with(mixture)
+            continue
         checks, starts, limit = Checks(problem, learner.budget), problem.starts(), None
         if learner._heeds_targets() and _could_shed(setup):
             limit = checks.limit_loss(starts)
@@ -43,11 +51,6 @@ def learn_all(candidates: Candidates, jobs: int | None, progress: Progress) -> L
         method = learn.methods()[name].method
         found.learners[name] = describe(method, learner, trials, choice, problem.names)
         found.notes += notes(name, trials, choice)
-        if problem.goal.targets and not learner._heeds_targets():
-            found.notes.append(
-                f"For {name}, {method} lowers the cost with no regard to the targets. "
-                "spsa learns within them."
-            )
         if learn.compare or learn.trials > 1:
             score = _scorer(candidates, name, jobs, checks.settled(choice.answer))
             curves.append(curve(name, trials, choice, candidates.score, score))
@@ -65,8 +68,10 @@ def learn_all(candidates: Candidates, jobs: int | None, progress: Progress) -> L
 
 def learned_policy(setup: Setup, name: str, address: Sequence[int]) -> Policy:
     """For a point of a sweep, which shows what the learner itself reaches, on one thread."""
-    trials = train(setup, name, 1, silent, address)
     problem = _problem(setup, name, 1, CHOOSING, *address)
+    if mixture := setup.learners[name]._online(problem, name):
+        return setup.policy_with(mixture)
+    trials = train(setup, name, 1, silent, address)
     starts = problem.starts() if setup.learners[name].tune else {}
     return setup.learned(name, choose(trials, Checks(problem, brief=True), starts).answer)
 

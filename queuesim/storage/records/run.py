@@ -96,6 +96,7 @@ class Learning(TypedDict):
     choosing_slots: NotRequired[int]  # for all trials, beyond their own
     averaged: NotRequired[bool]  # whether its policy's figures are the means over its trials
     kept: NotRequired[str | None]  # what did better than the learner, and is its policy
+    online: NotRequired[bool]  # whether it learned while it was judged; `weights` are its last
 
 
 class NetworkQueue(TypedDict):
