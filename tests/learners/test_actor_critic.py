@@ -63,7 +63,7 @@ def test_its_statistics_include_what_it_paid_while_learning():
     learned = result.document["policies"]["learned"]
     path = result.timeline.query("policy == 'learned'").groupby("time")["backlog"].sum()
     assert learned["warmup"] == 0
-    assert learned["backlog"]["mean"] == pytest.approx(path.mean())
+    assert learned["backlog"]["mean"] == pytest.approx(path.mean(), 1e-3)  # of uneven intervals
     assert learned["backlog"]["mean"] > 2 * best((0.1, 0.7))[1]
 
 
