@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 
 from queuesim.analysis.figures import (
     comparison,
+    intervals,
     learning,
     network,
     observed,
@@ -46,6 +47,13 @@ CHARTS = [
         "run",
         observed.observed,
         "What the log observed of the {jobs} that left at each time, and what the model gives.",
+    ),
+    Chart(
+        "intervals",
+        "run",
+        intervals.intervals,
+        "Each interval: the {jobs} that arrive in it, the {servers}, and how those {jobs} fare. "
+        f"Dashed lines are targets. {_BANDS}",
     ),
     Chart(
         "tails",

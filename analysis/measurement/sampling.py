@@ -8,13 +8,16 @@ from typing import NamedTuple
 import numpy as np
 
 from queuesim import limits
+from queuesim.analysis.measurement.counting import Counter, Counts
 from queuesim.analysis.measurement.schedule import Schedule
 from queuesim.analysis.measurement.statistics import mser
 from queuesim.analysis.measurement.timeline import Timeline
 from queuesim.model.durations import tail
+from queuesim.model.intervals import Intervals
 from queuesim.model.metrics import Metric
 from queuesim.model.streams import children
 from queuesim.model.system import System
+from queuesim.model.targets import Target
 from queuesim.model.time_scales import WARMUPS, least_warmup, periods
 from queuesim.model.types import Floats, Ints, Keys
 from queuesim.simulation.tally import Histogram, Mark, Tally
@@ -50,6 +53,7 @@ class Sample:
     # By "delay" and "wait". Replications that have the same place in their groups are added up.
     served: dict[str, Histogram]
     unfinished: dict[str, Histogram]
+    by_interval: Counts | None = None  # after the warm-up
 
     @property
     def span(self) -> float:
@@ -82,6 +86,8 @@ class Sampler:
     unfinished: bool = False  # whether to time the jobs that are left at the end
     follow: bool = False  # whether to go on past the horizon until its jobs have left
     progress: Callable[[float], None] = lambda done: None
+    intervals: Intervals | None = None  # by which to count too
+    targets: Sequence[Target] = ()  # for those
 
     def samples(self, first: Schedule) -> Iterator[Sample]:
         """At this schedule's horizon, at twice that, and so on."""
@@ -93,11 +99,14 @@ class Sampler:
             warmup = self._warmup(leader.path(schedule), warmups) if warmups[1:] else warmups[0]
             timeline = Timeline(schedule.stretches, len(self.system.queues))
             readings = [leader.finish(schedule, warmup, timeline)]
+            by_interval = leader.by_interval(warmup)
             for each in numbers[1:]:  # to keep them all would take too much memory
                 group = _Group(self, each, schedule)
                 group.advance(schedule, schedule.end, {warmup})
                 readings.append(group.finish(schedule, warmup, timeline))
                 readings[-1].hand_times_to(readings[0])
+                if by_interval and (own := group.by_interval(warmup)):
+                    by_interval = by_interval.plus(own)
             yield Sample(
                 schedule,
                 warmup,
@@ -109,6 +118,7 @@ class Sampler:
                 spent={} if numbers[1:] else {t: mark.cost for t, mark in leader.marks.items()},
                 served=readings[0].served,
                 unfinished=readings[0].unfinished,
+                by_interval=by_interval,
             )
             if 2 * schedule.horizon > self.longest:
                 return
@@ -188,6 +198,13 @@ class _Group:
         self.simulation = sampler.engine.start(children(sampler.key, numbers), detail=detail)
         self.totals: dict[float, Floats] = {}  # those of a `SamplePath`, by time
         self.marks: dict[float, Mark] = {}
+        self.counter: Counter | None = None
+        self.counted: dict[float, Counts] = {}  # at the marks, and under infinity at the finish
+        if intervals := sampler.intervals:
+            span = schedule.horizon - (schedule.warmup or 0)
+            self.counter = Counter(
+                self.simulation, intervals, sampler.targets, span, intervals.binding
+            )
 
     def advance(self, schedule: Schedule, until: float, marks: Collection[float] = ()) -> None:
         simulation, sampler = self.simulation, self.sampler
@@ -195,12 +212,13 @@ class _Group:
         edges |= {*schedule.batches.tolist()} if self.numbers[0] == 0 else set()
         self.totals = {time: each for time, each in self.totals.items() if time in edges}
         for stop in sorted(t for t in {*edges, *marks, until} if simulation.time <= t <= until):
-            simulation.advance(stop)
+            (self.counter or simulation).advance(stop)
             if stop in edges:
                 names = SamplePath._fields[1:]
                 self.totals[stop] = np.array([getattr(simulation.totals, name) for name in names])
             if stop in marks and stop not in self.marks:
                 self.marks[stop] = Mark(simulation)
+                self.counted |= {stop: self.counter.read()} if self.counter else {}
             done = self.numbers[0] + len(self.numbers) * stop / schedule.horizon
             sampler.progress(float(done / sampler.replications))
 
@@ -216,6 +234,7 @@ class _Group:
             self.advance(schedule, schedule.horizon)
             self._follow()
             tally = Tally(simulation, self.marks[warmup])
+        self.counted |= {math.inf: self.counter.read()} if self.counter else {}
         jobs, unfinished = dict(tally.sums), {}
         if not schedule.steady:
             jobs["offered"] = jobs["arrived"] + jobs["present_before"]
@@ -228,6 +247,9 @@ class _Group:
         totals = simulation.totals
         counts = {n: getattr(totals, "lengths" if n == "remaining" else n) * 1.0 for n in COUNTS}
         return _Reading(sums, jobs, counts, tally.served, unfinished)
+
+    def by_interval(self, warmup: float) -> Counts | None:
+        return self.counted[math.inf].since(self.counted[warmup]) if self.counter else None
 
     def _at(self, times: Floats) -> SamplePath:
         return SamplePath(times, *np.stack([self.totals[time] for time in times.tolist()], axis=1))

@@ -61,6 +61,24 @@ def share(some: Floats, jobs: Floats, confidence: float = USUAL, cluster: float 
     return _estimate(*(float(end[0]) for end in (means, *_wilson(means, spreads))))
 
 
+def means_by_row(tops: Floats, bottoms: Floats, confidence: float, of_jobs: bool) -> Floats:
+    """[mean, low or high, row] for many rows of one kind, with NaN for what is undefined.
+
+    Shares `of_jobs` are as in `share`. How large their clusters are is taken from all the rows.
+    """
+    means, errors = _ratios(tops, bottoms)
+    student, jobs = stdtrit(tops.shape[1] - 1, confidence), bottoms.sum(axis=1)
+    if not of_jobs:
+        return np.array([means, np.maximum(means - student * errors, 0), means + student * errors])
+    with np.errstate(divide="ignore", invalid="ignore"):
+        binomial = means * (1 - means)
+        cluster = np.nansum(errors**2 * jobs**2) / max(np.nansum(binomial * jobs), 1e-300)
+        inverse = np.where(binomial > 0, errors**2 / binomial, 0)
+        rare = ((tops > 0).mean(axis=1) < 0.5) | (binomial == 0)
+        inverse = np.where(rare, np.maximum(inverse, max(cluster, 1) / jobs), inverse)
+    return np.array([means, *_wilson(means, student**2 * inverse)])
+
+
 class Distribution:
     """The times of the jobs of all replications together.
 

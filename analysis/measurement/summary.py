@@ -5,7 +5,9 @@ from dataclasses import dataclass, field
 from typing import cast
 
 import numpy as np
+import pandas as pd
 
+from queuesim.analysis.measurement import intervals as by_interval
 from queuesim.analysis.measurement.estimates import Estimates
 from queuesim.analysis.measurement.sampling import COUNTS
 from queuesim.analysis.measurement.statistics import estimate
@@ -26,6 +28,7 @@ class Judged:
     timeline: Timeline | None = None
     overloaded: bool = False  # no policy could have kept up
     spent: dict[float, Floats] = field(default_factory=dict)  # its cost up to some times
+    intervals: pd.DataFrame | None = None  # its rows of that table
 
 
 def summarise(found: Estimates, targets: Sequence[Target] = ()) -> Judged:
@@ -57,9 +60,13 @@ def summarise(found: Estimates, targets: Sequence[Target] = ()) -> Judged:
     if targets:
         document["verdicts"] = [judge_target(found, target) for target in targets]
         document["targets"] = overall(document["verdicts"])
+    judged = Judged(document, sample.costs, sample.timeline, diagnosis.overloaded, sample.spent)
+    if (each := sample.by_interval) and each.intervals.binding:
+        visits = each.intervals.visits(sample.warmup, sample.schedule.end)
+        judged.intervals = by_interval.table(each, targets, system.names, visits)
     if found.discounted is not None:
-        return Judged(document, found.discounted, sample.timeline, diagnosis.overloaded)
-    return Judged(document, sample.costs, sample.timeline, diagnosis.overloaded, sample.spent)
+        judged.scores, judged.spent = found.discounted, {}
+    return judged
 
 
 def _unfinished(found: Estimates) -> int:

@@ -31,12 +31,18 @@ def of_run(judged: Mapping[str, Judged], score: str) -> dict[str, pd.DataFrame]:
     if targets := [{"policy": n, **t} for n, p in policies.items() for t in p.get("verdicts", ())]:
         rows = [{"within": None} | row | {"queue": row["queue"] or ""} for row in targets]
         tables["targets"] = _table(rows, TARGETS).astype({"within": float})
+    if intervals := {n: p.intervals for n, p in judged.items() if p.intervals is not None}:
+        tables["intervals"] = by_policy(intervals)
     timelines = [
         policy.timeline.table(name, [queue["name"] for queue in policy.document["queues"]])
         for name, policy in judged.items()
         if policy.timeline
     ]
     return tables | ({"timeline": pd.concat(timelines, ignore_index=True)} if timelines else {})
+
+
+def by_policy(tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
+    return pd.concat(tables, names=["policy"]).reset_index(level=0).reset_index(drop=True)
 
 
 def _rows(part: Measured, **where: str) -> list[dict[str, Any]]:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from queuesim.analysis.measurement.estimates import Estimates
+from queuesim.analysis.measurement.intervals import Stretches
 from queuesim.analysis.measurement.statistics import Distribution, Estimate, share
 from queuesim.model.metrics import COST
 from queuesim.model.targets import Target
@@ -58,7 +59,38 @@ def judge_target(found: Estimates, target: Target) -> TargetRecord:
         record.update({"mean": 0.0, "low": 0.0, "high": 0.0, "verdict": "met"})
     else:
         _decide(record, found, target, standing)
+        _add_intervals(record, found, target)
     return record
+
+
+def stretches_of(found: Estimates, target: Target) -> Stretches | None:
+    if not (counts := found.sample.by_interval):
+        return None
+    return Stretches.of(counts, target, found.replay, found.sample.schedule.steady)
+
+
+def _add_intervals(record: TargetRecord, found: Estimates, target: Target) -> None:
+    """Name the worst. With `every`, each has its say in the verdict, beside the whole run."""
+    counts, stretches = found.sample.by_interval, stretches_of(found, target)
+    if not (counts and stretches and (worst := stretches.worst(counts))):
+        return
+    if not counts.intervals.binding:
+        if len(stretches.firsts) > 1 and (stretches.tops.any()):
+            record["worst"] = worst
+        return
+    record["worst"], record["intervals"] = worst, len(stretches.firsts)
+    record["missed"] = int(stretches.missed().sum())
+    judged = found.sample.replications > 1 or found.replay
+    if not (judged and stretches.allowed) or record["verdict"] == "missed":
+        return  # a limit of 0 is met in each only if it is met in the whole
+    verdict = stretches.verdict(found.confidence)
+    if verdict == "missed" and not (found.system.initial.any() and record.get("doubt") == "short"):
+        record["verdict"] = "missed"
+        record.pop("doubt", None)
+    elif verdict != "met" and record["verdict"] == "met":
+        record["verdict"] = "unclear"
+        if not stretches.unmet(found.confidence).any():
+            record["doubt"] = "unfinished"
 
 
 def _decide(record: TargetRecord, found: Estimates, target: Target, standing: _Standing) -> None:
@@ -208,6 +240,10 @@ def overall(targets: Sequence[TargetRecord]) -> Verdict:
 def excess(target: TargetRecord) -> float:
     """The value as a multiple of its limit. Without end if it is missed whatever its value."""
     mean, limit = target["mean"], target["limit"]
+    if "intervals" in target:  # and then it goes by the worst of those
+        mean = target["worst"]["mean"] or 0
+        if "needed" in target:
+            mean, limit = 1 - mean, 1 - target["needed"]
     if target["verdict"] == "missed" and mean is None and "cause" not in target:
         # Its percentile lies among the lost jobs: beyond any that has a value, but still ranked.
         return 1e15 * (2 - (target.get("within") or 0))

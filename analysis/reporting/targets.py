@@ -1,7 +1,6 @@
 """How a policy stands against a target: in a clause, and in a table."""
 
-from collections.abc import Callable
-from functools import partial
+import math
 
 from queuesim.analysis.reporting.source import Policies, measured, part_of, targets_of, within
 from queuesim.analysis.reporting.tables import (
@@ -37,21 +36,38 @@ def standing(units: Units, target: TargetRecord) -> str:
     what = f"the {units.label(name, queue)}"
     if cause := target.get("cause"):
         return f"{what}: {_CAUSES[cause]}"
-
-    def value(found: Interval, form: Callable[[float], str]) -> str:
-        ends = [end for end in (found["low"], found["high"]) if end is not None]
-        shown = ends if ends and target["verdict"] == "unclear" else [found["mean"] or 0]
-        return " to ".join(dict.fromkeys(map(form, shown)))
-
+    whole: Interval = target
+    against = f"against a limit of {units.amount(name, limit)}"
     if target.get("within") is not None:
-        goal, time = target["needed"], "wait" if name == "waited" else metric(name).top[0]
-        share = value(within(target), lambda share: percent_beside(share, goal))
-        whose = "" if queue is None else f" of {queue}"
-        return f"the {time}{whose}: {share} {in_time(units, target)}, against {100 * goal:.10g}%"
-    if target["mean"] is None:
+        time = "wait" if name == "waited" else metric(name).top[0]
+        what, whole = f"the {time}" + ("" if queue is None else f" of {queue}"), within(target)
+        against = f"against {100 * target['needed']:.10g}%"
+    elif target["mean"] is None:
         return f"{what}: there was no {units.job.one} to measure"
-    amount = "unknown" if _unknown(target) else value(target, partial(units.amount, name))
-    return f"{what}: {amount}, against a limit of {units.amount(name, limit)}"
+    unclear, worst = target["verdict"] == "unclear", target.get("worst")
+    if worst and (count := target.get("intervals", 0)) > 1:
+        text = f"{what}: {fared(units, target, worst, unclear)}, {against}, in the worst"
+        if target["verdict"] != "missed":
+            return f"{text} of {count:,} intervals ({worst['when']})"
+        miss = "misses" if target["missed"] == 1 else "miss"
+        return f"{text} interval ({worst['when']}); {target['missed']:,} of the {count:,} {miss} it"
+    text = f"{what}: {fared(units, target, whole, unclear)}, {against}"
+    if worst and "intervals" not in target:
+        hour = math.isclose((worst["end"] - worst["start"]) * (units.seconds or 0), 3600)
+        stretch = f"the worst {'hour' if hour else 'stretch'} ({worst['when']})"
+        text += f"; {stretch} has {fared(units, target, worst)}"
+    return text
+
+
+def fared(units: Units, target: TargetRecord, found: Interval, as_range: bool = False) -> str:
+    """A value of what the target is judged by: its `within`, or else its metric."""
+    ends = [end for end in (found["low"], found["high"]) if end is not None]
+    shown = ends if ends and as_range else [found["mean"] or 0]
+    if "needed" in target:
+        shares = (percent_beside(share, target["needed"]) for share in shown)
+        return f"{' to '.join(dict.fromkeys(shares))} {in_time(units, target)}"
+    amounts = (units.amount(target["metric"], value) for value in shown)
+    return "unknown" if _unknown(target) else " to ".join(dict.fromkeys(amounts))
 
 
 def doubt(target: TargetRecord) -> str:
@@ -109,8 +125,24 @@ def _table(units: Units, policies: Policies, targets: dict[str, TargetRecord], w
         *([] if name in ("loss", "abandonment") else [loss_column(units)]),
         ("margin", lambda row: _margin(units, row)),
     ]
+    if any(target.get("intervals", 0) > 1 for target in targets.values()):
+        aim += ", in every interval"
+        columns[-1:] = [
+            ("worst interval", lambda row: _at_worst(units, row)),
+            ("intervals missed", _missed),
+        ]
     whose = "" if queue is None else f" for {queue}"
     return table(f"Target{whose}{where}: {aim}", rows, columns, leading=True)
+
+
+def _at_worst(units: Units, target: TargetRecord) -> str:
+    if "worst" not in target:
+        return NOTHING
+    return fared(units, target, target["worst"]).removesuffix(f" {in_time(units, target)}")
+
+
+def _missed(target: TargetRecord) -> str:
+    return f"{target['missed']:,} of {target['intervals']:,}" if "missed" in target else NOTHING
 
 
 def _margin(units: Units, target: TargetRecord) -> str:

@@ -24,7 +24,7 @@ from queuesim.config.spelling import respell
 from queuesim.config.tables.fleet import check_fleet
 from queuesim.config.tables.network import check_network
 from queuesim.config.tables.rules import DispatcherEntry, Entry, ScalerEntry, SchedulerEntry
-from queuesim.config.tables.sections import Labels, Learn, Simulate, Sweep
+from queuesim.config.tables.sections import Labels, Learn, Plan, Simulate, Sweep
 from queuesim.config.tables.study import Study
 from queuesim.config.tables.tuning import check_tuning, tuned, tuned_entries
 from queuesim.errors import InputError, at, suggest
@@ -35,7 +35,7 @@ from queuesim.model.queues import Queue
 from queuesim.model.tabular import Mdp
 from queuesim.model.targets import Targets, check_targets
 from queuesim.model.types import Count, Name, NonNegative, Positive, Settings, normalised
-from queuesim.model.units import SECOND, Clock, on_clock, slot_nanoseconds
+from queuesim.model.units import SECOND, Clock, PositiveTime, on_clock, slot_nanoseconds
 from queuesim.policies.hooks import DISPATCHER, HOOKS, Hook
 
 Group = Annotated[tuple[Name, ...], Field(min_length=1, max_length=limits.QUEUES)]
@@ -66,6 +66,8 @@ class Scenario(Settings):
     discount: Annotated[Positive, Field(lt=1)] | None = None
     slot: str | float | None = None
     traffic: Positive = 1.0
+    every: PositiveTime | None = None
+    period: PositiveTime | None = None
     queues: Annotated[tuple[Queue, ...], Field(max_length=limits.QUEUES)] = ()
     server: Server = Field(default_factory=Server)
     servers: Annotated[tuple[Pool, ...], Field(min_length=1, max_length=limits.POOLS)] | None = None
@@ -88,6 +90,7 @@ class Scenario(Settings):
     learn: Learn | None = None
     sweep: Sweep | None = None
     study: Study | None = None
+    plan: Plan | None = None
     _origin: _Origin = PrivateAttr(_Origin())
     _unit: float | None = PrivateAttr(None)
 
@@ -243,9 +246,9 @@ class Scenario(Settings):
             for i, entry in enumerate(entries(self, hook)):
                 with at(f"{hook.key}[{i}]"):
                     entry.check(names, self.time)
-        for key in "dispatchers", "scalers":
+        for key in "dispatchers", "scalers", "every", "period", "plan":
             if self.time == "slotted" and key in changed_keys(self):
-                raise ValueError(f'{key}: need time = "continuous"')
+                raise ValueError(f'{key}: need{"s" * (key[-1] != "s")} time = "continuous"')
         check_fleet(self.queues, pools, self.time, scales(self))
         if len(names) * self.simulate.replications > limits.QUEUE_REPLICATIONS:
             limit = f"{limits.QUEUE_REPLICATIONS:,}"

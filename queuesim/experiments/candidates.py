@@ -88,6 +88,8 @@ class Candidates:
             return
         setup = self.setup
         document["load"], document["unit"] = network.finite(capacity.load(setup.whole)), setup.unit
+        if setup.intervals and setup.intervals.binding:
+            document["every"] = {"length": setup.intervals.every, "period": setup.intervals.period}
         if origin := setup.origin:
             document["origin"] = origin.replace(tzinfo=None).isoformat()
             if origin.tzinfo:

@@ -58,6 +58,7 @@ def judge(
     effort = BRIEF if brief else 1
     longest = cap * effort if extensible else 0
     sampler = Sampler(engine, system, key, replications, longest, bool(targets), follow, report)
+    sampler = replace(sampler, intervals=setup.intervals, targets=targets)
     samples = sampler.repeats(schedule, events, effort) if repeatable else sampler.samples(schedule)
 
     @cache

@@ -18,6 +18,7 @@ from queuesim.learners.problems.tunable import Tunable, joined
 from queuesim.learners.protocol import Learner
 from queuesim.model import capacity, objective
 from queuesim.model.arrivals.recording import Recording
+from queuesim.model.intervals import Intervals
 from queuesim.model.streams import root
 from queuesim.model.system import System
 from queuesim.model.targets import Target
@@ -50,6 +51,7 @@ class Setup:
     whole: System  # with all of each log, where those two have a part; the load refers to it
     replay: bool = False  # whether the logs are played as they were recorded
     targets: Sequence[Target] = ()
+    intervals: Intervals | None = None
     listed: Mapping[Hook, Sequence[Decider]] = field(default_factory=dict)  # without its mixtures
     policies: Mapping[str, Policy] = field(default_factory=dict)  # every combination, with them
     optimum: "Best | None" = None  # of `system`, if that is a network and the optimum is listed

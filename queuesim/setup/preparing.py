@@ -13,6 +13,7 @@ from queuesim.policies.built_in import record_of
 from queuesim.policies.hooks import HOOKS
 from queuesim.policies.policy import Decider, depth, rules_in
 from queuesim.setup import policies, stored
+from queuesim.setup.intervals import intervals_of
 from queuesim.setup.logs import notes_on_parts, read_logs
 from queuesim.setup.prepared import Setup
 from queuesim.setup.sizes import check_size
@@ -77,6 +78,7 @@ def prepare_queues(scenario: Scenario, engine: str = "auto", use: str = "this") 
     ]
     combined = policies.policies_of(lists, brought)
     check_size(system, combined.values(), horizon, scenario.simulate.replications)
+    targets = targets_of(scenario.queues, scenario.targets)
     setup = Setup(
         scenario=scenario,
         engine=engine,
@@ -92,7 +94,8 @@ def prepare_queues(scenario: Scenario, engine: str = "auto", use: str = "this") 
         training=training,
         whole=whole,
         replay=replay,
-        targets=targets_of(scenario.queues, scenario.targets),
+        targets=targets,
+        intervals=intervals_of(scenario, system, targets, horizon, logs),
         listed=listed,
         policies=combined,
         optimum=optimum,

@@ -1,4 +1,4 @@
-"""The `[labels]`, `[simulate]`, `[learn]` and `[sweep]` tables of a scenario."""
+"""The `[labels]`, `[simulate]`, `[plan]`, `[learn]` and `[sweep]` tables of a scenario."""
 
 from collections.abc import Callable
 from decimal import Decimal
@@ -29,6 +29,12 @@ class Simulate(Settings):
     replications: Annotated[Count, Field(ge=1, le=limits.REPLICATIONS)] = 20
     warmup: Time | None = None  # chosen from the data
     block: PositiveTime | None = None  # in which to resample a log, and not replay it
+
+
+class Plan(Settings):
+    pool: Name | None = None  # the one to staff, where there are several
+    shifts: Annotated[tuple[PositiveTime, ...], Field(min_length=1, max_length=24)] | None = None
+    shrinkage: Annotated[NonNegative, Field(lt=1)] = 0  # the share of paid time not on duty
 
 
 class Method(Settings):

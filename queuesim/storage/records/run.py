@@ -48,6 +48,14 @@ class PoolRecord(TypedDict):
     utilisation: Interval
 
 
+class Worst(Interval):
+    """The stretch of time in which a target fares worst: its `within`, or else its metric."""
+
+    start: float
+    end: float
+    when: str  # the same in words
+
+
 class TargetRecord(Interval):
     """A target on a percentile or on `waited` is over all jobs offered, and a lost job is over it.
 
@@ -65,6 +73,9 @@ class TargetRecord(Interval):
     needed: NotRequired[float]  # the least `within` that meets the target
     implied: NotRequired[bool]  # a limit on loss that came with a target on a mean
     doubt: NotRequired[Doubt]  # why it is unclear, if not just that its interval holds the limit
+    worst: NotRequired[Worst]  # with `every`, or where the traffic varies
+    intervals: NotRequired[int]  # with `every`: how many were judged, once thin ones were joined
+    missed: NotRequired[int]  # and in how many of those its value is past the limit
 
 
 class PolicyRecord(Measured):
@@ -136,6 +147,11 @@ class ObservedLogs(Observed):
     queues: list[ObservedQueue]
 
 
+class Every(TypedDict):
+    length: float
+    period: float | None  # whose like intervals are pooled
+
+
 class Run(TypedDict):
     format: NotRequired[int]  # added when it becomes a result
     engine: str
@@ -150,6 +166,7 @@ class Run(TypedDict):
     no_exact: NotRequired[str]  # why `exact` is missing
     load: NotRequired[float | None]  # None where no speed would be enough
     unit: NotRequired[float | None]  # seconds in a unit of time, if units are to be named
+    every: NotRequired[Every]
     observed: NotRequired[ObservedLogs]
     origin: NotRequired[str]  # what the clocks showed at time 0, if the logs have dates
     timezone: NotRequired[str]  # of those clocks, as a name or as an offset, if it is known
