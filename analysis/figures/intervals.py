@@ -72,7 +72,7 @@ def clock_edges(source: Source, ax: Axes, starts: ArrayLike) -> Floats:
     if period and seconds and (days := period * seconds / DAY) % 1 == 0:
         edges, weekly = edges * seconds / DAY, "origin" in source.document and days % 7 == 0
         if days == 1:
-            ax.set_xticks(np.arange(13) / 12, [f"{2 * hours:02}:00" for hours in range(13)])
+            ax.set_xticks(np.arange(9) / 8, [f"{3 * hours:02}:00" for hours in range(9)])
         else:
             ticks = range(0, int(days), -(-int(days) // 14))
             labels = [_WEEKDAYS[day % 7] if weekly else str(day + 1) for day in ticks]

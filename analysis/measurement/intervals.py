@@ -159,7 +159,7 @@ def table(
         pd.DataFrame(
             {"queue": queues[row] if row >= 0 else "", "start": counts.intervals.starts}
             | {"metric": name, **dict(zip(Estimate._fields, values, strict=True))}
-        )[visits > 0]
+        )[(visits > 0) | bool(counts.intervals.period)]
         for (row, name), values in found.items()
     ]
     return pd.concat(parts, ignore_index=True)
