@@ -9,12 +9,13 @@ from functools import cache
 
 import jinja2
 
-from queuesim.analysis.reporting import run, solve, study, sweep
+from queuesim.analysis.reporting import plan, run, solve, study, sweep
 from queuesim.analysis.reporting.source import Source
 from queuesim.analysis.reporting.tables import Table, fitted
 
 WIDTH = 105  # characters of a table that fit across the page
 _TABLES = {"run": run.tables, "solve": solve.tables, "study": study.tables, "sweep": sweep.tables}
+_TABLES["plan"] = plan.tables
 
 
 def tables(source: Source, brief: bool = False) -> list[Table]:

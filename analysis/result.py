@@ -38,7 +38,7 @@ class Result:
 
     @property
     def kind(self) -> str:
-        """Which of run, solve, sweep and study made it."""
+        """Which of run, solve, sweep, study and plan made it."""
         return str(self.provenance["kind"])
 
     @property
@@ -103,7 +103,7 @@ def write(result: Result, folder: Path, force: bool) -> None:
 
 @checked
 def load_results(folder: str | Path) -> Result:
-    """Open what `run`, `solve`, `sweep` or `study` stored."""
+    """Open what `run`, `solve`, `sweep`, `study` or `plan` stored."""
     folder = Path(folder)
     about = manifest.read_manifest(folder)
     if about["kind"] == "figure3":

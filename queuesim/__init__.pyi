@@ -1,6 +1,7 @@
 from . import plot as plot
 from .analysis.result import Result as Result
 from .analysis.result import load_results as load_results
+from .api import plan as plan
 from .api import run as run
 from .api import solve as solve
 from .api import study as study

@@ -7,12 +7,13 @@ from typing import Any, Protocol, runtime_checkable
 
 from queuesim import terminal
 from queuesim.analysis.result import Result, write
+from queuesim.analysis.staffing.scope import Request, request
 from queuesim.analysis.studies import planning
 from queuesim.arguments import checked
 from queuesim.config.loading import as_scenario
 from queuesim.config.scenario import Scenario
 from queuesim.errors import at
-from queuesim.experiments import running, solving, studying, sweeping, workers
+from queuesim.experiments import running, solving, staffing, studying, sweeping, workers
 from queuesim.experiments.sharing import Resources
 from queuesim.findings import Findings, Progress, silent
 from queuesim.setup import Setup, prepare
@@ -115,6 +116,29 @@ def study(
         return _experiment("study", work, scenario, engine, out, force, progress, planning.plan)
 
 
+@checked
+def plan(
+    scenario: Scenario | str | Path,
+    *,
+    engine: str = "auto",
+    jobs: int | None = None,
+    out: Out = None,
+    force: bool = False,
+    progress: bool = False,
+) -> Result:
+    """Find the roster with the least server time that meets the targets in every interval.
+
+    It is for the first policy, and uses `jobs` threads. With `out`, the same call resumes it.
+    """
+    workers.check_jobs(jobs)
+
+    def work(asked: Any, bar: Progress, journal: Path | None) -> Findings:
+        return staffing.plan(asked, jobs, journal, bar)
+
+    with reading_once():
+        return _experiment("plan", work, scenario, engine, out, force, progress, request)
+
+
 def _address(cluster: str | DaskCluster | None) -> str | None:
     return cluster.scheduler_address if isinstance(cluster, DaskCluster) else cluster
 
@@ -127,7 +151,7 @@ def _experiment(
     out: Out,
     force: bool,
     progress: bool,
-    prepare: Callable[[Scenario, str], Setup | planning.Plan] = prepare,
+    prepare: Callable[[Scenario, str], Setup | planning.Plan | Request] = prepare,
 ) -> Result:
     scenario = as_scenario(scenario)
     with at(scenario.source):

@@ -14,6 +14,7 @@ from queuesim.analysis.figures import (
     network,
     observed,
     policies,
+    rosters,
     studies,
     sweeps,
     timeline,
@@ -42,6 +43,19 @@ class Chart(NamedTuple):
 _TRIALS = "Bands hold the middle 80% of the trials."
 _BANDS = "Bands are 95% intervals."
 CHARTS = [
+    Chart(
+        "roster",
+        "plan",
+        rosters.roster,
+        "The {jobs} that arrive, and the {servers} that the plan has on duty for them.",
+    ),
+    Chart(
+        "intervals",
+        "plan",
+        rosters.service,
+        "How the {jobs} that arrive in each interval fare on average, in a simulation that the "
+        "search never saw. The dashed line is the target, and bands show what is left to chance.",
+    ),
     Chart(
         "observed",
         "run",

@@ -36,6 +36,7 @@ class Stretches:
     target: Target
     firsts: Ints  # each one's first interval
     lasts: Ints
+    has_jobs: Bools  # by interval
     tops: Floats
     bottoms: Floats
     pending: Floats  # unfinished jobs, which could yet join both
@@ -56,7 +57,9 @@ class Stretches:
             jobs = counts.sums["offered"][target.row].sum(axis=1)
         firsts, lasts = joined(jobs, least / SLACK)
         sums = (each * (jobs > 0)[:, None] for each in (tops, bottoms, pending * (not steady)))
-        return cls(target, firsts, lasts, *(np.add.reduceat(each, firsts) for each in sums))
+        return cls(
+            target, firsts, lasts, jobs > 0, *(np.add.reduceat(each, firsts) for each in sums)
+        )
 
     @property
     def allowed(self) -> float:
@@ -74,6 +77,16 @@ class Stretches:
     def missed(self) -> Bools:
         """Those whose value is past the limit."""
         return np.asarray(self.used()[0] > self.allowed * SLACK)
+
+    def intervals_of(self, chosen: Bools) -> Bools:
+        """Which intervals have jobs in these stretches."""
+        return self.spread(1.0 * chosen) > 0
+
+    def spread(self, values: Floats) -> Floats:
+        """Each stretch's value for each of its intervals, and NaN for one with no jobs."""
+        found = np.full(len(self.has_jobs), np.nan)
+        found[self.has_jobs] = values[self.lasts.searchsorted(np.flatnonzero(self.has_jobs))]
+        return found
 
     def verdict(self, confidence: float) -> Verdict:
         """It takes every stretch to meet a target, so luck can hardly do that. But any one could

@@ -10,6 +10,7 @@ from queuesim.analysis.measurement.verdicts import shortfall
 from queuesim.analysis.reporting.units import Units
 from queuesim.errors import InputError, suggest
 from queuesim.model import metrics
+from queuesim.storage.records.plan import PlanRecord
 from queuesim.storage.records.run import Interval, PolicyRecord, Run, TargetRecord
 from queuesim.storage.records.solve import Solve
 from queuesim.storage.records.study import StudyRecord
@@ -32,6 +33,10 @@ class Source:
     @property
     def run(self) -> Run:
         return cast(Run, self.document)
+
+    @property
+    def plan(self) -> PlanRecord:
+        return cast(PlanRecord, self.document)
 
     @property
     def solve(self) -> Solve:

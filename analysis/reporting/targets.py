@@ -2,7 +2,15 @@
 
 import math
 
-from queuesim.analysis.reporting.source import Policies, measured, part_of, targets_of, within
+from queuesim.analysis.measurement.intervals import allowed_by
+from queuesim.analysis.reporting.source import (
+    UNKNOWN,
+    Policies,
+    measured,
+    part_of,
+    targets_of,
+    within,
+)
 from queuesim.analysis.reporting.tables import (
     NOTHING,
     Column,
@@ -15,7 +23,8 @@ from queuesim.analysis.reporting.tables import (
 )
 from queuesim.analysis.reporting.units import Units, percent_beside, rounded
 from queuesim.model.metrics import metric
-from queuesim.storage.records.run import Interval, TargetRecord
+from queuesim.model.targets import Target
+from queuesim.storage.records.run import Interval, TargetRecord, Worst
 
 _CAUSES = {
     "unstable": "a queue is unstable",
@@ -68,6 +77,16 @@ def fared(units: Units, target: TargetRecord, found: Interval, as_range: bool = 
         return f"{' to '.join(dict.fromkeys(shares))} {in_time(units, target)}"
     amounts = (units.amount(target["metric"], value) for value in shown)
     return "unknown" if _unknown(target) else " to ".join(dict.fromkeys(amounts))
+
+
+def missed_at(units: Units, target: Target, worst: Worst) -> str:
+    """Such as "09:00 to 09:30 has 61% within 20 s"."""
+    record = TargetRecord(
+        queue=None, metric=target.metric.name, limit=target.limit, verdict="missed", **UNKNOWN
+    )
+    if target.of_all_jobs:
+        record["needed"] = 1 - allowed_by(target)
+    return f"{worst['when']} has {fared(units, record, worst)}"
 
 
 def doubt(target: TargetRecord) -> str:

@@ -96,6 +96,7 @@ _experiment("sweep", "Map the loads that each policy sustains. Repeat it to resu
 _experiment(
     "study", "Run at every combination of some keys' values. Repeat it to resume.", "vary", *_SHARED
 )
+_experiment("plan", "Find the least roster that meets the targets in every interval.", *_SHARED[:2])
 
 
 def show(result: "queuesim.Result", json: bool) -> None:

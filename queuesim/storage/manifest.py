@@ -12,6 +12,7 @@ from queuesim import limits
 from queuesim.config.files import describe, read_text
 from queuesim.errors import InputError, at
 from queuesim.storage.identity import FORMAT
+from queuesim.storage.records.plan import PlanRecord
 from queuesim.storage.records.run import Run
 from queuesim.storage.records.solve import Solve
 from queuesim.storage.records.study import StudyRecord
@@ -22,6 +23,7 @@ CONTENTS = "document", "tables", "policies", "files", "checksums"  # its other k
 
 
 RECORDS: dict[str, Any] = {"run": Run, "solve": Solve, "sweep": SweepRecord, "study": StudyRecord}
+RECORDS["plan"] = PlanRecord
 
 
 class _Manifest(TypedDict):
@@ -55,7 +57,9 @@ def read_manifest(folder: Path) -> dict[str, Any]:
         except OSError as error:
             raise InputError(error.strerror) from None
         if not found and any(folder.glob(".points-*")):
-            raise InputError("this sweep or study is unfinished; repeat its command to resume it")
+            raise InputError(
+                "this sweep, study or plan is unfinished; repeat its command to resume it"
+            )
         if not found:
             raise InputError(f"no results are stored there ({MANIFEST} is missing)")
     text = read_text(path, limits.POLICY_BYTES)
