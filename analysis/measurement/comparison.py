@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from queuesim.analysis.measurement import tables, trials
-from queuesim.analysis.measurement.statistics import estimate
+from queuesim.analysis.measurement.statistics import Estimate, estimate
 from queuesim.analysis.measurement.summary import Judged
 from queuesim.analysis.measurement.verdicts import shortfall
 from queuesim.findings import Findings
@@ -34,14 +34,19 @@ def compare(
     engine: str,
     learned: Learned,
     free_loss: bool = False,
+    by_servers: bool = False,
 ) -> Findings[Run]:
-    """A run's findings, but for the words of its `finding`. A higher `sign` × score is better."""
+    """A run's findings, but for the words of its `finding`. A higher `sign` × score is better.
+
+    `by_servers` is whether server time comes before the score, as it has no price.
+    """
     for name, each in learned.trials.items():
         if learned.learners[name].get("averaged"):
             trials.average(judged[name], each)
         trials.widen(judged[name], each)
     scores = {name: estimates(policy.document)[score] for name, policy in judged.items()}
-    contenders = _contenders({name: each.document for name, each in judged.items()}, free_loss)
+    documents = {name: each.document for name, each in judged.items()}
+    contenders = _contenders(documents, free_loss, by_servers)
     best = contenders[0]
     for name in contenders[1:]:
         if sign * _paired(judged[name], judged[best]).mean() > 0:
@@ -57,9 +62,11 @@ def compare(
                 low=difference.mean - half, high=difference.mean + half
             )
         policy.document["difference"] = difference.record()
+        if by_servers:
+            policy.document["extra_servers"] = _extra_servers(policy, judged[best]).record()
     document = Run(
         engine=engine,
-        policies={name: policy.document for name, policy in judged.items()},
+        policies=documents,
         learning=learned.learners.get("learned"),
         best=best,
         finding="",
@@ -74,7 +81,7 @@ def compare(
     return Findings(document, found, learned.policies)
 
 
-def _contenders(policies: dict[str, PolicyRecord], free_loss: bool) -> list[str]:
+def _contenders(policies: dict[str, PolicyRecord], free_loss: bool, by_servers: bool) -> list[str]:
     """Those among which the score decides. Any that loses too many jobs is marked as it `sheds`."""
 
     def standing(policy: PolicyRecord) -> tuple[tuple[int, float], bool, bool]:
@@ -85,12 +92,30 @@ def _contenders(policies: dict[str, PolicyRecord], free_loss: bool) -> list[str]
 
     front = min(map(standing, policies.values()))
     names = [name for name, policy in policies.items() if standing(policy) == front]
+    if by_servers:  # the targets then limit the loss
+        counts = {name: _server_count(policies[name]) for name in names}
+        names = [name for name in names if math.isclose(counts[name], min(counts.values()))]
     if free_loss:
         losses = {name: estimates(policies[name])["loss"]["mean"] or 0 for name in names}
         for name in names:
             if losses[name] > loss_limit(losses.values()):
                 policies[name]["sheds"] = True
     return [name for name in names if not policies[name].get("sheds")]
+
+
+def _server_count(policy: PolicyRecord) -> float:
+    return estimates(policy)["server_count"]["mean"] or 0
+
+
+def _extra_servers(policy: Judged, best: Judged) -> Estimate:
+    own, least = _server_count(policy.document), _server_count(best.document)
+    if math.isclose(own, least):
+        return Estimate(0.0, 0.0, 0.0)
+    assert policy.server_counts is not None
+    assert best.server_counts is not None
+    count = min(len(policy.server_counts), len(best.server_counts))
+    gaps = policy.server_counts[:count] - best.server_counts[:count]
+    return estimate(gaps - gaps.mean() + (own - least))  # a learner's mean may be over its trials
 
 
 def _paired(one: Judged, other: Judged) -> Floats:

@@ -93,11 +93,12 @@ class Estimates:
         if self.diagnosis.clockwork:
             return 1
         path, queues = self.sample.path, slice(None) if row < 0 else [row]
-        servers = self.system.servers_at[queues]
+        servers = self.diagnosis.places[queues]
         waiting = np.maximum(path.lengths[:, queues] - servers[:, None], 0).sum(axis=1)
         dispersion = waiting.var(axis=1).sum() / max(waiting.mean(axis=1).sum(), 1e-9)
         busy = path.busy[-1, queues].mean(axis=1).sum() / path.times[-1]
-        load = busy / np.clip(servers.sum(), 1, self.system.servers)
+        most = sum(pool.most * pool.places for pool in self.system.pools)
+        load = busy / np.clip(servers.sum(), 1, most)
         return float(max(dispersion, 1 / max(1 - load, 0.01)))
 
     def late_cluster(self, row: int) -> float:

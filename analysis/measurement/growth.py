@@ -19,6 +19,7 @@ from queuesim.model.types import Bools, Floats
 
 SIGNIFICANCE = 1e-4  # of each one-sided t-test
 LEVEL, GROWING = 1.75, 2.5  # the ratios under and over which a verdict is given
+PLAINLY = 20  # jobs; less of a change than this is never taken for growth
 PLAINLY_LONG = 1000  # jobs; a shorter queue may be waiting for a threshold, so it gets more time
 
 

@@ -11,7 +11,7 @@ from queuesim import limits
 from queuesim.analysis.measurement.counting import Counter, Counts
 from queuesim.analysis.measurement.schedule import Schedule
 from queuesim.analysis.measurement.statistics import mser
-from queuesim.analysis.measurement.timeline import Timeline
+from queuesim.analysis.measurement.timeline import Timeline, fleet_sums
 from queuesim.model.durations import tail
 from queuesim.model.intervals import Intervals
 from queuesim.model.metrics import Metric
@@ -21,7 +21,7 @@ from queuesim.model.targets import Target
 from queuesim.model.time_scales import WARMUPS, least_warmup, periods
 from queuesim.model.types import Floats, Ints, Keys
 from queuesim.simulation.tally import Histogram, Mark, Tally
-from queuesim.simulation.totals import Engine
+from queuesim.simulation.totals import Engine, Totals
 
 COUNTS = ("arrived", "served", "dropped", "remaining", "abandoned")
 FOLLOWED = 2**16  # the most that jobs are followed, in multiples of the longest lull
@@ -29,13 +29,17 @@ Arrays = dict[str, Floats]
 
 
 class SamplePath(NamedTuple):
-    """Totals at each of `times`, as [time, queue, replication]."""
+    """Totals at each of `times`, as [time, queue, replication].
+
+    Jobs that wait to retry are in `area` and `lengths`, and `arrived` counts first attempts.
+    """
 
     times: Floats
     area: Floats
     busy: Floats
     lengths: Floats
     arrived: Floats
+    retry_area: Floats
 
 
 @dataclass
@@ -48,11 +52,12 @@ class Sample:
     timeline: Timeline
     sums: Arrays  # after the warm-up; "pools" is pools' busy time
     jobs: Arrays  # the same, with any jobs that were followed
-    counts: Arrays  # each queue's COUNTS, over the whole run
+    counts: Arrays  # each row's COUNTS, over the whole run
     spent: dict[float, Floats]  # the cost up to some times
     # By "delay" and "wait". Replications that have the same place in their groups are added up.
     served: dict[str, Histogram]
     unfinished: dict[str, Histogram]
+    servers: Floats  # if asked for, `ServerTotals` after the warm-up, summed over replications
     by_interval: Counts | None = None  # after the warm-up
 
     @property
@@ -88,6 +93,7 @@ class Sampler:
     progress: Callable[[float], None] = lambda done: None
     intervals: Intervals | None = None  # by which to count too
     targets: Sequence[Target] = ()  # for those
+    by_server: bool = False  # whether to keep each server's totals
 
     def samples(self, first: Schedule) -> Iterator[Sample]:
         """At this schedule's horizon, at twice that, and so on."""
@@ -96,7 +102,7 @@ class Sampler:
         leader = _Group(self, numbers[0], schedule)
         while True:
             leader.advance(schedule, schedule.end, {*warmups, schedule.end})
-            warmup = self._warmup(leader.path(schedule), warmups) if warmups[1:] else warmups[0]
+            warmup = self._warmup(leader, schedule, warmups) if warmups[1:] else warmups[0]
             timeline = Timeline(schedule.stretches, len(self.system.queues))
             readings = [leader.finish(schedule, warmup, timeline)]
             by_interval = leader.by_interval(warmup)
@@ -118,6 +124,7 @@ class Sampler:
                 spent={} if numbers[1:] else {t: mark.cost for t, mark in leader.marks.items()},
                 served=readings[0].served,
                 unfinished=readings[0].unfinished,
+                servers=np.sum([each.servers for each in readings], axis=0),
                 by_interval=by_interval,
             )
             if 2 * schedule.horizon > self.longest:
@@ -133,12 +140,13 @@ class Sampler:
         while True:
             sample = next(replace(self, replications=count).samples(schedule))
             yield sample
-            count, jobs = 4 * count, 4 * sample.counts["arrived"].sum()
+            count, jobs = 4 * count, 4 * sample.counts["arrived"][:-1].sum()
             if count > effort * most or 2 * jobs > effort * events:
                 return
 
-    def _warmup(self, path: SamplePath, warmups: list[float]) -> float:
+    def _warmup(self, leader: "_Group", schedule: Schedule, warmups: list[float]) -> float:
         """The first of `warmups` that satisfies MSER, and lets the long jobs come and go."""
+        path = leader.path(schedule)
         backlogs = np.diff(path.area.sum(axis=2).T) / np.diff(path.times)
         if self.system.routed and self.system.initial.any():
             # A loaded start can move through a network while its total stays the same.
@@ -146,6 +154,10 @@ class Sampler:
             backlogs = abs(backlogs - final)
         least = min(least_warmup(self.system), path.times[-1] / WARMUPS)
         batches = max(mser(backlogs.sum(axis=0)), int(path.times.searchsorted(least, "right")) - 1)
+        if self.system.scales:  # a first count that is too high leaves no trace in the backlog
+            asked = [leader.fleet[time]["asked"].sum() for time in path.times.tolist()]
+            counts = np.diff(asked) / np.diff(path.times)
+            batches = max(batches, mser(counts), int(path.times.searchsorted(least)))
         return next((time for time in warmups if time >= path.times[batches]), warmups[-1])
 
 
@@ -180,6 +192,7 @@ class _Reading(NamedTuple):
     counts: Arrays
     served: dict[str, Histogram]
     unfinished: dict[str, Histogram]
+    servers: Floats
 
     def hand_times_to(self, other: "_Reading") -> None:
         for own, theirs in (self.served, other.served), (self.unfinished, other.unfinished):
@@ -197,7 +210,9 @@ class _Group:
         detail = longest if schedule.stretch_count else 0
         self.simulation = sampler.engine.start(children(sampler.key, numbers), detail=detail)
         self.totals: dict[float, Floats] = {}  # those of a `SamplePath`, by time
+        self.fleet: dict[float, Arrays] = {}  # and those that a fleet's timeline adds
         self.marks: dict[float, Mark] = {}
+        self.servers: dict[float, Floats] = {}  # at each mark
         self.counter: Counter | None = None
         self.counted: dict[float, Counts] = {}  # at the marks, and under infinity at the finish
         if intervals := sampler.intervals:
@@ -211,13 +226,16 @@ class _Group:
         edges = {*schedule.stretches.tolist()}
         edges |= {*schedule.batches.tolist()} if self.numbers[0] == 0 else set()
         self.totals = {time: each for time, each in self.totals.items() if time in edges}
+        self.fleet = {time: each for time, each in self.fleet.items() if time in edges}
         for stop in sorted(t for t in {*edges, *marks, until} if simulation.time <= t <= until):
             (self.counter or simulation).advance(stop)
             if stop in edges:
-                names = SamplePath._fields[1:]
-                self.totals[stop] = np.array([getattr(simulation.totals, name) for name in names])
+                self.totals[stop], self.fleet[stop] = (
+                    _step(simulation.totals),
+                    fleet_sums(simulation),
+                )
             if stop in marks and stop not in self.marks:
-                self.marks[stop] = Mark(simulation)
+                self.marks[stop], self.servers[stop] = Mark(simulation), self._by_server()
                 self.counted |= {stop: self.counter.read()} if self.counter else {}
             done = self.numbers[0] + len(self.numbers) * stop / schedule.horizon
             sampler.progress(float(done / sampler.replications))
@@ -230,6 +248,7 @@ class _Group:
         simulation = self.simulation
         tally = Tally(simulation, self.marks[warmup])
         sums = tally.sums | {"pools": tally.pools.busy, "duty": tally.pools.duty}
+        servers = self._by_server() - self.servers[warmup]
         if self.sampler.follow:
             self.advance(schedule, schedule.horizon)
             self._follow()
@@ -243,10 +262,16 @@ class _Group:
         self.advance(schedule, schedule.horizon)
         if schedule.stretch_count:
             path = self._at(schedule.stretches)
-            timeline.add(path.area, path.arrived.sum(axis=2))
-        totals = simulation.totals
-        counts = {n: getattr(totals, "lengths" if n == "remaining" else n) * 1.0 for n in COUNTS}
-        return _Reading(sums, jobs, counts, tally.served, unfinished)
+            fleet = [self.fleet[time] for time in path.times.tolist()]
+            timeline.add(path.area - path.retry_area, path.arrived.sum(axis=2), fleet)
+        now = Mark(simulation)
+        counts = {name: now.present if name == "remaining" else now.sums[name] for name in COUNTS}
+        return _Reading(sums, jobs, counts, tally.served, unfinished, servers)
+
+    def _by_server(self) -> Floats:
+        return (
+            np.sum(self.simulation.by_server(), axis=2) if self.sampler.by_server else np.zeros(0)
+        )
 
     def by_interval(self, warmup: float) -> Counts | None:
         return self.counted[math.inf].since(self.counted[warmup]) if self.counter else None
@@ -271,6 +296,14 @@ class _Group:
         simulation = self.simulation
         age = simulation.time - simulation.system.through(time)
         return sum(int((jobs.request_delays >= age).sum()) for jobs in simulation.present())
+
+
+def _step(totals: Totals) -> Floats:
+    """One time's part of a `SamplePath`."""
+    area, lengths = totals.area + totals.retry_area, totals.lengths + totals.retrying
+    return np.array(
+        [area, totals.busy, lengths, totals.arrived - totals.retries, totals.retry_area]
+    )
 
 
 def _longest_lull(system: System, span: float) -> float:

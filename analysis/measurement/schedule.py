@@ -78,11 +78,12 @@ def plan(
     extensible: bool = False,
 ) -> Schedule:
     """An `extensible` horizon is rounded up to whole periods."""
-    period = common_period(system, horizon / (1 + extensible)) if system.stationary else None
+    stationary = system.stationary and not system.outages
+    period = common_period(system, horizon / (1 + extensible)) if stationary else None
     cycles = whole_periods(horizon, period) if period else 0
     if period and extensible:
         horizon = math.ceil(horizon / period * (1 - 1e-9)) * period
-    steady = system.stationary and (cycles >= 2 or not periods(system))
+    steady = stationary and (cycles >= 2 or not periods(system))
     batches = BATCHES if detail else BRIEF_BATCHES
     if not (period and steady):
         batches = 2 ** int(math.log2(np.clip(horizon / system.tick / 5, 1, batches)))
@@ -92,7 +93,7 @@ def plan(
 
 def _stretches(system: System, horizon: float, replications: int) -> int:
     """As many as there is something to show in, while pausing for them stays cheap."""
-    varies = periods(system) or not system.stationary
+    varies = periods(system) or system.outages or not system.stationary
     fewest = 64 if varies or system.initial.any() else 8
     groups = math.ceil(replications / system.side_by_side)
     events = system.event_rate * horizon * min(replications, system.side_by_side)

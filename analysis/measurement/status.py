@@ -6,6 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from queuesim.analysis.measurement import growth
+from queuesim.analysis.measurement.growth import PLAINLY
+from queuesim.analysis.measurement.recovery import Recovery
 from queuesim.analysis.measurement.sampling import Sample
 from queuesim.analysis.measurement.statistics import surely_positive
 from queuesim.model import capacity
@@ -16,7 +18,6 @@ from queuesim.model.types import Bools, Floats
 from queuesim.simulation.tally import with_total
 from queuesim.storage.records.run import Cause, Status
 
-PLAINLY = 20  # jobs; less of a change than this is never taken for growth
 FEW = 5  # replications, under which a t-test can show nothing
 MEMORY = 0.25  # the most correlation over a twentieth of a run that is long enough
 LONG_MEMORY = 0.45  # and over an eighth of one that has settled
@@ -29,6 +30,7 @@ class Diagnosis:
     system: System
     sample: Sample
     default: bool = False  # whether the horizon is ours, and not one that the user chose
+    recovery: Recovery | None = None  # if there are outages
 
     def status(self, row: int) -> Status:
         queues = _queues(row)
@@ -36,7 +38,9 @@ class Diagnosis:
             return "unstable"
         if (self.unsettled & ~self.saturated)[queues].any() or self._part_of_a_period:
             return "unsettled"
-        return "saturated" if self.saturated[queues].any() else "stable"
+        if self.saturated[queues].any():
+            return "saturated"
+        return "unsettled" if self.recovery and self.recovery.pending else "stable"
 
     def has_no_steady(self, metric: Metric, row: int) -> bool:
         """An unstable queue still has a steady loss or throughput. An unsettled one shows none."""
@@ -63,9 +67,11 @@ class Diagnosis:
         system, counts = self.system, self.sample.counts
         # A job that was pre-empted never abandons, so patience need not bound its queue.
         outlasted = system.preempted & (self.sample.schedule.horizon > 50 * self._patience)
-        unbounded = self._fed & (np.isinf(self._patience) | outlasted)
-        unbounded &= ~counts["dropped"].any(axis=1)
-        ignored = (counts["served"].sum(axis=1) == 0) & self._kept_waiting
+        # Nor does a buffer or patience bound the jobs that wait to retry, if they never give up.
+        filled = counts["dropped"][:-1].any(axis=1) & ~system.unbuffered
+        unbounded = (np.isinf(self._patience) | outlasted) & ~filled
+        unbounded = self._fed & (unbounded | system.persistent)
+        ignored = (counts["served"][:-1].sum(axis=1) == 0) & self._kept_waiting
         found = ((self._growing & (not traffic_ends(system))) | ignored) & unbounded
         if not self.overloaded:
             # A start that is still being worked off holds up the other queues only for a while.
@@ -87,11 +93,11 @@ class Diagnosis:
             np.divide(system.rates, system.flows, out=outside, where=system.flows > 0)
             rates = path.arrived[-1].mean(axis=1) / path.times[-1] * outside
             left = path.lengths[-1].mean(axis=1) - system.initial
-            if left[self._unlimited].sum() <= system.servers + 2:
+            if left[self._unlimited].sum() <= self._places + 2:
                 return False
         elif not self.clockwork:  # which alone can run at full load
             most = 1 - 1e-9
-        return capacity.load(system, rates * ~system.upstream(self._limited)) > most
+        return capacity.load(system, rates * ~system.upstream(self._limited | system.leaky)) > most
 
     @cached_property
     def starved(self) -> Bools:
@@ -105,9 +111,11 @@ class Diagnosis:
         """It drops jobs, and has its waiting room at least half full."""
         buffers, dropped = self.system.buffers, self._total("dropped")
         heavy = dropped > 0.25 * self._total("arrived")  # which shows with no room to wait in
-        in_service = np.where(heavy, 0, np.maximum(np.minimum(self._servers, buffers) - 1, 0))
-        late = self._mean(self.sample.path.area, 0.5, 1).mean(axis=1)
-        return np.asarray((dropped > 0) & (late >= (buffers + in_service) / 2))
+        in_service = np.where(heavy, 0, np.maximum(np.minimum(self.places, buffers) - 1, 0))
+        path = self.sample.path
+        late = self._mean(path.area - path.retry_area, 0.5, 1).mean(axis=1)
+        full = (dropped > 0) & (late >= (buffers + in_service) / 2)
+        return np.asarray(full & ~self.system.persistent)  # which lose no request
 
     # The warm-up
 
@@ -151,7 +159,7 @@ class Diagnosis:
         steps = max(round(lag * (len(path.times) - 1)), 1)
         if len(lengths) <= steps or (lengths.shape[2] > 1 and not np.ptp(lengths, axis=2).any()):
             return np.zeros(len(self._servers))  # clockwork repeats itself, which is no memory
-        logs = np.log1p(np.maximum(lengths - self._servers[:, None], 0))
+        logs = np.log1p(np.maximum(lengths - self.places[:, None], 0))
         logs -= logs.mean(axis=(0, 2), keepdims=True)
         products = logs[steps:] * logs[:-steps]
         variance = (logs**2).mean(axis=(0, 2)) + 0.01  # a wander of a tenth hardly matters
@@ -175,14 +183,19 @@ class Diagnosis:
             rows = growth.grows(system, np.maximum(early - start, 0), np.maximum(late - start, 0))
             gains = (late - early).mean(axis=1)
         else:
-            lengths, arrived = (with_total(each.mean(axis=2).T) for each in path[-2:])
-            waiting = lengths - (initial + np.append(self._servers, system.servers))[:, None]
+            lengths, arrived = (
+                with_total(each.mean(axis=2).T) for each in (path.lengths, path.arrived)
+            )
+            waiting = lengths - (initial + np.append(self._servers, self._places))[:, None]
             gains, rows = waiting[:, -1], np.zeros(len(waiting), np.bool_)
             for row in np.flatnonzero(gains > PLAINLY):
                 rows[row] = growth.falls_behind(waiting[row], arrived[row])
             rows &= not (schedule.steady and self._too_brief)
         rows &= gains > PLAINLY
-        return np.asarray(rows[:-1] | (rows[-1] & (gains[:-1] > max(0.02 * gains[-1], 1))))
+        found = np.asarray(rows[:-1] | (rows[-1] & (gains[:-1] > max(0.02 * gains[-1], 1))))
+        if self.recovery and self.recovery.pending:  # what an outage piles up is no growth
+            return self.recovery.grows
+        return found
 
     def _differs(self, start: float, stop: float | None = None) -> Bools:
         """Whether the backlog between these times is surely unlike that of the last quarter."""
@@ -221,7 +234,8 @@ class Diagnosis:
     @cached_property
     def _part_of_a_period(self) -> bool:
         longest = max(periods(self.system), default=0)
-        return self.system.stationary and self.sample.span < longest * (1 - 1e-9)
+        repeats = self.system.stationary and not self.system.outages
+        return repeats and self.sample.span < longest * (1 - 1e-9)
 
     @cached_property
     def _too_brief(self) -> bool:
@@ -229,7 +243,21 @@ class Diagnosis:
 
     @cached_property
     def _servers(self) -> Floats:
-        return self.system.servers_at.astype(np.float64)
+        """The most jobs that can be in service."""
+        return self.system.places_at
+
+    @cached_property
+    def _places(self) -> float:
+        """The same, in all."""
+        return float(sum(pool.most * pool.places for pool in self.system.pools))
+
+    @cached_property
+    def places(self) -> Floats:
+        """The same at the usual count, which under a scaler may be far from the most."""
+        system, sample = self.system, self.sample
+        on_duty = sample.sums["duty"].mean(axis=1) / sample.span
+        counts = np.where([bool(pool.max_count) for pool in system.pools], on_duty, system.counts)
+        return np.asarray(counts * [pool.places for pool in system.pools] @ (system.speeds > 0))
 
     @cached_property
     def _patience(self) -> Floats:
@@ -237,7 +265,8 @@ class Diagnosis:
 
     @cached_property
     def _limited(self) -> Bools:
-        return np.asarray(~self.system.unbuffered | np.isfinite(self._patience))
+        system = self.system
+        return np.asarray((~system.unbuffered | np.isfinite(self._patience)) & ~system.persistent)
 
     @cached_property
     def _fed(self) -> Bools:
@@ -270,7 +299,8 @@ class Diagnosis:
     def _waiting(self, start: float, stop: float) -> Floats:
         """As `_mean`, with a last row for the total. Servers that fill up are no growth."""
         path = self.sample.path
-        waiting = self._mean(path.area, start, stop) - self._mean(path.busy, start, stop)
+        running = np.minimum(self._mean(path.busy, start, stop), self._servers[:, None])
+        waiting = self._mean(path.area, start, stop) - running
         return with_total(np.maximum(waiting, 0))
 
     def _mean(self, sums: Floats, start: float, stop: float) -> Floats:

@@ -29,6 +29,8 @@ class Judged:
     overloaded: bool = False  # no policy could have kept up
     spent: dict[float, Floats] = field(default_factory=dict)  # its cost up to some times
     intervals: pd.DataFrame | None = None  # its rows of that table
+    server_counts: Floats | None = None  # in each replication
+    servers: Floats | None = None  # as in `Sample`
 
 
 def summarise(found: Estimates, targets: Sequence[Target] = ()) -> Judged:
@@ -53,6 +55,16 @@ def summarise(found: Estimates, targets: Sequence[Target] = ()) -> Judged:
     document = cast(PolicyRecord, run | {"cost": found.of(COST, -1).record()} | measures(-1))
     document["queues"] = cast(list[QueueRecord], queues)
     document["servers"] = _pools(found)
+    if system.clients:
+        document["requests"] = {name: each[-1] for name, each in counts.items()}
+    if system.scales:
+        document["scales"] = True
+    if diagnosis.recovery:
+        document["recovery"] = diagnosis.recovery.record
+    if sample.servers.size:
+        busy, duty, _ = sample.servers[:, sample.servers[1] > 0]
+        shares = np.minimum(busy / duty, 1).tolist() or [0.0]
+        document["balance"] = {"least": min(shares), "most": max(shares)}
     if sample.schedule.end < sample.schedule.horizon:
         document["until"] = sample.schedule.end
     if unfinished := _unfinished(found):
@@ -61,6 +73,8 @@ def summarise(found: Estimates, targets: Sequence[Target] = ()) -> Judged:
         document["verdicts"] = [judge_target(found, target) for target in targets]
         document["targets"] = overall(document["verdicts"])
     judged = Judged(document, sample.costs, sample.timeline, diagnosis.overloaded, sample.spent)
+    judged.server_counts = sample.sums["paid"][-1] / sample.span
+    judged.servers = sample.servers if sample.servers.size else None
     if (each := sample.by_interval) and each.intervals.binding:
         visits = each.intervals.visits(sample.warmup, sample.schedule.end)
         judged.intervals = by_interval.table(each, targets, system.names, visits)
@@ -72,14 +86,16 @@ def summarise(found: Estimates, targets: Sequence[Target] = ()) -> Judged:
 def _unfinished(found: Estimates) -> int:
     """The jobs left at the end, if there are enough to flatter the delays; otherwise 0."""
     sample, diagnosis = found.sample, found.diagnosis
-    left, served = sample.counts["remaining"].mean(axis=1), sample.jobs["served"][:-1].mean(axis=1)
+    left, served = sample.counts["remaining"].mean(axis=1), sample.jobs["served"].mean(axis=1)
+    retrying = (left[-1] - left[:-1].sum()) * np.array([bool(q.retry) for q in found.system.queues])
+    left, served = left[:-1] + retrying, served[:-1]
     if found.replay:  # which is meant to account for every job of the log
         matters = left[list(found.system.recordings)].any()
     else:
-        waiting = left - found.system.servers_at
+        waiting = left - found.system.places_at
         matters = ((waiting > 0.01 * served + 5) | (left > 0.1 * served + 5)).any()
     troubled = (diagnosis.unstable | diagnosis.starved).any()
-    return int(sample.counts["remaining"].sum()) if matters or troubled else 0
+    return int(sample.counts["remaining"][-1].sum()) if matters or troubled else 0
 
 
 def _pools(found: Estimates) -> list[PoolRecord]:

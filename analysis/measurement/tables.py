@@ -1,6 +1,6 @@
 """The tidy tables of a run."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -33,12 +33,28 @@ def of_run(judged: Mapping[str, Judged], score: str) -> dict[str, pd.DataFrame]:
         tables["targets"] = _table(rows, TARGETS).astype({"within": float})
     if intervals := {n: p.intervals for n, p in judged.items() if p.intervals is not None}:
         tables["intervals"] = by_policy(intervals)
-    timelines = [
-        policy.timeline.table(name, [queue["name"] for queue in policy.document["queues"]])
-        for name, policy in judged.items()
-        if policy.timeline
-    ]
-    return tables | ({"timeline": pd.concat(timelines, ignore_index=True)} if timelines else {})
+    if requests := [{"policy": n, **p["requests"]} for n, p in policies.items() if "requests" in p]:
+        tables["requests"] = pd.DataFrame(requests)
+    parts: dict[str, list[pd.DataFrame]] = {}
+    for name, policy in judged.items():
+        for kind, part in _details(name, policy):
+            parts.setdefault(kind, []).append(part)
+    return tables | {kind: pd.concat(each, ignore_index=True) for kind, each in parts.items()}
+
+
+def _details(name: str, policy: Judged) -> Iterator[tuple[str, pd.DataFrame]]:
+    """One policy's rows of the tables that its document does not hold."""
+    document, timeline = policy.document, policy.timeline
+    if timeline:
+        yield "timeline", timeline.table(name, [queue["name"] for queue in document["queues"]])
+    if timeline and timeline.fleet:
+        pools = [pool["name"] for pool in document["servers"]]
+        yield "server_timeline", timeline.server_table(name, pools)
+    if policy.servers is not None:
+        used = np.flatnonzero(policy.servers[1])  # some of a scaler's are never on duty
+        busy, duty, served = policy.servers[:, used]
+        shares = {"utilisation": np.minimum(busy / duty, 1), "share": served / max(served.sum(), 1)}
+        yield "servers", pd.DataFrame({"policy": name, "server": used} | shares)
 
 
 def by_policy(tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:

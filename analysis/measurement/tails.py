@@ -6,6 +6,7 @@ Vesilo, 2006). For one server, that is the second moment of the Pollaczek–Khin
 
 import numpy as np
 
+from queuesim import limits
 from queuesim.analysis.measurement.sampling import Sample
 from queuesim.model.durations import Lognormal, Pareto, unseen
 from queuesim.model.system import System
@@ -20,7 +21,7 @@ def unseen_shares(system: System, sample: Sample, longer: float = 1) -> Floats:
     It is 1 where they are infinite.
     """
     found = np.zeros(len(system.queues))
-    served = sample.counts["served"].sum(axis=1) * longer
+    served = sample.counts["served"][:-1].sum(axis=1) * longer
     for q, size in enumerate(system.services):
         if isinstance(size, Pareto | Lognormal) and served[q]:
             held_up = _held_up_by(q, system, sample)
@@ -39,7 +40,9 @@ def unseen_shares(system: System, sample: Sample, longer: float = 1) -> Floats:
 def _unbounded(system: System, sample: Sample) -> Bools:
     """The queues in which any number of jobs can pile up behind a long one."""
     patient = np.array([patience is None for patience in system.patiences])
-    return np.asarray(system.unbuffered & patient & (system.flows > 0) & sample.schedule.steady)
+    endless = np.array([pool.concurrency == np.inf for pool in system.pools])
+    holds = (system.unbuffered & patient | system.persistent) & ~(endless @ (system.speeds > 0))
+    return np.asarray(holds & (system.flows > 0) & sample.schedule.steady)
 
 
 def _rivals(q: int, system: System) -> Bools:
@@ -61,6 +64,15 @@ def _held_up_by(q: int, system: System, sample: Sample) -> Bools:
 
 
 def _spare(q: int, system: System) -> int:
-    """How many of its servers long jobs must hold at once, for the rest to fall behind."""
+    """How many places long jobs must hold at once, for the rest to fall behind."""
+    serving = system.speeds[:, q] > 0
+    concurrency = np.array([min(pool.concurrency, limits.RECORDS) for pool in system.pools])
+    places, capacity = (
+        system.counts[serving] @ concurrency[serving],
+        system.capacities[serving].sum(),
+    )
     work = system.flows * system.mean_sizes / system.speeds.max(axis=0)
-    return max(int(system.servers_at[q]) - int(work[_rivals(q, system)].sum()), 1)
+    load = work[_rivals(q, system)].sum() / capacity
+    if system.blind:  # one server's line grows, whatever the others do
+        places = concurrency[serving].min()
+    return max(int(places) - int(load * places * (1 + 1e-12)), 1)

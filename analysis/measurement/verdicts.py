@@ -150,7 +150,7 @@ def _standing(found: Estimates, target: Target) -> _Standing:
     if metric is COST and found.discounted is not None:
         value = found.of(metric, row)
         return _Standing(value, value, target.limit)
-    if metric.unit == "share":
+    if metric.unit == "share" and not metric.whole_only:  # of jobs, and not of time
         some, jobs = (each[row] for each in found.sample.parts(metric))
         cluster = found.late_cluster(row) if metric.name == "late" else found.pile(row)
         value, pending = share(some, jobs, found.confidence, cluster), _pending(found, row)
@@ -159,6 +159,8 @@ def _standing(found: Estimates, target: Target) -> _Standing:
         # A job that is in a queue can still be lost only if it gives up or goes on to another.
         may_be_lost = found.system.routed or any(found.system.patiences)
         waiting = _pending(found, row, "wait") * may_be_lost
+        if found.system.clients or found.system.dropping.any():  # even one that is in service
+            waiting = pending
         return _Standing(value, value, target.limit, 0, waiting / max(jobs.sum(), 1))
     value = found.measured(metric, row)
     worst = _delay_to_come(found, metric.name, row) if metric.of_served else 0.0
@@ -229,7 +231,9 @@ def _can_lose(found: Estimates, row: int) -> bool:
     system = found.system
     queues = range(len(system.queues)) if row < 0 else [row]
     lost = found.sample.jobs["lost"][row].any()
-    return bool(lost or any(system.patiences[q] or not system.unbuffered[q] for q in queues))
+    drops = ~system.unbuffered | system.dropping
+    gives_up = (system.patiences[q] or system.queues[q].timeout for q in queues)
+    return bool(lost or drops[queues].any() or any(gives_up))
 
 
 def overall(targets: Sequence[TargetRecord]) -> Verdict:
@@ -268,5 +272,6 @@ def shortfall(policy: PolicyRecord) -> tuple[int, float]:
 
 def ties_with_best(policy: PolicyRecord) -> bool:
     """Whether its paired difference from the best policy may be 0."""
-    mean, low, high = Estimate(**policy["difference"])
+    servers = policy.get("extra_servers")
+    mean, low, high = Estimate(**(servers if servers and servers["mean"] else policy["difference"]))
     return mean == 0 if low is None or high is None else low <= 0 <= high

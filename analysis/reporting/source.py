@@ -108,13 +108,14 @@ def within(target: Mapping[str, Any]) -> Interval:
 
 
 def ranked(policies: Policies, best: str) -> list[str]:
-    """The best first, and then by targets met, by jobs kept and by cost."""
+    """The best first, and then by targets met, by server time if it counts, by jobs kept and by cost."""
 
     def rank(name: str) -> tuple[Any, ...]:
         policy = policies[name]
         score = policy["cost"]["mean"] if "cost" in policy else -(policy["reward"]["mean"] or 0)
         unstable, sheds = policy.get("status") == "unstable", policy.get("sheds", False)
-        return name != best, shortfall(policy), unstable, sheds, score or 0
+        servers = policy.get("extra_servers", UNKNOWN)["mean"] or 0
+        return name != best, shortfall(policy), unstable, servers, sheds, score or 0
 
     return sorted(policies, key=rank)
 

@@ -318,8 +318,8 @@ def check_worth(scenario: Scenario) -> None:
 
 def pools_of(scenario: Scenario, grows: bool = False) -> tuple[Pool, ...]:
     """Where no scaler is listed, no pool has room to grow, unless a stored policy `grows` them."""
-    update = {} if grows or scales(scenario) else {"max_count": None, "min_count": 1, "startup": 0}
-    return tuple(pool.model_copy(update=update) for pool in _pools_given(scenario))
+    pools = _pools_given(scenario)
+    return pools if grows or scales(scenario) else tuple(pool.unscaled for pool in pools)
 
 
 def _pools_given(scenario: Scenario) -> tuple[Pool, ...]:

@@ -13,6 +13,7 @@ import numpy as np
 from queuesim import limits
 from queuesim.analysis.measurement import growth
 from queuesim.analysis.measurement.estimates import Estimates
+from queuesim.analysis.measurement.recovery import Recovery, watch
 from queuesim.analysis.measurement.sampling import Sampler, discounted_costs
 from queuesim.analysis.measurement.schedule import plan
 from queuesim.analysis.measurement.status import MEMORY, Diagnosis
@@ -26,6 +27,7 @@ from queuesim.model.system import System
 from queuesim.model.targets import Target
 from queuesim.model.time_scales import WARMUPS, traffic_ends
 from queuesim.model.types import Floats
+from queuesim.policies.effects import system_under
 from queuesim.policies.policy import Policy
 from queuesim.setup import Setup
 from queuesim.setup.sizes import event_rate
@@ -44,8 +46,8 @@ def judge(
     brief: bool = False,
 ) -> Judged:
     """A `brief` run gets only a part of the cap, and is marked as `cut_short` if it needs more."""
-    scenario, system, targets = setup.scenario, setup.system, setup.targets
-    engine, key = setup.open(system, policy), root(scenario.seed, Phase.EVALUATE)
+    scenario, system, targets = setup.scenario, system_under(setup.system, policy), setup.targets
+    engine, key = setup.open(setup.system, policy), root(scenario.seed, Phase.EVALUATE)
     replications, default = scenario.simulate.replications, scenario.simulate.horizon is None
     extensible = default and system.stationary and not system.recordings
     follow = default and (setup.replay or traffic_ends(system))
@@ -59,6 +61,8 @@ def judge(
     longest = cap * effort if extensible else 0
     sampler = Sampler(engine, system, key, replications, longest, bool(targets), follow, report)
     sampler = replace(sampler, intervals=setup.intervals, targets=targets)
+    sampler = replace(sampler, by_server=any(each.dispatches for each in setup.policies.values()))
+    recovery = _recovery(setup, policy) if system.outages else None
     samples = sampler.repeats(schedule, events, effort) if repeatable else sampler.samples(schedule)
 
     @cache
@@ -66,15 +70,23 @@ def judge(
         if not (discount := scenario.discount):
             return None
         span = max(setup.horizon, discounted_span(discount) if default else 0)
-        return discounted_costs(engine, system, key, discount, span, count)
+        return discounted_costs(engine, setup.system, key, discount, span, count)
 
     for sample in samples:
         longer = max(cap / sample.schedule.horizon, 1)
-        diagnosis = Diagnosis(system, sample, default)
+        diagnosis = Diagnosis(system, sample, default, recovery)
         found = Estimates(diagnosis, setup.replay, discounted(sample.replications), longer)
         if not (extensible or repeatable) or _can_be_trusted(found, targets):
             return summarise(found, targets)
     return _cut_short(found, targets) if brief and longer >= 2 else summarise(found, targets)
+
+
+def _recovery(setup: Setup, policy: Policy) -> Recovery:
+    system, scenario = setup.system, setup.scenario
+    numbers = np.arange(min(scenario.simulate.replications, system.side_by_side))
+    engines = setup.open(system, policy), setup.open(system.without_outages(), policy)
+    keys = children(root(scenario.seed, Phase.EVALUATE), numbers)
+    return watch(system, *engines, keys, setup.horizon)
 
 
 def _cut_short(found: Estimates, targets: Sequence[Target]) -> Judged:
@@ -97,7 +109,8 @@ def without_repeats(setup: Setup, policies: Iterable[Policy]) -> Setup:
         simulation = setup.open(system, policy).start(keys)
         simulation.advance(setup.horizon)
         totals = simulation.totals
-        if np.ptp([totals.lengths, totals.area, totals.dropped, totals.abandoned], axis=2).any():
+        sums = [totals.lengths, totals.area, totals.dropped, totals.abandoned, totals.pools.paid]
+        if np.ptp(np.concatenate(sums), axis=1).any():
             return setup
     once = scenario.simulate.model_copy(update={"replications": 1})
     return replace(setup, scenario=scenario.model_copy(update={"simulate": once}))
@@ -107,7 +120,8 @@ def draws(system: System) -> bool:
     """Whether anything is left to chance, apart from what a policy does."""
     own_sizes = np.isin(np.arange(len(system.queues)), list(system.logged_sizes))
     own_sizes &= ~system.routing.any(axis=0) & (system.initial == 0)
-    times = [queue.patience for queue in system.queues] + list(system.moves)
+    times = [queue.patience for queue in system.queues] + [*system.moves, *system.backoffs]
+    times += [time for pool in system.pools for time in (pool.uptime, pool.repair)]
     if system.continuous:
         times += [size for size, own in zip(system.services, own_sizes, strict=True) if not own]
     return bool(

@@ -10,7 +10,7 @@ from queuesim.experiments import solving, training
 from queuesim.experiments.candidates import Candidates
 from queuesim.experiments.judging import draws, without_repeats
 from queuesim.findings import Findings, Progress
-from queuesim.model.objective import loss_is_free
+from queuesim.model.objective import counts_servers, loss_is_free
 from queuesim.setup import Setup
 from queuesim.storage.records.run import Run
 
@@ -35,9 +35,8 @@ def run(
     judged = {name: candidates.judge(name, progress, name in brief) for name in candidates.policies}
     training.add_weights(candidates, judged, learned)
     free_loss = not scenario.mdp and loss_is_free(setup.system, setup.targets)
-    found = compare(
-        judged, candidates.score, candidates.sign, setup.engine_used, learned, free_loss
-    )
+    rules = free_loss, counts_servers(setup.system)
+    found = compare(judged, candidates.score, candidates.sign, setup.engine_used, learned, *rules)
     document = found.document
     document["notes"] = [*setup.notes, *document["notes"], *solving.span_warnings(candidates)]
     if scenario.simulate.horizon and (left_out := (scenario.discount or 0) ** setup.horizon) > 1e-3:

@@ -32,6 +32,11 @@ def loss_is_free(system: System, targets: Iterable[Target]) -> bool:
     return not priced and not any(t.metric.name == "loss" and not t.implied for t in targets)
 
 
+def counts_servers(system: System) -> bool:
+    """Whether server time comes before the cost: some policy scales, and no server has a price."""
+    return system.scales and all(pool.cost is None for pool in system.pools)
+
+
 def loss_limit(losses: Iterable[float]) -> float:
     """Where loss is free, the most that the best of some policies with these losses may lose."""
     return min(losses, default=math.inf) + LOSS_MARGIN

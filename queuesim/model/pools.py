@@ -171,6 +171,18 @@ class Server(Settings):
         return self.concurrency > 1 or isinstance(self.slowdown, tuple)
 
     @property
+    def places(self) -> float:
+        """How many jobs a server runs to good effect. Any more are as good as waiting."""
+        if isinstance(self.slowdown, tuple):
+            return max((n / factor, n) for n, factor in enumerate(self.slowdown, 1))[1]
+        return min(self.concurrency, math.ceil(1 / max(self.slowdown or 0, 1 / limits.RECORDS)))
+
+    @property
+    def unscaled(self) -> Self:
+        """With no room to grow or shrink."""
+        return self.model_copy(update={"max_count": None, "min_count": 1, "startup": 0})
+
+    @property
     def throughput(self) -> float:
         """A server's best, where one that runs a single job at full speed has 1."""
         if isinstance(self.slowdown, tuple):

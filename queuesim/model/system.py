@@ -38,6 +38,10 @@ class System:
     pools: tuple[Pool, ...] = field(default_factory=lambda: (Pool(),))
     conflicts: tuple[tuple[int, ...], ...] = ()  # at most one job of each group is in service
     continuous: bool = False
+    # What a policy adds, which matters only to those who judge it: see `policies.effects`.
+    rejects: bool = False  # jobs may be turned away by a rule that is not known
+    blind: bool = False  # a job may be sent to a stuck server while others are idle
+    settling: float = 0  # the time that its scaler takes to answer a change
 
     # Queues
 
@@ -86,6 +90,23 @@ class System:
     def clients(self) -> bool:
         """Whether any client times out or retries."""
         return self.retries or any(queue.timeout for queue in self.queues)
+
+    @cached_property
+    def persistent(self) -> Bools:
+        """The queues whose clients never give up."""
+        return np.array([bool(q.retry and q.retry.attempts == np.inf) for q in self.queues])
+
+    @cached_property
+    def dropping(self) -> Bools:
+        """The queues that may drop a job though they have room: by a dispatcher, or a failure."""
+        fails = np.array([pool.on_failure == "drop" for pool in self.pools])
+        return np.asarray(fails @ (self.speeds > 0) | self.rejects)
+
+    @cached_property
+    def leaky(self) -> Bools:
+        """The queues at which less work may be done or sent on than comes, whatever the backlog."""
+        timed = np.array([bool(queue.timeout and queue.routes) for queue in self.queues])
+        return np.asarray((self.dropping | timed) & ~self.persistent)
 
     @cached_property
     def backoffs(self) -> list[Duration | None]:
@@ -232,6 +253,16 @@ class System:
     def servers_at(self) -> Ints:
         """How many servers serve each queue."""
         return np.asarray(self.counts @ (self.speeds > 0))
+
+    @cached_property
+    def places_at(self) -> Floats:
+        """How many of each queue's jobs its servers can run to good effect."""
+        places = self.counts * [float(pool.places) for pool in self.pools]
+        return np.asarray(places @ (self.speeds > 0))
+
+    @cached_property
+    def scales(self) -> bool:
+        return any(pool.max_count for pool in self.pools)
 
     @cached_property
     def preempted(self) -> Bools:
@@ -386,6 +417,9 @@ class System:
         )
         sources = (source.endless() for source in self.sources)
         return replace(self, queues=tuple(queues), sources=tuple(sources))
+
+    def without_outages(self) -> Self:
+        return replace(self, pools=tuple(p.model_copy(update={"outages": ()}) for p in self.pools))
 
     def _by_queue(self, rows: list[dict[str, float]]) -> Floats:
         table = np.zeros((len(rows), len(self.names)))

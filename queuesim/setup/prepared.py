@@ -142,8 +142,9 @@ class Setup:
         if mdp := self.scenario.mdp:
             return f"{len(mdp.rewards)} states and {len(mdp.controllers)} controllers"
         system, queues = self.whole, len(self.whole.queues)
+        varies = system.scales or any(pool.roster for pool in system.pools)
         outline = f"{queues} queue{'s' * (queues > 1)}"
-        outline += f" and {system.servers:,} servers" * (system.servers > 1)
+        outline += f" and {'up to ' * varies}{system.servers:,} servers" * (system.servers > 1)
         if system.routed and not system.rates.any():
             return f"{outline} in a closed network of {system.initial.sum():,} jobs"
         if cause := capacity.stranded(system):

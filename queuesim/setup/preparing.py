@@ -9,6 +9,7 @@ from queuesim.errors import InputError, at, suggest
 from queuesim.learners.problems.problem import NO_QUEUES
 from queuesim.learners.protocol import Learner
 from queuesim.model.targets import targets_of
+from queuesim.policies import effects
 from queuesim.policies.built_in import record_of
 from queuesim.policies.hooks import HOOKS
 from queuesim.policies.policy import Decider, depth, rules_in
@@ -17,7 +18,7 @@ from queuesim.setup.intervals import intervals_of
 from queuesim.setup.logs import notes_on_parts, read_logs
 from queuesim.setup.prepared import Setup
 from queuesim.setup.sizes import check_size
-from queuesim.setup.systems import HORIZON, discounted_span, systems_of
+from queuesim.setup.systems import HORIZON, discounted_span, first_horizon, systems_of
 
 ENGINES = ("auto", "simpy", "compiled")
 
@@ -77,8 +78,12 @@ def prepare_queues(scenario: Scenario, engine: str = "auto", use: str = "this") 
         for hook, own in listed.items()
     ]
     combined = policies.policies_of(lists, brought)
+    if system.scales and not (scenario.simulate.horizon or logs.length):
+        slowest = max(map(effects.settling, combined.values()), default=0)
+        horizon = first_horizon(replace(system, settling=slowest), scenario)
+    drops = system.dropping.any() or any(map(effects.rejects, combined.values()))
     check_size(system, combined.values(), horizon, scenario.simulate.replications)
-    targets = targets_of(scenario.queues, scenario.targets)
+    targets = targets_of(scenario.queues, scenario.targets, bool(drops))
     setup = Setup(
         scenario=scenario,
         engine=engine,

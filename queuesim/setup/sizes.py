@@ -9,6 +9,7 @@ from queuesim.errors import InputError
 from queuesim.model import capacity
 from queuesim.model.system import System
 from queuesim.policies.built_in import record_of
+from queuesim.policies.effects import system_under
 from queuesim.policies.policy import Policy, rules_in
 
 
@@ -31,7 +32,10 @@ def check_size(
         )
     limit = limits.WAITING if fast else limits.RECORDS
     most = limit / min(replications, system.side_by_side)
-    if _least_backlog(system, horizon, most) > most:
+    # What they do with a queue's jobs depends only on these two.
+    distinct = {(id(policy.dispatcher), id(policy.scaler)): policy for policy in policies}
+    met = [system_under(system, policy) for policy in distinct.values()] or [system]
+    if any(_least_backlog(each, horizon, most) > most for each in met):
         raise InputError(
             f"queues: more than {limit:,} jobs would be waiting at once; "
             "set a buffer, or lower the horizon or the replications"
@@ -73,8 +77,8 @@ def _check_fleet(system: System, policies: Collection[Policy], horizon: float) -
 
 
 def _least_backlog(system: System, horizon: float, most: float) -> float:
-    """What overload alone must leave waiting, whatever the policy."""
-    patient = np.array([patience is None for patience in system.patiences])
+    """What overload alone must leave waiting, whatever the scheduler."""
+    patient = np.array([patience is None for patience in system.patiences]) & ~system.leaky
     excess = np.maximum(system.rates - system.service_rates, 0) * horizon * patient
     alone = float(np.minimum(system.initial + excess, system.buffers).sum())
     keeping = patient & (system.buffers > most)  # the queues that lose no job before that

@@ -15,7 +15,7 @@ from queuesim.model.arrivals.trace import Trace
 from queuesim.model.arrivals.varying import Timetable
 from queuesim.model.durations import tail
 from queuesim.model.system import System
-from queuesim.model.time_scales import WARMUPS, least_horizon, periods, traffic_ends
+from queuesim.model.time_scales import WARMUPS, least_horizon, least_warmup, periods, traffic_ends
 from queuesim.setup.logs import Logs
 from queuesim.setup.rosters import rostered_pools
 
@@ -44,9 +44,10 @@ def systems_of(scenario: Scenario, logs: Logs) -> Systems:
         return System(scenario.queues, each, pools, conflicts, continuous)
 
     judged = system(logs.judged)
-    horizon = simulate.horizon or logs.length or _first_horizon(judged, scenario)
+    horizon = simulate.horizon or logs.length or first_horizon(judged, scenario)
     if simulate.warmup and simulate.warmup >= horizon:
         raise InputError(f"simulate.warmup: must be less than the horizon, {horizon:,.0f}")
+    _check_outages(scenario, judged, logs.length)
     replay = bool(logs.length) and not simulate.block
     timetables = {name: each for name, each in processes.items() if isinstance(each, Timetable)}
     # The start of a replay, or of a timetable that never repeats, is meant, and no transient.
@@ -70,6 +71,30 @@ def systems_of(scenario: Scenario, logs: Logs) -> Systems:
     )
 
 
+def _check_outages(scenario: Scenario, system: System, logged: float | None) -> None:
+    """A run of no set length would dilute an outage, and one that is too short would miss it."""
+    simulate = scenario.simulate
+    for p, pool in enumerate(system.pools):
+        key = f"servers[{p}].outages" if scenario.servers else "server.outages"
+        if pool.outages and not (logged or simulate.horizon):
+            raise InputError(f"{key}: need a log, or a simulate.horizon that covers them")
+        if pool.outages and simulate.warmup:
+            raise InputError(f"simulate.warmup: a run with {key} is measured from its start")
+        for i, outage in enumerate(pool.outages):
+            # A log's last jobs are followed past its end, and so may meet an outage there.
+            end = simulate.horizon or (logged or 0) + least_warmup(system)
+            if logged and outage.at >= end:
+                raise InputError(
+                    f"{key}[{i}].at: is {outage.at:,.6g}, after the run ends at "
+                    f"{simulate.horizon or logged:,.6g}"
+                )
+            if not logged and outage.at + outage.lasts > end * (1 + 1e-9):
+                raise InputError(
+                    f"{key}[{i}]: lasts until {outage.at + outage.lasts:,.6g}, and "
+                    f"simulate.horizon is {end:,.6g}; lengthen that, and allow time to recover"
+                )
+
+
 def _processes(scenario: Scenario) -> dict[str, Source]:
     """The arrivals of each queue that reads no log."""
     found: dict[str, Source] = {}
@@ -89,7 +114,7 @@ def discounted_span(discount: float | None) -> int:
     return math.ceil(math.log(1e-4) / math.log(discount)) if discount else 0
 
 
-def _first_horizon(system: System, scenario: Scenario) -> float:
+def first_horizon(system: System, scenario: Scenario) -> float:
     """Long enough for the system's slowest clock, as far as the cap on a run's events allows."""
     simulate, period = scenario.simulate, max(periods(system), default=0)
     changes = [source.time_scale() for source in system.sources if not source.stationary()]

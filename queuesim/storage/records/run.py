@@ -56,6 +56,22 @@ class Worst(Interval):
     when: str  # the same in words
 
 
+class RecoveryRecord(TypedDict):
+    """How a policy got over the outages. With several, each replication's slowest counts."""
+
+    recovered: float  # the share of the replications that did
+    time: float | None  # that they took on average, from the end of the outage
+    watched: float  # from the end of the last outage to the horizon
+    draining: bool  # whether the others were catching up
+
+
+class Balance(TypedDict):
+    """The utilisation of the least and of the most used server."""
+
+    least: float
+    most: float
+
+
 class TargetRecord(Interval):
     """A target on a percentile or on `waited` is over all jobs offered, and a lost job is over it.
 
@@ -89,6 +105,12 @@ class PolicyRecord(Measured):
     difference: NotRequired[Interval]  # from the best policy, paired by replication
     queues: NotRequired[list[QueueRecord]]
     servers: NotRequired[list[PoolRecord]]
+    requests: NotRequired[dict[str, int]]  # a queue's counts, where those are of attempts
+    scales: NotRequired[bool]  # it has a scaler other than `fixed`
+    # Where policies are ranked by server time, its `server_count` less the best one's, paired.
+    extra_servers: NotRequired[Interval]
+    recovery: NotRequired[RecoveryRecord]
+    balance: NotRequired[Balance]  # where the run compares dispatchers
     unfinished: NotRequired[int]  # jobs left at the horizon, if enough to flatter the delays
     sheds: NotRequired[bool]  # it cannot be best, as it loses over a point more than another
     targets: NotRequired[Verdict]
