@@ -40,6 +40,7 @@ __all__ = sorted({chart.name for chart in CHARTS})
 
 actions = _function("actions")
 backlog = _function("backlog")
+balance = _function("balance")
 comparison = _function("comparison")
 curves = _function("curves")
 delay = _function("delay")

@@ -15,6 +15,7 @@ from queuesim.analysis.figures import (
     observed,
     policies,
     rosters,
+    servers,
     studies,
     sweeps,
     timeline,
@@ -85,7 +86,13 @@ CHARTS = [
         ranks=True,
     ),
     Chart("comparison", "solve", comparison.exact_scores, "Each policy's exact score.", ranks=True),
-    Chart("timeline", "run", timeline.timeline, f"The backlog, under the arrival rate. {_BANDS}"),
+    Chart(
+        "timeline",
+        "run",
+        timeline.timeline,
+        f"The traffic through the run, and what became of it, over all replications. {_BANDS}",
+    ),
+    Chart("balance", "run", servers.balance, "How evenly each policy loads the {servers}."),
     Chart(
         "network",
         "run",

@@ -45,6 +45,8 @@ def scores(
     known = list(estimates(next(iter(parts.values()))))
     steady = sum(not endless(units, part, units.score) for part in parts.values())
     usual = [units.score, *["difference"] * (steady > 1)] if queue is None else ["backlog"]
+    if queue is None and any(policy.get("scales") for policy in policies.values()):
+        usual = ["server_count", *(usual[:1] if "extra_servers" in known else usual)]
     for name in chosen(metric or usual, known, "metric"):
         words = {policy: endless(units, part, name) for policy, part in parts.items()}
         values = {n: UNKNOWN if words[n] else measured(part, name) for n, part in parts.items()}

@@ -67,6 +67,7 @@ def against_key(
         chosen(wanted[0][1], list(estimates(part_of(every[0], queue))), "metric")
     else:
         usual = ["delay", "delay_p99"] if not aimed else []
+        usual += ["server_count"] * any(policy.get("scales") for policy in every)
         usual += [m for m in ("loss", "late") if any(measured(p, m)["mean"] for p in every)]
         if not source.queues[1:]:  # a lone queue's metrics are the whole system's
             usual = [m for m in usual if m not in {name for _, name in aimed}]

@@ -1,7 +1,7 @@
 """How long a system takes to get over its outages.
 
-Each replication runs beside a twin that meets the same jobs and has no outage. It has recovered once
-it holds hardly more jobs than its twin, so bursts in the traffic neither hide nor mimic a recovery.
+Each replication runs beside a twin that meets the same jobs and has no outage. It has recovered
+once it holds hardly more jobs than its twin, so no burst of traffic hides or mimics a recovery.
 """
 
 from collections.abc import Iterator
@@ -52,7 +52,7 @@ def watch(system: System, engine: Engine, twin: Engine, keys: Keys, horizon: flo
         recovered=float(1 - behind.mean()),
         time=None if behind.all() else float(slowest[~behind].mean()),
         watched=max(horizon - last, 0),
-        draining=bool(after.sum() < before.sum() / NEAR),
+        draining=bool(after.sum() < before.sum() - np.sqrt(max(before.sum(), 0))),
     )
     return Recovery(record, (after > NEAR * before + PLAINLY) & (last < horizon))
 

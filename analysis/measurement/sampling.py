@@ -20,7 +20,7 @@ from queuesim.model.system import System
 from queuesim.model.targets import Target
 from queuesim.model.time_scales import WARMUPS, least_warmup, periods
 from queuesim.model.types import Floats, Ints, Keys
-from queuesim.simulation.tally import Histogram, Mark, Tally
+from queuesim.simulation.tally import Histogram, Mark, Tally, with_total
 from queuesim.simulation.totals import Engine, Totals
 
 COUNTS = ("arrived", "served", "dropped", "remaining", "abandoned")
@@ -264,8 +264,7 @@ class _Group:
             path = self._at(schedule.stretches)
             fleet = [self.fleet[time] for time in path.times.tolist()]
             timeline.add(path.area - path.retry_area, path.arrived.sum(axis=2), fleet)
-        now = Mark(simulation)
-        counts = {name: now.present if name == "remaining" else now.sums[name] for name in COUNTS}
+        counts = _counts(simulation.totals)
         return _Reading(sums, jobs, counts, tally.served, unfinished, servers)
 
     def _by_server(self) -> Floats:
@@ -306,12 +305,25 @@ def _step(totals: Totals) -> Floats:
     )
 
 
+def _counts(totals: Totals) -> Arrays:
+    """Each queue's are of attempts, and the whole system's of requests."""
+    remaining = with_total(totals.lengths - totals.gone)
+    remaining[-1] += totals.retrying.sum(axis=0)
+    return {
+        name: remaining
+        if name == "remaining"
+        else np.vstack([getattr(totals, name), totals.whole(name)])
+        for name in COUNTS
+    }
+
+
 def _longest_lull(system: System, span: float) -> float:
     """Once no job has left for this long, none is expected to."""
     sizes = [source.job_sizes().max(initial=0) for source in system.sources]
     longest = max(sizes) / system.speeds[system.speeds > 0].min()
     patience = max((tail(each) for each in system.patiences if each), default=0)
-    return float(max(span, longest, patience, least_warmup(system), *periods(system)))
+    outage = max((each.lasts for _, each in system.outages), default=0)
+    return float(max(span, longest, patience, outage, least_warmup(system), *periods(system)))
 
 
 def _joined(groups: Sequence[Arrays]) -> Arrays:

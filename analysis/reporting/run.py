@@ -5,6 +5,7 @@ from typing import Any
 
 from queuesim.analysis.measurement.statistics import Estimate
 from queuesim.analysis.measurement.verdicts import furthest, ties_with_best
+from queuesim.analysis.reporting import fleet
 from queuesim.analysis.reporting.observed import observed_tables, on_observed
 from queuesim.analysis.reporting.source import (
     Policies,
@@ -47,6 +48,10 @@ def finding(run: Run, scenario: Mapping[str, Any]) -> str:
     sentences = [
         opening(answer, [run]),
         _on_jobs(best, units),
+        *(
+            sentence(distinct(run), leaders(run)[0], units)
+            for sentence in (fleet.on_server_time, fleet.on_recovery, fleet.on_balance)
+        ),
         _on_troubles(run, units),
         _on_learning(run, units),
         _on_exact(run),
@@ -104,6 +109,9 @@ def _on_targets(run: Run, units: Units) -> str:
         met = sum(policy["targets"] == "met" for policy in policies.values())
         if ties:
             answer = f"{listed([title, *ties])} meet {them}, and cannot be told apart"
+        elif met > 1 and "extra_servers" in best:
+            least = f"needs the least {units.server.one} time"
+            answer = f"{title} {least} of the {met} policies that meet {them}"
         elif met > 1:
             answer = f"{title} is the best of {met} policies that meet {them}"
         elif len(policies) > 1:
@@ -165,7 +173,8 @@ def _on_jobs(best: PolicyRecord, units: Units) -> str:
     if loss and told != "loss":
         clauses.append(f"{percent(loss)} of all {units.job.many} are lost")
     if best.get("unfinished") and best.get("status") != "unstable":
-        arrived = sum(queue["arrived"] for queue in best["queues"])
+        parts: list[Any] = [best["requests"]] if "requests" in best else best["queues"]
+        arrived = sum(part["arrived"] for part in parts)
         left = percent(best["unfinished"] / max(arrived, best["unfinished"]))
         clauses.append(f"the delays leave out the {left} of {units.job.many} that were unfinished")
     return capital("; ".join(clauses) + ".") if clauses else ""
@@ -252,11 +261,13 @@ def _learners(run: Mapping[str, Any]) -> dict[str, Any]:
 def tables(source: Source, brief: bool) -> list[Table]:
     run, units = source.run, source.units
     policies = {name: run["policies"][name] for name in ranked(run["policies"], run["best"])}
-    load = f" at a load of {percent(share)}" if (share := run.get("load")) else ""
+    share = None if fleet.scaled(policies) else run.get("load")  # which is at `max_count`
+    load = f" at a load of {percent(share)}" if share else ""
     return [
         *target_tables(units, policies),
         *observed_tables(source),
         scores(units, policies, load),
+        fleet.fleet_table(units, policies),
         *_times(source, policies, brief),
         *([] if brief or not units.queues else [_work(units, policies)]),
         _pools(policies),
@@ -273,11 +284,13 @@ def scores(units: Units, policies: Policies, where: str) -> Table:
     # The score's own cell says "unstable", unless it is discounted.
     usual = {"stable"} if units.discounted else {"stable", "unstable"}
     several = len(policies) > 1
+    by_score = several and not any("extra_servers" in policy for policy in policies.values())
     columns = [
         plain("targets", "targets", str),
         *([("status", status)] if set(map(status, policies.values())) - usual else []),
+        *([metric_column(units, "server_count", True)] if fleet.scaled(policies) else []),
         metric_column(units, units.score, True, units.score_label),
-        *([metric_column(units, "difference", True, "against the best")] if several else []),
+        *([metric_column(units, "difference", True, "against the best")] if by_score else []),
         loss_column(units),
         metric_column(units, "utilisation", False),
     ]

@@ -108,7 +108,7 @@ def within(target: Mapping[str, Any]) -> Interval:
 
 
 def ranked(policies: Policies, best: str) -> list[str]:
-    """The best first, and then by targets met, by server time if it counts, by jobs kept and by cost."""
+    """The best first, and then by targets met, server time if it counts, jobs kept and cost."""
 
     def rank(name: str) -> tuple[Any, ...]:
         policy = policies[name]

@@ -1,11 +1,13 @@
 """A study in words. Its finding claims only what the points that were run have shown."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping
 from math import inf
 from typing import Any, NamedTuple
 
 from queuesim.analysis.measurement.verdicts import furthest, shortfall
+from queuesim.analysis.reporting import fleet
 from queuesim.analysis.reporting.run import capital, distinct, leaders, opening, scores
 from queuesim.analysis.reporting.source import Source, endless, measured, ranked
 from queuesim.analysis.reporting.sweep import failures
@@ -34,7 +36,9 @@ def finding(
     units = Units.read({**scenario, "study": [p["values"] for p in study["points"]]}, study["unit"])
     key, lines = study["keys"][-1], [line for line in lines if line.policies()]
     where: Values | None = None
-    if not lines:
+    if leanest := _least_server_time(study["points"], key, units):
+        text, where = leanest
+    elif not lines:
         text = _ranking(study["points"], units)
     elif not any(line.met(name) for line in lines for name in line.policies()):
         text, where = _nearest(study["points"], units)
@@ -142,6 +146,42 @@ def _limit(key: str, least: bool, lines: list[Line], units: Units) -> tuple[str,
     return " ".join(sentences), line.held | {key: line.values[edge.sure]}
 
 
+def _least_server_time(
+    points: list[StudyPoint], key: str, units: Units
+) -> tuple[str, Values] | None:
+    """Where scalers are ranked by it: the point that needs least, and the best that is fixed."""
+    met = {
+        (number, name): policy
+        for number, point in enumerate(points)
+        for name, policy in distinct(point).items()
+        if policy.get("targets") == "met"
+    }
+    if not any("extra_servers" in policy for policy in met.values()):
+        return None
+    # Less traffic or a quicker start-up would need less too, but those are not for choosing.
+    if not all(re.search(r"^scalers|^server.*count$", each) for each in points[0]["values"]):
+        return None
+
+    def need(each: tuple[int, str]) -> tuple[float, ...]:
+        return tuple(
+            round(measured(met[each], m)["mean"] or 0, 9) for m in ("server_count", "cost")
+        )
+
+    def told(each: tuple[int, str]) -> str:
+        start = " at first" * (counts_servers(key) and bool(met[each].get("scales")))
+        where = units.point(points[each[0]]["values"])
+        return f"{fleet.server_time(units, met[each])}, under {each[1]} with {where}{start}"
+
+    least = min(met, key=need)
+    text = f"the least {units.server.one} time that meets the targets is {told(least)}."
+    if others := [each for each in met if met[each].get("scales") != met[least].get("scales")]:
+        other = min(others, key=need)
+        text += (
+            f" {'With' if met[other].get('scales') else 'Without'} a scaler, it is {told(other)}."
+        )
+    return text, points[least[0]]["values"]
+
+
 def _missed(line: Line, step: int, name: str, key: str, units: Units) -> str:
     how = standing(units, furthest(line.record(name, step)))
     return f"With {units.point({key: line.values[step]})}, {name} misses the target on {how}."
@@ -214,6 +254,7 @@ def tables(source: Source, brief: bool) -> list[Table]:
         where = f" with {units.point(answer['values'])}"
         policies = {n: answer["policies"][n] for n in ranked(answer["policies"], answer["best"])}
         found += [*target_tables(units, policies, where), scores(units, policies, where)]
+        found += [] if brief else [fleet.fleet_table(units, policies, where)]
     if not (brief and answer):
         found.append(_points(source))
     return [_shortened(each, ROWS[brief]) for each in found]
@@ -276,6 +317,7 @@ def _points(source: Source) -> Table:
         }
         for point in study["points"]
     }
+    scaled = any(fleet.scaled(point["policies"]) for point in study["points"])
     statuses = {row.get("status") for row in rows.values()}
     delay = "mean delay" if units.seconds else f"mean delay ({units.step}s)"
     columns = [
@@ -283,6 +325,7 @@ def _points(source: Source) -> Table:
         plain("best policy", "best", str),
         plain("targets", "targets", str),
         *([plain("status", "status", str)] if statuses != {"stable"} else []),
+        *([metric_column(units, "server_count", True)] if scaled else []),
         metric_column(units, units.score, True, units.score_label),
         metric_column(units, "delay", True, delay),
         loss_column(units),

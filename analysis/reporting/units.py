@@ -127,6 +127,8 @@ class Units:
             label = f"{self.job.many} in the system"
         elif metric == "server_count":
             label = f"{self.server.many} paid for"
+        elif metric == "extra_servers":
+            label = f"{self.server.many} paid for, less the best policy's"
         elif metric == "difference":
             label = f"{self.label(self.score)} less the best policy's"
         return label if queue is None else f"{label} of {queue}"
@@ -240,6 +242,7 @@ def rounded(value: float, digits: int) -> str:
 
 def _kind(metric: str) -> metrics.Unit | None:
     """None for a score, and for a difference of scores."""
+    metric = "server_count" if metric == "extra_servers" else metric
     return record.unit if (record := metrics.find(metric)) else None
 
 

@@ -60,8 +60,8 @@ def judge(
     effort = BRIEF if brief else 1
     longest = cap * effort if extensible else 0
     sampler = Sampler(engine, system, key, replications, longest, bool(targets), follow, report)
-    sampler = replace(sampler, intervals=setup.intervals, targets=targets)
-    sampler = replace(sampler, by_server=any(each.dispatches for each in setup.policies.values()))
+    by_server = any(each.own_lines for each in setup.policies.values())
+    sampler = replace(sampler, intervals=setup.intervals, targets=targets, by_server=by_server)
     recovery = _recovery(setup, policy) if system.outages else None
     samples = sampler.repeats(schedule, events, effort) if repeatable else sampler.samples(schedule)
 

@@ -22,19 +22,13 @@ def cost(system: System, area: Floats | Ints, lost: Floats) -> Floats:
 
 def counts_servers(system: System) -> bool:
     """Whether scalers run and servers have no price, so that the fewest of them is best."""
-    scales = any(pool.max_count for pool in system.pools)
-    return scales and all(pool.cost is None for pool in system.pools)
+    return system.scales and all(pool.cost is None for pool in system.pools)
 
 
 def loss_is_free(system: System, targets: Iterable[Target]) -> bool:
     """Whether the user has neither priced nor limited lost jobs, so that losing them saves cost."""
     priced = any(queue.drop_cost is not None for queue in system.queues)
     return not priced and not any(t.metric.name == "loss" and not t.implied for t in targets)
-
-
-def counts_servers(system: System) -> bool:
-    """Whether server time comes before the cost: some policy scales, and no server has a price."""
-    return system.scales and all(pool.cost is None for pool in system.pools)
 
 
 def loss_limit(losses: Iterable[float]) -> float:

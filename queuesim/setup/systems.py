@@ -53,6 +53,7 @@ def systems_of(scenario: Scenario, logs: Logs) -> Systems:
     # The start of a replay, or of a timetable that never repeats, is meant, and no transient.
     from_start = replay or any(each.period is None for each in timetables.values())
     from_start |= any(roster.period is None for roster in judged.rosters)
+    from_start |= bool(judged.outages)  # which a warm-up could hide
     trained: dict[str, Source] = dict(logs.trained)
     if follows_clock(judged):
         trained = {name: replace(log, replay=replay) for name, log in logs.trained.items()}
