@@ -28,8 +28,9 @@ from queuesim.learners.problems.problem import NO_QUEUES, Problem
 from queuesim.learners.protocol import Learner, Record
 from queuesim.model.system import System
 from queuesim.model.types import Dwell, Floats, Ints
+from queuesim.policies.built_in import record_of
 from queuesim.policies.hooks import DISPATCHER, SCALER
-from queuesim.policies.policy import Decider, Mixture, Selector, hook_of
+from queuesim.policies.policy import Decider, Mixture, Selector, hook_of, rules_in
 
 BATCH: Final = 100  # between steps, at least this many draws, and the time for this many jobs
 HORIZON: Final = 1000  # jobs that the servers could finish, over which the critic looks ahead
@@ -55,6 +56,9 @@ class ActorCritic(Learner):
     def _check(self, problem: Problem) -> None:
         self._online(problem, "learned")
 
+    def _trains(self) -> bool:
+        return False
+
     def _heeds_targets(self) -> bool:
         return False
 
@@ -73,11 +77,19 @@ class ActorCritic(Learner):
                 "learn.over: actor_critic sees only backlogs, and not what servers cost, so it "
                 "cannot mix scalers; use spsa"
             )
+        for part in parts:
+            if any((record := record_of(rule)) and record.rejects for rule in rules_in(part)):
+                raise InputError(
+                    "learn.over: actor_critic sees only backlogs, so it would learn to turn every "
+                    f"job away with {part.name}; leave that out, or use spsa"
+                )
         move = max(move.mean if move else 0 for move in system.moves)
         dwell = self.dwell or max(math.ceil(10 * move / system.tick), 1)
-        return mixture(
-            name, parts, _constants(system, hook_of(parts[0]) == DISPATCHER, dwell), dwell
-        )
+        return on_system(system, name, parts, dwell)
+
+
+def on_system(system: System, name: str, parts: Sequence[Decider], dwell: int) -> Mixture:
+    return mixture(name, parts, _constants(system, hook_of(parts[0]) == DISPATCHER, dwell), dwell)
 
 
 def _constants(system: System, dispatches: bool, dwell: int) -> Floats:

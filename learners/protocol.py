@@ -63,8 +63,12 @@ class Learner(Settings):
     def _tuned(self) -> tuple[str, ...]:
         return (self.tune,) if isinstance(self.tune, str) else self.tune or ()
 
+    def _trains(self) -> bool:
+        """Whether it learns before its policy is judged, and not while that runs."""
+        return True
+
     def _online(self, problem: Problem, name: str) -> Mixture | None:
-        """Its policy, if that learns while it runs, and so needs no training."""
+        """Its policy, if it does not train."""
         return None
 
     def _form(self) -> Form:

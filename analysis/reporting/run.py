@@ -64,7 +64,8 @@ def opening(answer: str, runs: Sequence[Mapping[str, Any]]) -> str:
     """A replay speaks only for its log, and after learning only for the end of that."""
     if not all(run.get("replay") for run in runs):
         return capital(answer)
-    part = "'s held-out end" if any(run.get("learning") for run in runs) else ""
+    learners = [p for run in runs for p in (run.get("learning"), *run.get("compared", {}).values())]
+    part = "'s held-out end" * any(each and not each.get("online") for each in learners)
     return f"On this log{part}, {answer}"
 
 

@@ -79,8 +79,8 @@ class _Run:
         self.sizes = np.array([1] * count + [count] * (not system.single_server and count > 1))
         self.heavy = growth.has_no_mean(system)
         self.period = common_period(system, shortest // 8 * system.tick)
-        # Whether it may hold a backlog that is no growth: from its start, a rush hour or a fleet.
-        self.standing = bool(periods(system)) or not is_network(system, policy)
+        # Whether it may hold a backlog that is no growth: from a rush hour, learning or a fleet.
+        self.standing = bool(periods(system)) or policy.learns or not is_network(system, policy)
         # The jobs in a large pool's service would hide the growth of those that wait. Where
         # servers share their time, though, it may be the jobs in service that grow.
         self.pooled = system.servers > 1 and not any(pool.shares_time for pool in system.pools)

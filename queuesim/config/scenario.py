@@ -219,6 +219,9 @@ class Scenario(Settings):
                 causes["simulate.block"] = "it is for resampling a log, and no queue has one"
             if learn and "holdout" in changed_keys(learn):
                 causes["learn.holdout"] = "it is for splitting a log, and no queue has one"
+        if learn and not learn.trains():
+            for key in sorted({"holdout", "trials"}.intersection(changed_keys(learn))):
+                causes[f"learn.{key}"] = f"{learn.method} learns while each replication runs"
         if learn and learn.name:
             causes["learn.name"] = "only the learners of compare can be named"
         if self.mdp and self.discount and simulate.warmup:

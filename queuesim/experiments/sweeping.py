@@ -114,7 +114,7 @@ def _check_lasting(system: System) -> None:
 def _on_whole_logs(setup: Setup) -> Setup:
     """Headroom is about all of a log, so a learner's holdout must not change what is judged."""
     scenario = setup.scenario
-    if not (scenario.learn and setup.system.recordings):
+    if not (scenario.learn and scenario.learn.trains() and setup.system.recordings):
         return setup
     # Not validated again, since the schedulers may be missing or have ranges, for the learner.
     whole = prepare_queues(scenario.model_copy(update={"learn": None}), setup.engine)

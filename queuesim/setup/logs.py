@@ -63,13 +63,14 @@ def read_logs(scenario: Scenario) -> Logs:
     (whole, notes, unit, origin, timebase), digests = _read(scenario, traces)
     logs = Logs(digests=dict(digests), notes=list(notes), unit=scenario.unit or unit)
     length, reach = next((recording.length, recording.reach) for recording in whole.values())
-    cut = math.floor(length * (1 - scenario.learn.holdout)) if scenario.learn else 0
+    share = 1 - scenario.learn.holdout if scenario.learn and scenario.learn.trains() else 0
+    cut = math.floor(length * share)
     logs.length, logs.timebase = length - cut, timebase.later(cut)
     logs.origin = logs.timebase.moment(0) if origin and unit else None
-    if scenario.learn:
+    if share:
         if not 0 < cut < length:
             raise InputError("learn.holdout: the trace is too short to split")
-        seen = f"Learning saw the first {1 - scenario.learn.holdout:.0%} of the log."
+        seen = f"Learning saw the first {share:.0%} of the log."
         logs.notes.append(f"{seen} Every policy is judged on the rest.")
     if scenario.traffic > 1:
         near = f"by up to {reach / length:.2%} of its length, to keep its rise and fall"

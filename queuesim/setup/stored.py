@@ -12,6 +12,7 @@ import numpy as np
 from queuesim.config.scenario import Scenario, check_worth, entries, scales
 from queuesim.config.tables.rules import Entry
 from queuesim.errors import InputError, at
+from queuesim.learners import actor_critic
 from queuesim.model.keys import changed_keys
 from queuesim.model.system import System
 from queuesim.policies import index_rule
@@ -91,7 +92,10 @@ def _hooks(entry: Entry, stored: QueuePolicy, scenario: Scenario) -> list[Hook]:
 def _fitted(decider: Decider, system: System, factor: float) -> Decider:
     """With its times multiplied by `factor`, and what a built-in rule knows of its system anew."""
     if not isinstance(decider, Rule):
-        return replace(decider, parts=tuple(_fitted(p, system, factor) for p in decider.parts))
+        parts = tuple(_fitted(part, system, factor) for part in decider.parts)
+        if decider.selector:
+            return actor_critic.on_system(system, decider.name, parts, decider.dwell)
+        return replace(decider, parts=parts)
     rule = replace(decider, interval=decider.interval * factor)
     if (record := record_of(rule)) is None:
         return rule

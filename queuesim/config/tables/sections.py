@@ -79,6 +79,10 @@ class Learn(Method):
         """Every learner, by the name of the policy that it gives."""
         return {"learned": self} | {other.name or other.method: other for other in self.compare}
 
+    def trains(self) -> bool:
+        """Whether any of them learns beforehand, and so has trials and needs part of a log."""
+        return any(method.learner()._trains() for method in self.methods().values())
+
 
 class Range(Settings):
     start: NonNegative = Field(alias="from")

@@ -40,6 +40,8 @@ def learn_all(candidates: Candidates, jobs: int | None, progress: Progress) -> L
             )
         if mixture := learner._online(problem, name):  # which `online.py` describes
             candidates.policies[name] = setup.policy_with(mixture)
+            if setup.system.drop_costs.any():
+                found.notes.append(f"For {name}, learning sees only backlogs, and not drop_cost.")
             continue
         checks, starts, limit = Checks(problem, learner.budget), problem.starts(), None
         if learner._heeds_targets() and _could_shed(setup):
