@@ -3,6 +3,7 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -147,8 +148,42 @@ def test_it_runs_beside_a_learner_that_trains():
     assert set(result.weights["policy"]) == {"learned", "actor_critic"}
 
 
-def test_what_it_cannot_do_is_refused():
-    with pytest.raises(queuesim.InputError, match="leave budget out"):
-        queuesim.run(scenario((0.2, 0.3), SERVE, learn=LEARN | {"budget": 1000}))
+def test_it_meets_the_whole_of_a_log():
+    log = {"kind": "trace", "data": pd.DataFrame({"jobs": [1, 0, 0] * 300}), "counts": "jobs"}
+    result = queuesim.run(scenario((log, 0.3), SERVE, None, 2, learn=LEARN))
+    assert result.weights["time"].max() >= 900
+    assert result.finding.startswith("On this log, ")
+
+
+def test_a_stored_policy_takes_its_constants_from_the_new_system(stored):
+    listed = [{"kind": "policy", "file": str(stored), "name": "again"}]
+    keys = {"each": {"cost": (9, 1)}, "time": "continuous"}
+    again = prepare(scenario((0.6, 0.1), listed, **keys)).policies["again"].scheduler
+    setup = prepare(scenario((0.6, 0.1), SERVE, learn=LEARN, **keys))
+    fresh = setup.learners["learned"]._online(setup.problem(root(0)), "learned")
+    np.testing.assert_array_equal(again.numbers, fresh.numbers)
+
+
+def test_the_backlog_that_it_builds_while_learning_does_not_decide_a_verdict():
+    case = scenario((0.1, 0.1), SERVE, 100, 2, learn=LEARN, sweep={"points": [[0.1, 0.8]]})
+    rows = queuesim.sweep(case, jobs=1).sweep
+    assert list(rows["verdict"]) == ["unstable", "unstable", "stable"]
+
+
+@pytest.mark.parametrize(
+    ("keys", "cause"),
+    [
+        ({"learn": LEARN | {"budget": 1000}}, "leave budget out"),
+        ({"learn": LEARN | {"trials": 2}}, "learn.trials: has no effect"),
+        ({"dispatchers": [{"kind": "admit", "below": 2}, "shared"]}, "turn every job away"),
+        ({"scalers": ["hpa", "square_root"], "server": {"max_count": 3, "cost": 1}}, "scalers"),
+    ],
+)
+def test_what_it_cannot_do_is_refused(keys, cause):
+    with pytest.raises(queuesim.InputError, match=cause):
+        queuesim.run(scenario((0.2,), time="continuous", **{"learn": LEARN} | keys))
+
+
+def test_it_needs_queues():
     with pytest.raises(queuesim.InputError, match="needs a scenario of queues"):
         queuesim.run(queuesim.load("bandit", {"learn": LEARN}))
