@@ -14,6 +14,8 @@ NAMES = [
     "calibration",
     "learning",
     "networks",
+    "decisions",
+    "small_systems",
     "solver",
     "online",
     "actor_critic",

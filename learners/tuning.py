@@ -74,7 +74,9 @@ def _lengths(problem: Problem, slots: int, dimensions: int) -> list[int]:
     """Each round's rollout length. More dimensions need more rounds, and so get shorter ones."""
     each = slots // (2 * PAIRS)
     shortest = max(1500, 8 * problem.system.time_scale)
-    rounds = max(int(min(16 * dimensions**0.5, each / shortest)), 30)
+    # Rollouts that are charged what they owe can be short, and a dispatcher has far to go.
+    wanted = 500 if problem.tuned().commits else 16 * dimensions**0.5
+    rounds = max(int(min(wanted, each / shortest)), 30)
     growth = np.geomspace(1, 3, max(min(rounds, each), 1))
     return [max(int(length), 1) for length in growth / growth.sum() * each]
 

@@ -84,8 +84,18 @@ class Goal:
         system, totals = simulation.system, simulation.totals
         if not self.counts_servers:
             return totals.cost(system)
-        jobs = totals.cost(system) / (system.costs.max() or 1)
-        return np.asarray(totals.pools.paid.sum(axis=0) + _TIE * jobs)
+        return np.asarray(totals.pools.paid.sum(axis=0) + self._tie(system) * totals.cost(system))
+
+    def owed(self, simulation: Simulation) -> Floats:
+        """Roughly what the jobs that were sent to servers will yet add to that.
+
+        A short rollout must be charged this, or piling jobs on a slow server would look cheap.
+        """
+        system, (jobs, work) = simulation.system, simulation.own_jobs()
+        drained = work / system.throughputs.repeat(system.counts)[:, None]
+        cost = np.average(system.costs, weights=system.flows + 1e-300)
+        owed = cost * ((jobs + 1) / 2 * drained).sum(axis=0)
+        return np.asarray(owed * (self._tie(system) if self.counts_servers else 1))
 
     def limiting_loss(self) -> "Goal":
         """With the loss limit as its last target, if it has one."""
@@ -150,6 +160,9 @@ class Goal:
         tails = [bool(t.metric.rank) or t.metric.unit == "share" for t in self.targets]
         depths = -np.log([allowance(target) for target in self.targets])
         return np.where(tails, depths.clip(1, 7), 1.0)
+
+    def _tie(self, system: System) -> float:
+        return _TIE / float(system.costs.max() or 1)
 
     @cached_property
     def _loss_target(self) -> Target:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import product
 
@@ -45,8 +46,12 @@ def of_dispatch_index(rule: Rule, system: System) -> Tunable:
     basis = csr_array(entries, (len(columns), len(start)))
     bounds = start[:, None].repeat(2, axis=1)
     bounds[places.ravel()] += -10 * _ROOM, 10 * _ROOM
+    # A line that grows must in the end repel jobs, even at lengths that no rollout reached.
+    for feature, least in (dispatch.WAIT, -0.9), (dispatch.JOBS, 0):
+        own = places[..., feature]
+        bounds[own, 0] = np.minimum(start[own], least)
     guesses = [partial(_sorting, queues)]
-    return Tunable.known(rule, start, bounds, basis, 6 * 10**7, guesses)
+    return replace(Tunable.known(rule, start, bounds, basis, 5 * 10**7, guesses), commits=True)
 
 
 def _sorting(queues: int, best: Floats) -> Floats:
@@ -93,7 +98,7 @@ def of_index(rule: Rule, system: System, listed: Sequence[Rule]) -> Tunable:
     guesses: list[Guesses] = [partial(_as_schedulers, system, listed)]
     guesses += [partial(_idling, system, int(pool)) for pool in np.flatnonzero(idlers)]
     budget = min(max(round(6 * math.sqrt(free)), 40), 200) * 10**6
-    return Tunable.known(rule, start, bounds, basis, budget, guesses, general=True)
+    return replace(Tunable.known(rule, start, bounds, basis, budget, guesses), general=True)
 
 
 def _may_idle(system: System) -> Bools:

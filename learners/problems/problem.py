@@ -289,7 +289,8 @@ class Problem:
         def engine(system: System) -> Engine:
             return self._open(system, answer)
 
-        fixed = self.key, self.spend, self.threads, self.timing
+        commits = bool(self.tunable and self.tunable.commits)
+        fixed = self.key, self.spend, self.threads, self.timing, commits
         return Rollouts(self.system, engine, self._as_params(answer), goal, *fixed)
 
     def _as_params(self, answer: Answer) -> Callable[[Floats], Floats]:

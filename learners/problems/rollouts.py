@@ -41,6 +41,7 @@ class Rollouts:
     spend: Callable[[int], None]
     threads: int
     timing: Timing
+    commits: bool  # whether every job is sent to a server, so that a pair is charged what it owes
     _groups: list[Simulation] = field(default_factory=list)
     _age: int = 0  # of the pairs, in slots
     _life: float = 0
@@ -111,7 +112,12 @@ class Rollouts:
                 simulation.copy(np.arange(half), half + np.arange(half))
             simulation.set_params(self.as_params(numbers[rows[number]]))
             self._advance(simulation, skip)
-            return self._measured(simulation, self._age)
+            if not self.commits:
+                return self._measured(simulation, self._age)
+            began, owed = simulation.time, self.goal.owed(simulation)
+            found = self._measured(simulation, self._age)
+            more = (self.goal.owed(simulation) - owed) / (simulation.time - began)
+            return found._replace(cost=found.cost + more)
 
         return self._shared(run, len(rows)).of(np.concatenate(rows).argsort())
 

@@ -37,6 +37,7 @@ class Tunable:
     budget: int  # by default
     guesses: Sequence[Guesses] = ()
     general: bool = False  # whether it stands for any rule, and so must beat all that are listed
+    commits: bool = False  # whether it sends every job to a server
     slow: bool = False  # whether only SimPy can run the policy
 
     @classmethod
@@ -48,12 +49,11 @@ class Tunable:
         basis: "csr_array",
         budget: int,
         guesses: Sequence[Guesses],
-        general: bool = False,
     ) -> Self:
         """Of all a rule's params, in coordinates whose scales are known."""
         scaled, none = np.ones(basis.shape[0], np.bool_), np.zeros(len(start), np.bool_)
         rules = ((replace(rule, params=tuple(start.tolist())), len(start)),)
-        return cls(rules, start, bounds, basis, scaled, none, none, budget, guesses, general)
+        return cls(rules, start, bounds, basis, scaled, none, none, budget, guesses)
 
     def rules_with(self, numbers: Floats) -> list[Rule]:
         parts = np.split(numbers, np.cumsum([count for _, count in self.rules]))
@@ -127,6 +127,7 @@ def joined(parts: Sequence[Tunable]) -> Tunable:
             for guesses in part.guesses
         ],
         general=any(part.general for part in parts),
+        commits=any(part.commits for part in parts),
         **{name: arrays(name) for name in ("start", "bounds", "scaled", "guessed", "whole")},
     )
 

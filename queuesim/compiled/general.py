@@ -108,6 +108,11 @@ class GeneralBatch(Batch):
         busy = (servers["used"] * self.time - servers["busy_offset"]) * share
         return ServerTotals(busy.T, duty.T, servers["served"].T * 1.0)
 
+    def own_jobs(self) -> tuple[Floats, Floats]:
+        servers = self.tables["servers"].T
+        work = servers["work"] - (self.time - servers["since"]) * servers["rate"]
+        return (servers["running"] + servers["waiting"]) * 1.0, work.clip(0)
+
     def present(self) -> Iterator[Present]:
         for replication, made in enumerate(self.sims["jobs_made"]):
             jobs = self.tables["jobs"][replication, 1 : made + 1]

@@ -14,7 +14,7 @@ from queuesim import limits
 from queuesim.model.system import System
 from queuesim.model.types import Floats, Ints, Keys
 from queuesim.policies.policy import Policy
-from queuesim.simulation.accounts import settle_pool, settle_queue
+from queuesim.simulation.accounts import settle_pool, settle_queue, work_left
 from queuesim.simulation.entities import Job
 from queuesim.simulation.events import RETRY
 from queuesim.simulation.intervals import SERVED, SUMS, count_ending
@@ -136,6 +136,14 @@ class Models(Simulation):
                 yield busy, duty, server.served
 
         return ServerTotals(*np.array([list(sums(model)) for model in self.models], float).T)
+
+    def own_jobs(self) -> tuple[Floats, Floats]:
+        rows = [
+            [(each.running + each.waiting, work_left(each, self.time)) for each in model.servers]
+            for model in self.models
+        ]
+        jobs, work = np.array(rows, float).T
+        return jobs, work
 
     def present(self) -> Iterator[Present]:
         for replication, model in enumerate(self.models):

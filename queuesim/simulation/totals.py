@@ -170,6 +170,10 @@ class Simulation:
     def by_server(self) -> ServerTotals:
         raise NotImplementedError
 
+    def own_jobs(self) -> tuple[Floats, Floats]:
+        """Each server's `jobs` and `work`, as a dispatcher sees them: [server, replication]."""
+        raise NotImplementedError
+
     def present(self) -> Iterator[Present]:
         """Only with `detail`, or when counting by interval."""
         raise NotImplementedError

@@ -1,9 +1,14 @@
 """One learner for all three decisions, whose answer is a whole policy."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import queuesim
+from queuesim.learners.problems.problem import Answer
+from queuesim.model.streams import root
+from queuesim.policies import dispatch_index
+from queuesim.setup import prepare_queues
 
 HPA = {"kind": "hpa", "target": 0.3, "interval": 1, "window": 5}
 
@@ -193,3 +198,19 @@ def test_the_solver_does_not_take_a_learned_dispatcher_for_the_shared_line():
     found = run(fleet(1, {"buffer": 5}, server={"count": 2}, learn=learn))
     assert np.isfinite(mean(found, "learned"))
     assert "dispatcher" in found["no_exact"]
+
+
+@pytest.mark.parametrize("engine", ["compiled", "simpy"])
+def test_a_short_rollout_is_charged_for_the_jobs_that_it_leaves_on_a_slow_server(engine):
+    """Three jobs of size 1 go to a server of speed 0.01. They leave at 100, 200 and 300."""
+    pools = [{"serves": {"q1": 0.01}}, {"serves": ["q1"]}]
+    log = {"kind": "trace", "data": pd.DataFrame({"at": [0, 0, 0, 900.5], "size": 1}), "time": "at"}
+    keys = {"server": {}, "servers": pools, "learn": {"tune": "dispatch_index"}}
+    setup = prepare_queues(fleet(log | {"size": "size"}, **keys), engine)
+    problem = setup.problem(root(0), "learned")
+    params = problem.start
+    dispatch_index.coefficients(params, 1)[0, 0, dispatch_index.CONSTANT] = -1e4
+    policy = problem.policy("slow", Answer(params=params))
+    simulation = setup.open(setup.whole, policy).start(root(0))
+    simulation.advance(1e-6)
+    assert problem.goal.owed(simulation) == pytest.approx([600])

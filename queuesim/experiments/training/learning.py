@@ -16,6 +16,7 @@ from queuesim.learners.problems.problem import Answer, Problem
 from queuesim.learners.protocol import Learner
 from queuesim.model import objective
 from queuesim.model.streams import Phase, root
+from queuesim.policies import effects
 from queuesim.policies.policy import Policy
 from queuesim.setup import Setup
 from queuesim.storage.records.run import Learning
@@ -139,8 +140,8 @@ def _could_shed(setup: Setup) -> bool:
     """Whether a policy could lower the cost by losing jobs."""
     system = setup.training
     loses = not system.unbuffered.all() or any(system.patiences) or system.clients
-    loses |= any(policy.dispatches for policy in setup.policies.values())  # which may reject
-    return bool(setup.scenario.queues) and loses and objective.loss_is_free(system, setup.targets)
+    loses = loses or system.dropping.any() or any(map(effects.rejects, setup.policies.values()))
+    return bool(setup.scenario.queues and loses) and objective.loss_is_free(system, setup.targets)
 
 
 def _problem(
