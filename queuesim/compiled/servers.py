@@ -153,7 +153,7 @@ def _next_turn(sim: Any, pool: Any) -> Any:
 
 
 @helper
-def begin(sim: Any, server: Any, q: int) -> None:
+def begin(sim: Any, server: Any, q: Any) -> None:
     """Act on a server's choice of a queue."""
     pool = sim.pools[server.pool]
     if q == IDLE or not _speed(sim, server, q):

@@ -53,10 +53,15 @@ class Line:
             self.removed.remove(heapq.heappop(self.heap)[2])
         return self.heap[0][2]
 
+    def pop(self) -> Job:
+        """Take out the first, from a line that has lost none from elsewhere."""
+        self.length -= 1
+        return heapq.heappop(self.heap)[2]
+
     def remove(self, job: Job) -> None:
         """A job that is not the first never comes back."""
         self.length -= 1
-        if job is self.first():
+        if job is self.heap[0][2]:
             heapq.heappop(self.heap)
             return
         self.removed.add(job)

@@ -63,7 +63,7 @@ class IntervalTotals:
 
 
 @subroutine
-def count_ending(tables: Any, sim: Any, row: int, outcome: int, delay: float, wait: float) -> None:
+def count_ending(tables: Any, sim: Any, row: Any, outcome: Any, delay: float, wait: float) -> None:
     """A job leaves a row after this delay. Unless requests differ from jobs, one leaves too."""
     edges, whole = tables.interval_edges, len(sim.queues)
     arrival = (sim.now - delay + ROUNDING * sim.now) % edges[-1]

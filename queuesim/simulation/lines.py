@@ -3,7 +3,7 @@
 import math
 
 from queuesim.policies.hooks import FREE, SERVING, WASTING
-from queuesim.simulation.accounts import change_backlog, real_time, settle_server
+from queuesim.simulation.accounts import change_backlog, change_used, real_time, settle_server
 from queuesim.simulation.entities import FIFO, LIFO, Job, Line, Queue, Server
 from queuesim.simulation.events import COMPLETION, IMPATIENCE
 from queuesim.simulation.sim import Sim
@@ -70,6 +70,14 @@ def refresh(sim: Sim, server: Server) -> None:
         due = real_time(server, server.jobs.first().end) if server.running else math.inf
         if sim.continuous and due != server.due:
             set_due(sim, server, due)
+
+
+def refresh_simple(sim: Sim, server: Server, job: Job, change: int) -> None:
+    """What `refresh` comes to where every server is on duty, and runs one job from shared lines."""
+    change_used(sim, sim.pools[server.pool], server, change)
+    server.activity, due = (SERVING, job.end) if change > 0 else (FREE, math.inf)
+    if sim.continuous and due != server.due:
+        set_due(sim, server, due)
 
 
 def set_due(sim: Sim, server: Server, time: float) -> None:

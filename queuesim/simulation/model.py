@@ -55,16 +55,18 @@ class Model(Sim):
         for slot, (connected, batches) in enumerate(self.draws.slots()):
             if connected is not None:
                 self.connected[:] = connected
-            yield After(self.env, 0, DECIDE)
+            if self.env.peek() <= self.env.now:  # let a run stop here, and others go first
+                yield After(self.env, 0, DECIDE)
             self.rounds = self.draws_made = slot
             yield from self.start_free_servers()
             yield After(self.env, 1, HAPPEN)
             set_clock(self, slot + 1)
             end_slot(self, slot)
-            send_on(self)
-            for queue, batch in zip(self.queues, batches, strict=True):
+            if self.end_to_end:
+                send_on(self)
+            for q, batch in enumerate(batches):
                 for _ in range(batch):
-                    arrive(self, queue)
+                    arrive(self, self.queues[q])
 
     # Continuous time
 

@@ -15,6 +15,7 @@ from queuesim.simulation.lines import (
     leave_line,
     next_job,
     refresh,
+    refresh_simple,
     set_due,
     watch,
 )
@@ -34,21 +35,26 @@ def on_completion(sim: Sim, server: Server) -> None:
 
 def end_slot(sim: Sim, slot: int) -> None:
     """Every service and wasted service lasts one slot, and a service may fail."""
-    serving = [server for server in sim.servers if server.activity == SERVING]
-    succeeding = [server for server in serving if _succeeds(sim, server, slot)]
-    if len(succeeding) < len(serving):  # whichever servers succeed, the oldest jobs leave
-        for server in serving:
-            put_back(sim, server)
+    succeeding, failures = [], False
+    for server in sim.servers:
+        if server.activity != SERVING:
+            server.activity = server.activity - 1 if server.activity > MOVING else FREE
+        elif _succeeds(sim, server, slot):
+            succeeding.append(server)
+        else:
+            failures = True
+    if failures:  # whichever servers succeed, the oldest jobs leave
+        for server in sim.servers:
+            if server.running:
+                put_back(sim, server)
         for server in succeeding:
             take(sim, server, sim.queues[server.position])
     for server in succeeding:
         finish(sim, server)
-    for server in sim.servers:
-        server.activity = server.activity - 1 if server.activity > MOVING else FREE
 
 
 def _succeeds(sim: Sim, server: Server, slot: int) -> bool:
-    chance = sim.system.pool_rates[server.pool, server.position]
+    chance = sim.system.pool_rates.item(server.pool, server.position)
     return bool(chance >= 1 or sim.draws.coin(server.number, server.position, slot) < chance)
 
 
@@ -116,7 +122,8 @@ def take(sim: Sim, server: Server, queue: Queue) -> None:
     leave_line(sim, job)
     # A job that is put back and taken again at once goes on as if it had never stopped.
     if not (pool.preemptive and job.server == server.number and job.since == sim.now):
-        job.end = virtual_time(server, sim.now) + job.left / pool.speeds[queue.number]
+        start = virtual_time(server, sim.now) if sim.fleet else sim.now
+        job.end = start + job.left / pool.speeds[queue.number]
     job.started = sim.now if job.server is None else job.started
     job.server, job.wait, job.since = server.number, job.wait + (sim.now - job.since), sim.now
     queue.work += job.left
@@ -128,13 +135,12 @@ def take(sim: Sim, server: Server, queue: Queue) -> None:
 
 def release(sim: Sim, server: Server) -> Job:
     """Stop the first job that a server runs, short of its end."""
-    job = server.jobs.first()
+    job = server.jobs.pop()
     if sim.continuous:
         speed = sim.pools[server.pool].speeds[job.queue]
         job.left = max(job.end - virtual_time(server, sim.now), 0.0) * speed
     job.since = sim.now
     sim.queues[job.queue].work -= job.left
-    server.jobs.remove(job)
     server.work -= job.left
     _count_running(sim, server, job, -1)
     return job
@@ -145,9 +151,8 @@ def put_back(sim: Sim, server: Server) -> None:
 
 
 def finish(sim: Sim, server: Server) -> None:
-    job = server.jobs.first()
+    job = server.jobs.pop()
     queue = sim.queues[job.queue]
-    server.jobs.remove(job)
     server.served += 1
     _count_running(sim, server, job, -1)
     count_backlog(sim, job, -1)
@@ -173,5 +178,8 @@ def _count_running(sim: Sim, server: Server, job: Job, change: int) -> None:
     if job.gone:
         change_serving_gone(sim, queue, change)
     server.running += change
-    server.speed += change * sim.pools[server.pool].speeds[job.queue]
-    refresh(sim, server)
+    if sim.fleet:
+        server.speed += change * sim.pools[server.pool].speeds[job.queue]
+        refresh(sim, server)
+    else:
+        refresh_simple(sim, server, job, change)

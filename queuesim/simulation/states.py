@@ -14,6 +14,8 @@ from queuesim.simulation.sim import Sim
 
 def lengths_for(sim: Sim, server: Server) -> list[int]:
     speeds = sim.pools[server.pool].speeds
+    if not (server.lines or sim.system.conflicts):  # the usual case
+        return [queue.line.length if speeds[queue.number] else 0 for queue in sim.queues]
     return [available(sim, server, queue) if speeds[queue.number] else 0 for queue in sim.queues]
 
 
