@@ -14,10 +14,12 @@ from queuesim.compiled.initial import InitialState
 from queuesim.compiled.intrinsics import sim_type
 from queuesim.compiled.slotted import SlottedBatch, view_of
 from queuesim.compiled.tree import Tree
+from queuesim.model.arrivals.processes import Bernoulli
+from queuesim.model.queues import Queue
 from queuesim.model.system import System
 from queuesim.model.types import Keys
 from queuesim.policies.hooks import HOOKS, SCHEDULER, Rule
-from queuesim.policies.policy import Policy
+from queuesim.policies.policy import Policy, actions
 
 
 class CompiledEngine:
@@ -38,9 +40,7 @@ class CompiledEngine:
             hooks.named_fields(rule) <= slotted_kernel.FIELDS for rule in rules.values()
         )
         if self.fast:
-            view = view_of(system, self.tree, np.zeros(1, np.uint64), np.zeros((1, 1), np.int64))
-            pointer = numba.types.CPointer(numba.typeof(view))
-            made = {node: hooks.for_fast_path(rule, pointer) for node, rule in rules.items()}
+            made = {node: hooks.for_fast_path(rule, _view_type()) for node, rule in rules.items()}
         else:
             made = {node: hooks.for_sim(rule, system.continuous) for node, rule in rules.items()}
         reads = {hook.name: frozenset[str]() for hook in HOOKS}
@@ -66,6 +66,14 @@ class CompiledEngine:
 def _is_asked(policy: Policy, node: int, tree: Tree) -> bool:
     _, dispatcher, scaler = tree.roots
     return node < dispatcher or (policy.dispatches if node < scaler else policy.interval < np.inf)
+
+
+@cache
+def _view_type() -> Any:
+    """It is the same for every system, and slow to work out, so the smallest stands for all."""
+    system, tree = System((Queue(),), (Bernoulli(rate=0),)), Tree(Policy.of(actions([])[0]))
+    view = view_of(system, tree, np.zeros(1, np.uint64), np.zeros((1, 1), np.int64))
+    return numba.types.CPointer(numba.typeof(view))
 
 
 @cache

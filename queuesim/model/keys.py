@@ -5,6 +5,7 @@ scenarios later is then turned away until someone models it, and is never silent
 """
 
 from collections.abc import Collection, Iterable
+from functools import cache
 from typing import Protocol
 
 from queuesim.model.types import Settings
@@ -23,10 +24,14 @@ class Tables(Protocol):
 
 def changed_keys(table: Settings) -> list[str]:
     """The keys of one table that are not at their defaults."""
+    return [key for name, key, default in _fields(type(table)) if getattr(table, name) != default]
+
+
+@cache
+def _fields(kind: type[Settings]) -> list[tuple[str, str, object]]:
     return [
-        field.alias or name
-        for name, field in type(table).model_fields.items()
-        if getattr(table, name) != field.get_default(call_default_factory=True)
+        (name, field.alias or name, field.get_default(call_default_factory=True))
+        for name, field in kind.model_fields.items()
     ]
 
 
