@@ -7,6 +7,7 @@ from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
+from matplotlib.text import Annotation
 
 from queuesim.analysis.figures.canvas import Key, Panel
 from queuesim.analysis.figures.style import BOLD, LIMIT, colour, from_zero, rows, scaled
@@ -208,7 +209,7 @@ def _tails(source: Source, policies: Policies, queue: str | None, time: str, ax:
     means = [measured(part, r.name)["mean"] for part in parts.values() for r in records]
     factor, unit = units.time([*filter(None, limits.values())] or means)
     reach = [factor * limit for limit in limits.values()]
-    spare = iter("P^v<X" * len(records))
+    spare, labels = iter("P^v<X" * len(records)), []
     marks = {record: RANKS.get(record.rank) or next(spare) for record in records}  # type: ignore[arg-type]
     for row, (name, part) in enumerate(parts.items()):
         tint = colour(source.policies, name)
@@ -242,7 +243,7 @@ def _tails(source: Source, policies: Policies, queue: str | None, time: str, ax:
                 if target["within"] is not None
             ]
             text = ", ".join([*(shares or [text]), lost])
-        ax.annotate(text, (told, row), size="small", in_layout=False, **ABOVE)
+        labels.append(ax.annotate(text, (told, row), size="small", in_layout=False, **ABOVE))
         reach += [told, max(at.values())]
     key: Key = {
         record.label.removesuffix(f" {time}"): Line2D(
@@ -276,4 +277,14 @@ def _tails(source: Source, policies: Policies, queue: str | None, time: str, ax:
     from_zero(ax, "x")
     if not any(reach):  # there is no scale to give
         ax.set(xlim=(-0.02, 1), xticks=[0])
+    _keep_inside(ax, labels)
     return key
+
+
+def _keep_inside(ax: Axes, labels: list[Annotation]) -> None:
+    """Turn inwards each label that would reach past a side."""
+    for label in labels:
+        across = ax.transLimits.transform(ax.transScale.transform(label.xy))[0]
+        half = len(label.get_text()) / 100  # of its width, as a share of a narrow panel's
+        if not half < across < 1 - half:
+            label.set_horizontalalignment("right" if across > 0.5 else "left")
