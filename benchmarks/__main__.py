@@ -20,6 +20,7 @@ NAMES = [
     "online",
     "actor_critic",
     "traces",
+    "staffing",
 ]
 
 missed = []

@@ -32,6 +32,7 @@ SMALLER = {
     "sweep": "--jobs 1 --set sweep.longest=1024 --set sweep.tolerance=0.25 --set learn.budget=200"
     " --set simulate.horizon=100",
     "study": "--jobs 1 --set simulate.horizon=100",
+    "plan": "--jobs 1 --set every=2h",
     "figure3": "--jobs 1 --set learn.rounds=5",
 }
 
@@ -82,6 +83,7 @@ def rows(page, heading):
         ("Learners", list(map(plugins.find_learner, plugins.BUILT_IN_LEARNERS))),
         ("`[sweep]`", [sections.Sweep]),
         ("`[study]`", [Study]),
+        ("`[plan]`", [sections.Plan]),
         ("`[mdp]`", [Mdp]),
     ],
 )

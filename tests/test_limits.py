@@ -42,10 +42,10 @@ def solve(queues, buffer, policy="lqf", **keys):
     raise queuesim.InputError(found.document["policies"][policy].get("reason"))
 
 
-def log(text, clock="slotted", traffic=1, **keys):
+def log(text, clock="slotted", traffic=1, top=(), **keys):
     if text:
         Path("log.csv").write_text(text)
-    check(1, {"kind": "trace", "file": "log.csv"} | keys, time=clock, traffic=traffic)
+    check(1, {"kind": "trace", "file": "log.csv"} | keys, time=clock, traffic=traffic, **dict(top))
 
 
 def hollow(name, size):
@@ -77,10 +77,17 @@ def fleet(queues=1, **keys):
     check(queues, time="continuous", **keys)
 
 
+def rostered(rows):
+    Path("roster.csv").write_text("start,count\n" + "".join(f"{n},1\n" for n in range(rows)))
+    fleet(server={"count": {"file": "roster.csv"}})
+
+
 def named(kind, count):
     return [{"kind": kind, "name": f"{kind}{number}"} for number in range(count)]
 
 
+STAFFED = {"time": "continuous", "every": 1, "targets": {"wait": 1}}
+POOLED = {"every": 1, "period": 2, "horizon": None}
 OUTAGE = {"at": 1, "servers": 1, "lasts": 1}
 ENDLESS = {"attempts": float("inf"), "backoff": 1e-9}
 PAIRS = [[f"q{q}", f"q{q + 1}"] for q in range(1, 60, 2)]
@@ -102,6 +109,14 @@ PAST = {
     ),
     "CHANGES by failures": lambda: fleet(
         server={"uptime": 1e-9, "repair": 1e-9, "on_failure": "drop"}
+    ),
+    "ROSTER_ROWS": lambda: rostered(most.ROSTER_ROWS + 1),
+    "ROSTER_ROWS of intervals": lambda: log(
+        f"t\n0\n1\n{most.ROSTER_ROWS + 9}", "continuous", top=POOLED, time="t"
+    ),
+    "INTERVALS": lambda: fleet(every=1e-9, period=1),
+    "SHIFT_PLACES": lambda: queuesim.plan(
+        scenario([1], **STAFFED, period=10**4, plan={"shifts": [most.SHIFT_PLACES // 10**4 + 1]})
     ),
     "RETRIES": lambda: queuesim.run(
         scenario([0.9], each={"buffer": 1, "retry": ENDLESS}, time="continuous")

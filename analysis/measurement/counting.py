@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -35,30 +35,27 @@ class Counts:
     replications: Floats  # how many have been added together in each column
 
     def since(self, earlier: Self) -> Self:
-        return replace(self._with(earlier, np.subtract), replications=self.replications)
+        return replace(self._with(np.subtract, earlier), replications=self.replications)
 
     def plus(self, other: Self) -> Self:
         """Replications that have the same place in their groups are added up."""
-        return self._with(other, _folded)
+        return self._with(_folded, other)
 
-    def beside(self, other: Self) -> Self:
-        """With each replication of both kept apart."""
-        both = self._with(other, lambda *each: np.concatenate(each, axis=-1))
-        return replace(both, times=self.times + other.times)
+    def beside(self, *others: Self) -> Self:
+        """With each replication of them all kept apart."""
+        times = sum((other.times for other in others), self.times)
+        return self._with(lambda *each: np.concatenate(each, axis=-1), *others, times=times)
 
     def parts(self, metric: Metric, row: int) -> tuple[Floats, Floats]:
         top, bottom = metric.parts({n: self.sums[n][row] for n in (*metric.top, *metric.bottom)})
         return np.maximum(top, 0), np.maximum(bottom, 0)
 
-    def _with(self, other: Self, both: Callable[..., Floats]) -> Self:
-        return replace(
-            self,
-            sums={name: both(own, other.sums[name]) for name, own in self.sums.items()},
-            over=both(self.over, other.over),
-            pending=both(self.pending, other.pending),
-            times=both(self.times, other.times),
-            replications=both(self.replications, other.replications),
-        )
+    def _with(self, join: Callable[..., Floats], *others: Self, **given: Any) -> Self:
+        every = self, *others
+        sums = {name: join(*(each.sums[name] for each in every)) for name in self.sums}
+        for name in {"over", "pending", "times", "replications"} - given.keys():
+            given[name] = join(*(getattr(each, name) for each in every))
+        return replace(self, sums=sums, **given)
 
 
 def is_over_time(metric: Metric) -> bool:

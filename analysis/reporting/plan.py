@@ -129,8 +129,8 @@ def _targets(plan: PlanRecord, units: Units) -> Table:
             "when": worst and worst["when"],
             "whole": NOTHING if whole is None else form(whole),
         }
-    whole_title = "over the log" if plan.get("replay") else "over all"
-    titles = {"verdict": "verdict", "worst": "worst interval", "when": "when", "whole": whole_title}
+    whole_title = "on the log" if plan.get("replay") else "overall"
+    titles = {"verdict": "verdict", "worst": "at worst", "when": "when", "whole": whole_title}
     return table("The check", rows, [plain(t, key, str) for key, t in titles.items()], ("target",))
 
 

@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from functools import reduce
 from typing import Self
 
 import numpy as np
@@ -66,7 +65,7 @@ class Trials:
             return counter.read().since(before)
 
         with ThreadPoolExecutor(self.threads) as threads:
-            return reduce(Counts.beside, (threads.map if self.threads > 1 else map)(one, groups))
+            return Counts.beside(*(threads.map if self.threads > 1 else map)(one, groups))
 
     def stretches(self, counts: Counts, replay: bool = False) -> list[Stretches]:
         steady = self.intervals.repeat < math.inf

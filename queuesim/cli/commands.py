@@ -119,6 +119,8 @@ def show(result: "queuesim.Result", json: bool) -> None:
         terminal.say(f"{result.name}\n", "bold")
         for piece in pieces:
             terminal.table(textwrap.fill(piece.title, width), piece.columns, piece.rows)
+        if result.kind == "plan":
+            terminal.say(f"To run this roster, give its pool:\n{result.document['roster']}\n")
     for note in result.notes:
         terminal.paragraph(note, "yellow", error=True)
     if result.folder:

@@ -3,7 +3,7 @@
 import itertools
 import os
 from dataclasses import replace
-from functools import partial
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import NamedTuple, cast
 
@@ -24,7 +24,7 @@ from queuesim.analysis.staffing.shifts import Staffing, staffed
 from queuesim.analysis.staffing.trials import Trials
 from queuesim.config.bundle import bundled
 from queuesim.experiments import running, workers
-from queuesim.experiments.judging import DECIDED
+from queuesim.experiments.judging import PRECISE
 from queuesim.findings import Findings, Progress, silent
 from queuesim.model.streams import Phase, root
 from queuesim.model.types import Bools, Ints
@@ -37,7 +37,7 @@ LONGER = 16  # times the search's jobs, at the most, that a check adds to decide
 
 
 class _Check(NamedTuple):
-    found: Findings[Run]
+    found: Findings[Run]  # what `run` gives with this roster, but the check's own `intervals`
     verdicts: list[TargetRecord]
     short: Bools  # the intervals that were not shown to meet the targets
 
@@ -46,44 +46,51 @@ def plan(
     request: Request, jobs: int | None, journal: Path | None, progress: Progress
 ) -> Findings[PlanRecord]:
     keys, intervals, system = request.keys, request.intervals, request.setup.system
-    steps = itertools.count(1)
+    steps, stage = itertools.count(1), "searching"
 
     def step() -> None:
-        progress("searching", 1 - 0.95 ** next(steps))  # how many it will take is not known
+        progress(stage, 1 - 0.93 ** next(steps))  # how many it will take is not known
 
     planner = Planner(request, workers.count(jobs), Journal(journal), step)
-    cover = partial(
-        staffed, intervals=intervals, lengths=keys.shifts or (), shrinkage=keys.shrinkage
-    )
+
+    @lru_cache(1)
+    def cover(*need: int) -> Staffing:
+        return staffed(np.array(need), intervals, keys.shifts or (), keys.shrinkage)
+
     need = planner.need()
     fixed = planner.least_fixed(need)
     if fixed and (level := fixed * (planner.open | (need > 0))).sum() <= need.sum():
         need = level
-    progress("searching", 1)
+    progress(stage, 1)
+    steps, stage = itertools.count(1), "checking"
     for attempt in range(ATTEMPTS):
-        progress("checking", None)
+        step()
         if system.recordings:
-            need = planner.enough_for_the_log(need, lambda counts: cover(counts).counts)
-        staffing = cover(need)
+            need = planner.enough_for_the_log(need, lambda counts: cover(*counts).counts)
+        staffing = cover(*need)
         check = (_check_a_log if system.recordings else _check)(planner, staffing.counts, attempt)
         if not check.short.any():
             break
         need = np.where(check.short, staffing.counts + 1, need)
-    progress("checking", 1)
-    return _findings(planner, staffing, check, journal and journal.parent)
+    found = _findings(planner, staffing, check, journal and journal.parent)
+    progress(stage, 1)
+    return found
 
 
 def _check(planner: Planner, counts: Ints, attempt: int) -> _Check:
     """As `run` would. A horizon that is too short to decide gets more replications."""
-    scenario = planner.request.setup.scenario
+    request, scenario = planner.request, planner.request.setup.scenario
+
+    @cache
+    def run(seed: int, replications: int) -> Findings[Run]:
+        changes = {"seed": seed, "simulate.replications": replications}
+        setup = request.staffed(counts, changes | {"period": request.intervals.period})
+        return running.run(setup, 1, silent, exact=False)
+
     replications = scenario.simulate.replications
-    changes = {
-        "seed": (scenario.seed + attempt * 10**9) % 10**18,
-        "period": planner.request.intervals.period,
-    }
     while True:
-        setup = planner.request.staffed(counts, changes | {"simulate.replications": replications})
-        found = running.run(setup, 1, silent, exact=False)
+        planner.step()
+        found = run((scenario.seed + attempt * 10**9) % 10**18, replications)
         (policy,) = found.document["policies"].values()
         undecided = [t for t in policy["verdicts"] if t["verdict"] != "met" and "doubt" not in t]
         jobs, replications = sum(queue["arrived"] for queue in policy["queues"]), 4 * replications
@@ -101,7 +108,10 @@ def _check(planner: Planner, counts: Ints, attempt: int) -> _Check:
             own = own[(own["metric"] == f"within_{name}") & (own["low"] < target["needed"])]
         else:
             own = own[(own["metric"] == name) & (own["high"] > target["limit"])]
-        short |= np.isin(planner.request.intervals.starts, own["start"])
+        short |= np.isin(request.intervals.starts, own["start"])
+    if not short.any():
+        found = run(scenario.seed, scenario.simulate.replications)
+        found.tables["intervals"] = table
     return _Check(found, policy["verdicts"], short)
 
 
@@ -115,10 +125,11 @@ def _check_a_log(planner: Planner, counts: Ints, attempt: int) -> _Check:
     sure = [t["metric"] == "loss" and t["high"] == 0 for t in policy["verdicts"]]
     total: Counts | None = None
     for look in range(LONGER):
+        planner.step()
         trials = _fresh(planner, attempt, look)
         total = total.plus(trials.run(counts)) if total else trials.run(counts, averages=True)
         stretches = trials.stretches(total)
-        verdicts = {each.verdict(DECIDED) for each, s in zip(stretches, sure, strict=True) if not s}
+        verdicts = {each.verdict(PRECISE) for each, s in zip(stretches, sure, strict=True) if not s}
         if "missed" in verdicts or "unclear" not in verdicts:
             break
     assert total
@@ -185,7 +196,6 @@ def _findings(
     document["notes"] = [note for note in run["notes"] if not note.startswith(request.key)]
     if not staffing.optimal:
         document["notes"].append("The solver ran out of time, so shifts of fewer hours may exist.")
-    document["notes"].append(f"To use this roster, give the pool: {line}")
     document["finding"] = finding(document, setup.scenario.document())
     return Findings(document, tables.of_plan(request, staffing, erlang) | found)
 

@@ -42,11 +42,12 @@ def intervals_of(
             f"every: must divide the period, which is {period:.10g}, and {every:.10g} does not"
         )
     if scenario.every:
-        _check_count((period or horizon) / every, most, "set a period or a shorter horizon")
+        shared = f" ({limits.INTERVALS:,} over all the queues or targets)"
+        _check_count((period or horizon) / every, most, shared, "a shorter period or horizon")
     if period and system.stationary:
         intervals = Intervals.repeating(every, period)
     else:
-        _check_count(horizon / every, limits.ROSTER_ROWS, "set a shorter simulate.horizon")
+        _check_count(horizon / every, limits.ROSTER_ROWS, "", "a shorter simulate.horizon")
         intervals = _along_the_clock(every, period, horizon, logs)
     return replace(intervals, binding=bool(scenario.every), timebase=logs.timebase, unit=logs.unit)
 
@@ -74,11 +75,11 @@ def _suitable(span: float, unit: float | None, most: int) -> float:
     return min(lengths, key=lambda length: abs(math.log(length / wanted)))
 
 
-def _check_count(count: float, most: int, advice: str) -> None:
+def _check_count(count: float, most: int, why: str, advice: str) -> None:
     if count > most:
         raise InputError(
-            f"every: gives {count:,.0f} intervals, and the limit here is {most:,}; "
-            f"make them longer, or {advice}"
+            f"every: gives {count:,.0f} intervals, and the limit here is {most:,}{why}; "
+            f"make them longer, or set {advice}"
         )
 
 

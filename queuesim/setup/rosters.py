@@ -81,6 +81,11 @@ def _roster(keys: Roster | RosterFile, scenario: Scenario, logs: Logs, key: str)
             logs.notes.append(
                 f"{keys.file} starts after the run, and nobody is on duty until then."
             )
+        if not keys.period and len(starts) > 1 and starts[-1] + np.diff(starts).max() < span * 0.99:
+            logs.notes.append(
+                f"{keys.file} ends before the run, so its last count, {counts[-1]:,}, holds for "
+                "the rest. Give it a period if it is to repeat."
+            )
     fixed = bool(logs.length) or not keys.period
     return from_time_zero(starts, counts, keys.period, logs.timebase, span * fixed)
 
