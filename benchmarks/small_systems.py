@@ -4,7 +4,6 @@
 """
 
 import sys
-import tempfile
 
 import numpy as np
 from targets import finish, report
@@ -49,15 +48,13 @@ def exact_costs(scenario):
 
 def learned_cost(scenario, learn, best):
     """The solver takes no dwell, so such a mixture is simulated beside the best scheduler."""
-    with tempfile.TemporaryDirectory() as folder:
-        result = queuesim.run(scenario.replace({"learn": learn}), jobs=1)
-        if (cost := result.document.get("exact", {}).get("learned", {}).get("cost")) is not None:
-            return cost
-        policy = queuesim.load_policy(result.save(folder).folder)
-    if result.document["learning"]["dwell"] == 1:
-        return exact_costs(scenario.replace({"schedulers": [policy]}))["policy"]
-    pair = scenario.replace({"schedulers": [policy, best[0]], "simulate.horizon": 2e5, "seed": 99})
-    ours, theirs = (p["cost"]["mean"] for p in queuesim.run(pair).document["policies"].values())
+    found = queuesim.run(scenario.replace({"learn": learn}), jobs=1).document
+    if (dwell := found["learning"]["dwell"]) == 1:
+        return found["exact"]["learned"]["cost"]
+    mixtures = {"learned_again": found["learning"]["weights"] | {"dwell": dwell}}
+    again = scenario.replace({"mixtures": mixtures, "simulate.horizon": 1e5, "seed": 99})
+    policies = queuesim.run(again, jobs=1).document["policies"]
+    ours, theirs = (policies[name]["cost"]["mean"] for name in ("learned_again", best[0]))
     return best[1] * ours / theirs
 
 
