@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from cases import MARKOVIAN, TIMETABLE
 from hypothesis import strategies as st
+from whole_fleet import add_fleet, follow, spill
 
 import queuesim
 from queuesim.config.tables.rules import kinds
@@ -72,6 +73,8 @@ MIXERS = [
     {"method": "exact_pg", "rounds": 2},
     {"method": "exact_pg", "rounds": 2, "step": "theory", "budget": 1000},
     {"method": "even"},
+    {"method": "actor_critic"},
+    {"method": "actor_critic", "dwell": 2},
 ]
 
 
@@ -115,7 +118,11 @@ def log():
 def furnish():
     """Register the plug-ins, and write the files, that scenarios name in the working folder."""
     queuesim.scheduler(threshold), queuesim.scheduler(restless), queuesim.learner(Even)
+    queuesim.dispatcher(spill), queuesim.scaler(follow)
     log().to_csv("log.csv", index=False)
+    roster = log()[["seconds", "stamp"]][:1].loc[[0] * 3].assign(agents=[2, 0, 3], seconds=[0, 6, 12])
+    roster["stamp"] += pd.to_timedelta([-1, 5, 11], "s")
+    roster.to_csv("roster.csv", index=False), roster.to_excel("roster.xlsx", index=False)
     log().to_excel("log.xlsx", index=False)
     log().to_csv("commas.csv", index=False, sep=";", decimal=",")
     Path("log.csv.gz").write_bytes(gzip.compress(Path("log.csv").read_bytes()))
@@ -182,6 +189,8 @@ class Writer:
             keys["labels"] = {"server": "<b>", "servers": "staff", "job": "$x^$", "jobs": "{calls}"}
         keys |= self.some(4, traffic=[0.5, 1.1, 3 if self.continuous or self.logged else 0.1])
         keys |= self.servers() | self.policies() | self.some(4, targets=[self.targets(True)])
+        if self.one_in(2) and self.fits(self.continuous and not self.solvable):
+            add_fleet(self, keys)
         keys["simulate"] |= self.some(3, self.logged, block=[5, 1000])
         # With no slot, a log's stamps are the unit of time, and in nanoseconds it is very long.
         short = "slot" in keys or "'unit'" not in str(keys["queues"])
