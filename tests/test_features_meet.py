@@ -16,11 +16,15 @@ from pydantic import BaseModel
 import queuesim
 from queuesim.config import plugins
 from queuesim.config.schema import tables_in, words_in
-from queuesim.config.tables.rules import SchedulerEntry, kinds
+from queuesim.config.tables.rules import DispatcherEntry, ScalerEntry, SchedulerEntry, kinds
 from queuesim.config.tables.sections import Method
-from queuesim.policies.hooks import SCHEDULER
 
 LONG = int(os.environ.get("SCENARIOS", 0))
+# Keys that a table inherits and has no use for.
+ALWAYS_REFUSED = {("Learn", "name"), ("ActorCritic", "budget")} | {
+    (method, "tune")
+    for method in ("ActorCritic", "BanditPg", "ExactPg", "Psrl", "Scal", "Spge", "Ucrl2")
+}
 
 
 @pytest.fixture(autouse=True)
@@ -82,8 +86,10 @@ def used(value, keys):
 def test_every_key_of_the_schema_is_generated():
     tables = queuesim.Scenario, *map(plugins.find_learner, plugins.BUILT_IN_LEARNERS)
     missing = {key for table in tables for key in defined(table)}
-    missing |= {(SchedulerEntry.__name__, "kind", kind) for kind in kinds(SCHEDULER)}
-    for number in range(1500):
+    for entry in SchedulerEntry, DispatcherEntry, ScalerEntry:
+        missing |= {(entry.__name__, "kind", kind) for kind in kinds(entry.hook)}
+    missing -= ALWAYS_REFUSED
+    for number in range(2500):
         keys = whole_schema.generate(random.Random(number))
         with contextlib.suppress(queuesim.InputError):
             missing -= set(used(whole_schema.built(keys), keys))

@@ -6,6 +6,7 @@ import math
 import numpy as np
 
 from queuesim.config.scenario import Scenario, pools_of
+from queuesim.config.tables.network import check_total
 from queuesim.errors import InputError, at
 from queuesim.model.arrivals.trace import Trace
 from queuesim.model.arrivals.varying import Timetable
@@ -27,6 +28,7 @@ def rostered_pools(scenario: Scenario, logs: Logs) -> tuple[Pool, ...]:
                 pools[p] = pool.model_copy(
                     update={"count": _roster(pool.count, scenario, logs, key)}
                 )
+    check_total(pools)
     return tuple(pools)
 
 

@@ -75,3 +75,8 @@ def agree(setup, policy, discount=1.0, stops=STOPS):
         assert (system.initial.sum() + totals.whole("arrived") == requests).all()
         assert (totals.histogram[:queues].sum(axis=2) == totals.served).all()
         assert (left[..., 0] == here).all()
+        # Little's law, exactly, in each queue that no job has left unserved.
+        displaces = any(pool.varies or pool.max_count for pool in system.pools)
+        whole = totals.abandoned + totals.dropped * displaces == 0
+        times = totals.delay + left[..., 1]
+        np.testing.assert_allclose(totals.area[whole], times[whole], 1e-9, 1e-7)

@@ -18,6 +18,8 @@ from queuesim.setup import prepare
 from queuesim.storage.tables import to_csv
 
 WORKS = "works"
+ENDS = "served", "dropped", "abandoned", "remaining"
+LISTS = "schedulers", "dispatchers", "scalers"
 # What must not be shown in place of a number or a name.
 UNREADABLE = re.compile(r"\b(nan|None(?! of)|inf)\b|np\.float")
 
@@ -66,8 +68,12 @@ def presentable(result):
 def balanced(scenario, policies):
     for policy in policies.values():
         assert policy["reward" if scenario.mdp else "cost"]["mean"] is not None
+        if requests := policy.get("requests"):
+            initial = sum(queue.initial for queue in scenario.queues)
+            arrived = initial * policy["replications"] + requests["arrived"]
+            assert arrived == sum(requests.get(name, 0) for name in ENDS)
         for keys, queue in zip(scenario.queues, policy.get("queues", ()), strict=True):
-            gone = sum(queue.get(n, 0) for n in ("served", "dropped", "abandoned", "remaining"))
+            gone = sum(queue.get(n, 0) for n in ENDS)
             assert keys.initial * scenario.simulate.replications + queue["arrived"] == gone
         # Loss is over arrivals, so it may pass 1 where jobs that came earlier are lost too.
         earlier = policy["warmup"] or any(queue.initial for queue in scenario.queues)
@@ -98,6 +104,7 @@ class Steps:
         yield from [self.run] * bool(scenario.queues or scenario.learn or scenario.mdp.controllers)
         yield from [self.solve] * is_small(scenario)
         yield from {0: [self.sweep], 1: [self.study]}.get(scenario.seed % 3, [])
+        yield from [self.plan] * ("plan" in self.keys)
         if scenario.queues and "run" in self.results:
             yield from (self.engines, self.gym)
             yield from [self.stored] * bool(scenario.learn and scenario.learn.trials == 1)
@@ -106,13 +113,13 @@ class Steps:
         yield from [self.report] * drawing
 
     def take(self, step):
-        """Only `solve`, `sweep` and `study` may refuse what `check` accepts, as they ask more."""
+        """Only the commands that ask more than `run` may refuse what `check` accepts."""
         with warnings.catch_warnings(action="error"):
             try:
                 step()
                 self.outcomes[step.__name__] = WORKS
             except queuesim.InputError as error:
-                refusing = self.check, self.solve, self.sweep, self.study
+                refusing = self.check, self.solve, self.sweep, self.study, self.plan
                 if step not in refusing or UNREADABLE.search(str(error)):
                     raise
                 self.outcomes[step.__name__] = str(error)
@@ -140,6 +147,9 @@ class Steps:
         alone = queuesim.run(self.scenario.replace(point["values"]), jobs=1)
         assert point["policies"] == alone.document["policies"]
 
+    def plan(self):
+        self.results["plan"] = presentable(queuesim.plan(self.scenario, jobs=1))
+
     def engines(self):
         fixed = self._without_learning()
         slow = queuesim.run(fixed, engine="simpy")
@@ -151,7 +161,8 @@ class Steps:
         """A stored policy is the one that was judged."""
         learn = {"method": "even", "holdout": self.scenario.learn.holdout}  # on the same part
         changes = {"schedulers": [self._stored("run", "policy")], "mixtures": {}, "learn": learn}
-        again = queuesim.run(built(self.keys | changes)).document["policies"]["stored"]
+        keys = {key: value for key, value in self.keys.items() if key not in LISTS}
+        again = queuesim.run(built(keys | changes)).document["policies"]["stored"]
         close(again["queues"], self.results["run"].document["policies"]["learned"]["queues"])
 
     def gym(self):
@@ -170,7 +181,7 @@ class Steps:
         if first.ties != "random" and first.kind not in ("random", "restless", "policy"):
             alone = {"schedulers": [first.model_dump(exclude_none=True)], "mixtures": {}}
             result = queuesim.run(scenario.replace(alone))
-            if "until" not in result.document["policies"][first.label]:
+            if "until" not in next(iter(result.document["policies"].values())):
                 cost = result.replications.cost[0]
                 assert paid / info["time"] == pytest.approx(cost, 1e-6, 1e-9)
 
@@ -207,6 +218,6 @@ class Steps:
 
     def _without_learning(self):
         keys = {key: value for key, value in self.keys.items() if key != "learn"}
-        if entries := keys.get("schedulers"):
-            keys["schedulers"] = [{k: v for k, v in e.items() if k != "ranges"} for e in entries]
+        for key in keys.keys() & LISTS:
+            keys[key] = [{k: v for k, v in e.items() if k != "ranges"} for e in keys[key]]
         return built(keys)

@@ -1,8 +1,14 @@
 """The keys of fleets and staffing, which whole_schema.py adds to some of its scenarios."""
 
+import json
 import math
+from pathlib import Path
+
+import pandas as pd
 
 import queuesim
+from queuesim.setup import prepare_queues
+from queuesim.storage.policies import QueuePolicy
 
 DISPATCHERS = [
     *({"kind": k} for k in ("shared", "random", "round_robin", "fewest_jobs", "least_work")),
@@ -28,7 +34,10 @@ ROSTERS = [
     {"counts": [2, 1], "starts": [0, 10]},
     {"file": "roster.csv", "time": "seconds", "counts": "agents", "period": "20s"},
     {"file": "roster.csv", "time": "seconds", "counts": "agents", "unit": "s"},
-    {"file": "roster.xlsx", "sheet": "Sheet1", "time": "stamp", "counts": "agents"},
+    {"file": "roster.xlsx", "sheet": "Sheet1", "time": "stamp", "counts": "agents"}
+    | {"format": "%Y-%m-%d %H:%M:%S", "timezone": "Asia/Tokyo", "where": {"team": "a"}},
+    {"file": "roster.csv", "time": "stamp", "counts": "agents", "dates": "day_first"}
+    | {"decimal": "point"},
 ]
 
 
@@ -44,6 +53,20 @@ def follow(state):
     return state.params[0] * state.memory[0] + state.random
 
 
+def furnish_fleet(log):
+    """Register the plug-ins, and write the rosters and the policy, that scenarios name."""
+    queuesim.dispatcher(spill), queuesim.scaler(follow)
+    roster = pd.DataFrame({"seconds": [0, 6, 12], "agents": [2, 0, 3], "team": "a"})
+    roster["stamp"] = log.stamp[0].floor("s") + pd.to_timedelta(roster.seconds, "s")
+    roster.to_csv("roster.csv", index=False)
+    roster.to_excel("roster.xlsx", index=False)
+    keys = {"queues": [{"arrivals": 0.1}] * 2, "server": {"max_count": 4, "cost": 1}}
+    keys |= {"time": "continuous", "dispatchers": ["fewest_jobs"], "scalers": ["hpa"]}
+    setup = prepare_queues(queuesim.Scenario(**keys))
+    (policy,) = setup.policies.values()
+    Path("fleet.json").write_text(json.dumps(QueuePolicy.on(setup.system, policy).document()))
+
+
 def add_fleet(writer, keys):
     pools = keys.get("servers") or [keys["server"]]
     scales = writer.one_in(3)
@@ -53,16 +76,18 @@ def add_fleet(writer, keys):
         retry = {"attempts": writer.pick(2, 4), "backoff": writer.pick(0.5, writer.duration())}
         retry |= writer.some(2, factor=[2]) | writer.some(8, attempts=[math.inf])
         queue |= writer.some(4, timeout=[0.5, "3s"], retry=[retry])
-    if writer.one_in(2):
+    if any("outages" in pool for pool in pools) and not writer.careless:
+        keys["simulate"] = {"horizon": 64, "replications": keys["simulate"]["replications"]}
+    if writer.one_in(2) and writer.fits("conflicts" not in keys):
         _list_rules(writer, keys, "dispatchers", DISPATCHERS)
     if scales:
         _list_rules(writer, keys, "scalers", SCALERS)
-    if writer.one_in(3):
+    if writer.one_in(5 if scales else 2):
         _add_intervals(writer, keys, pools)
 
 
 def _change_pool(writer, pool, scales):
-    pool |= writer.some(3, cost=[2])
+    pool |= writer.some(1 if scales else 3, cost=[2, 0.1])
     if writer.one_in(3) and writer.fits(not {"preemptive", "switchover"} & pool.keys()):
         pool["concurrency"], pool["slowdown"] = writer.pick(*SHARING)
     if scales:
@@ -83,7 +108,7 @@ def _list_rules(writer, keys, key, options):
     names = [entry["name"] for entry in entries]
     if writer.one_in(3):
         keys.setdefault("mixtures", {})[f"mixed_{key}"] = dict.fromkeys(names, 1 / len(names))
-    if "learn" not in keys or writer.one_in(2):
+    if not writer.one_in(3):
         return
     for entry in keys["schedulers"]:
         entry.pop("ranges", None)
@@ -94,9 +119,9 @@ def _list_rules(writer, keys, key, options):
 
 
 def _add_intervals(writer, keys, pools):
-    keys["every"] = writer.pick(8, "4s", 1000)
+    keys["every"] = writer.pick(8, 8, "4s", 1000)
     keys |= writer.some(3, writer.logged, period=[16, "24s"])
     keys.setdefault("targets", {"wait_p80": 3})
-    keys["plan"] = writer.some(2, shifts=[[8, 16]], shrinkage=[0.3])
+    keys["plan"] = writer.some(2, shifts=[[keys["every"]], [8, 16]], shrinkage=[0.3])
     if writer.fits("servers" in keys):
         keys["plan"]["pool"] = pools[0].get("name", "s1")

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from cases import MARKOVIAN, TIMETABLE
 from hypothesis import strategies as st
-from whole_fleet import add_fleet, follow, spill
+from whole_fleet import add_fleet, furnish_fleet
 
 import queuesim
 from queuesim.config.tables.rules import kinds
@@ -118,11 +118,8 @@ def log():
 def furnish():
     """Register the plug-ins, and write the files, that scenarios name in the working folder."""
     queuesim.scheduler(threshold), queuesim.scheduler(restless), queuesim.learner(Even)
-    queuesim.dispatcher(spill), queuesim.scaler(follow)
+    furnish_fleet(log())
     log().to_csv("log.csv", index=False)
-    roster = log()[["seconds", "stamp"]][:1].loc[[0] * 3].assign(agents=[2, 0, 3], seconds=[0, 6, 12])
-    roster["stamp"] += pd.to_timedelta([-1, 5, 11], "s")
-    roster.to_csv("roster.csv", index=False), roster.to_excel("roster.xlsx", index=False)
     log().to_excel("log.xlsx", index=False)
     log().to_csv("commas.csv", index=False, sep=";", decimal=",")
     Path("log.csv.gz").write_bytes(gzip.compress(Path("log.csv").read_bytes()))
@@ -189,7 +186,7 @@ class Writer:
             keys["labels"] = {"server": "<b>", "servers": "staff", "job": "$x^$", "jobs": "{calls}"}
         keys |= self.some(4, traffic=[0.5, 1.1, 3 if self.continuous or self.logged else 0.1])
         keys |= self.servers() | self.policies() | self.some(4, targets=[self.targets(True)])
-        if self.one_in(2) and self.fits(self.continuous and not self.solvable):
+        if self.fits(self.continuous) and self.one_in(4) == self.solvable:
             add_fleet(self, keys)
         keys["simulate"] |= self.some(3, self.logged, block=[5, 1000])
         # With no slot, a log's stamps are the unit of time, and in nanoseconds it is very long.
@@ -313,7 +310,8 @@ class Writer:
 
     def learn(self, methods, rivals):
         rival = self.pick(*rivals) | {"name": "rival"}
-        return self.pick(*methods) | self.some(4, trials=[2, 3], compare=[[rival]], name=["main"])
+        main = self.pick(*methods) | self.some(4, compare=[[rival]])
+        return main | self.some(4, main.get("method") != "actor_critic", trials=[2, 3])
 
     def sweep(self, queues):
         count = sum("arrivals" in queue for queue in queues) or 1

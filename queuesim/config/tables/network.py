@@ -6,11 +6,11 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from queuesim import limits
-from queuesim.errors import at, suggest
+from queuesim.errors import InputError, at, suggest
 from queuesim.model.arrivals.processes import Poisson
 from queuesim.model.arrivals.trace import Trace
 from queuesim.model.capacity import reachable
-from queuesim.model.pools import Pool
+from queuesim.model.pools import Pool, RosterFile
 from queuesim.model.queues import Queue
 
 
@@ -38,12 +38,17 @@ def check_network(
             )
     for key, pool in pools.items():
         _check_pool(pool, key, queues, time)
-    if sum(pool.most for pool in pools.values()) > limits.SERVERS:
-        raise ValueError(f"servers: there are over {limits.SERVERS:,} in all, which is the limit")
+    check_total(pools.values())
     for i, group in enumerate(conflicts):
         _known(group, names, f"conflicts[{i}]")
         _once(group, f"conflicts[{i}]")
     _check_routes(queues, {name for pool in pools.values() for name in pool.speeds(names)})
+
+
+def check_total(pools: Iterable[Pool]) -> None:
+    """A roster in a file counts once it has been read."""
+    if sum(pool.most for pool in pools if not isinstance(pool.count, RosterFile)) > limits.SERVERS:
+        raise InputError(f"servers: there are over {limits.SERVERS:,} in all, which is the limit")
 
 
 def _once(names: Iterable[str], key: str) -> None:
