@@ -1,7 +1,7 @@
 """A real log: the fewest servers for its targets.
 
-`python benchmarks/real_log.py FOLDER` needs the two files of the Azure LLM inference trace of 2023,
-which docs/benchmarks.md credits and says where to get.
+`python benchmarks/real_log.py FOLDER [servers] [replicas]` needs the two files of the Azure LLM
+inference trace of 2023, which docs/benchmarks.md credits and says where to get.
 """
 
 import argparse
@@ -54,10 +54,7 @@ def fewest(what, scenario, counts):
         print(f"  {name}: {least}   {''.join('+' if each else '-' for each in met)}", flush=True)
 
 
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path)
-    folder = parser.parse_args().folder.resolve()
+def servers(folder):
     fewest("the whole log", scenario(folder), range(30, 61))
     tuned = {"kind": head_start, "params": [0], "ranges": [[0, 60]]}
     for what, keys in {
@@ -66,3 +63,35 @@ if __name__ == "__main__":
         "a tuned head start": {"learn": {"tune": "head_start"}, "schedulers": [*RULES, tuned]},
     }.items():
         fewest(f"the held-out part, with {what}", scenario(folder, **keys), range(30, 37))
+
+
+def replicas(folder):
+    """Each runs eight requests at once. A scaler starts with as many as the whole log needs."""
+    server = {"concurrency": 8, "slowdown": 0.05}
+    dispatchers = ["shared", "fewest_jobs", "least_work", "round_robin"]
+    fixed = scenario(folder, schedulers=["oldest_first"], dispatchers=dispatchers, server=server)
+    fewest("the whole log", fixed, range(5, 12))
+    fewest("the held-out part", fixed.replace({"learn.budget": 100}), range(5, 12))
+    scalers = ["hpa", "square_root"]
+    rivals = [{"name": "hpa_with_index", "tune": ["dispatch_index", "hpa"]}]
+    rivals += [{"name": f"{scaler}_alone", "tune": scaler} for scaler in scalers]
+    learn = {"tune": ["dispatch_index", "square_root"], "compare": rivals}
+    server |= {"count": 8, "max_count": 20, "startup": "60s"}
+    found = queuesim.run(fixed.replace({"server": server, "scalers": scalers, "learn": learn}))
+    learners = {"learned": found.document["learning"], **found.document["compared"]}
+    for name, policy in found.document["policies"].items():
+        waits = [f"{queue['wait_p99']['mean']:.3g}" for queue in policy["queues"].values()]
+        print(
+            f"  {name}: {policy['server_count']['mean']:.2f} replicas, {policy['targets']}, "
+            f"p99 waits {' and '.join(waits)} {learners.get(name, {}).get('keys', '')}"
+        )
+    print(*found.notes, found.finding, sep="\n")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("parts", nargs="*", default=["servers", "replicas"])
+    given = parser.parse_args()
+    for part in given.parts:
+        {"servers": servers, "replicas": replicas}[part](given.folder.resolve())

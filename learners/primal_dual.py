@@ -19,6 +19,7 @@ from queuesim.model.types import Floats
 _RHO, _ETA = 4.0, 0.4
 _LEVEL = 0.66  # of the slots of a search; the rest compare points on the line
 _RUNGS = np.array([-10, -3, -1, -0.3, -0.1, 0, 0.1, 0.3, 1, 3, 10, 30])  # in typical perturbations
+_SHARES = np.array([0.01, 0.03, 0.1, 0.3, 1])  # of the way to a refuge
 
 
 class PrimalDual:
@@ -53,38 +54,48 @@ class PrimalDual:
         """Whether any target has had a price of late."""
         return self._rounds - self._priced_at < self._rounds / 2
 
-    def settled(self, point: Floats, slots: int) -> Floats:
-        """The cheapest point on a line that is inside the targets, or else the nearest to that."""
+    def settled(self, point: Floats, slots: int, refuge: Floats | None = None) -> Floats:
+        """The cheapest point on a line that is inside the targets, or else the nearest to that.
+
+        The line follows the slope of the tightest target. That can be lost in noise, so a point
+        that misses also looks towards the `refuge`.
+        """
         left = 1.0
         for share in 0.25, 0.15, 0.1:  # far rungs are wide apart, so a long move is looked at again
-            before, point, left = point, self._search(point, _RUNGS, share * slots), left - share
+            before, left = point, left - share
+            point = self._search(point, _RUNGS, share * slots, refuge)
             if np.sqrt(((point - before) ** 2).sum()) <= 2 * self._reach:
                 break
-        return self._search(point, _RUNGS[1:-2] / 3, left * slots)
+        return self._search(point, _RUNGS[1:-2] / 3, left * slots, refuge)
 
-    def _search(self, point: Floats, rungs: Floats, slots: float) -> Floats:
+    def _search(self, point: Floats, rungs: Floats, slots: float, refuge: Floats | None) -> Floats:
         """One long run gives the levels at `point`. Short ones, on common numbers, give changes."""
         (level,) = self.compared(point[None], 32, _LEVEL * slots)
         measured = max((1 - WARM_UP) * _LEVEL * slots, 1)
         variances = self.goal.variances(level, measured / len(level.cost))
         margins = self.goal.margins(variances, measured)
-        worst = (self.goal.excess(level.ratios()) + margins).argmax()
-        slope = self._slopes[worst]
-        safer = -slope * self._reach / (np.sqrt((slope**2).sum()) or 1)
+        excess = self.goal.excess(level.ratios()) + margins
+        slope = self._slopes[excess.argmax()]
+        lines = [(-slope * self._reach / (np.sqrt((slope**2).sum()) or 1), rungs)]
+        if refuge is not None and excess.max() > 0:
+            lines.append((refuge - point, _SHARES))
 
-        def best(rungs: Floats) -> int:
-            points = point + np.multiply.outer(np.append(rungs, 0), safer)
+        def best(lines: list[tuple[Floats, Floats]]) -> tuple[Floats, Floats, int]:
+            """Its line's direction and rungs, and its place among them."""
+            places = [(way, rungs, at) for way, rungs in lines for at in range(len(rungs))]
+            points = np.array([*(point + rungs[at] * way for way, rungs, at in places), point])
             *found, anchor = self.compared(points, 8, (1 - _LEVEL) / 2 * slots)
             correction = (level.ratios() + 0.05) / (anchor.ratios() + 0.05)
             ratios = [(each.ratios() + 0.05) * correction - 0.05 for each in found]
             missed = [(self.goal.excess(each) + margins).max(initial=0) for each in ratios]
             costs = [each.cost.mean() for each in found]
-            return int(np.lexsort(np.array([np.abs(rungs), costs, missed]))[0])
+            far = [abs(rungs[at]) for _, rungs, at in places]
+            return places[np.lexsort(np.array([far, costs, missed]))[0]]
 
-        at = best(rungs)
+        way, rungs, at = best(lines)
         ends = rungs[max(at - 1, 0)], rungs[at], rungs[min(at + 1, len(rungs) - 1)]
-        rungs = np.unique(np.interp(np.linspace(0, 2, 9), range(3), ends))
-        return np.asarray(point + rungs[best(rungs)] * safer)
+        way, rungs, at = best([(way, np.unique(np.interp(np.linspace(0, 2, 9), range(3), ends)))])
+        return np.asarray(point + rungs[at] * way)
 
     def _values(self, points: Floats, length: int) -> Floats:
         found = self.rollouts.paired(self.numbers(points), length)

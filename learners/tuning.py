@@ -28,8 +28,22 @@ _SURVEYED = np.array([[1.0, 0.4], [0.6, 0.05]])
 
 def tune(problem: Problem, rng: np.random.Generator) -> Iterator[Record]:
     tunable = problem.tuned()
+    given = tunable.start
     usual = tunable.budget // 100 if tunable.slow else problem.timing.budget(tunable.budget)
     budget = problem.budget = problem.budget or usual
+    if tunable.scaled.any() and not tunable.scaled.all():
+        # An index's many coefficients drown a rule's few keys, so those are then tuned alone.
+        for record in _search(problem, tunable, rng, budget // 2, None):
+            yield record
+        tunable = problem.tuned().unscaled_from(np.asarray(record.params))
+    yield from _search(problem, tunable, rng, budget - problem.slots, given)
+
+
+def _search(
+    problem: Problem, tunable: Tunable, rng: np.random.Generator, budget: int, given: Floats | None
+) -> Iterator[Record]:
+    """`given` are the numbers that learning began with. Without them, it stops after the ascent."""
+    end = problem.slots + budget
     rollouts = problem.simulator(tunable.start.shape, limit_loss=True)
     point, scales = np.zeros(len(tunable.scaled)), np.ones(len(tunable.scaled))
 
@@ -60,22 +74,26 @@ def tune(problem: Problem, rng: np.random.Generator) -> Iterator[Record]:
                 yield record(point)
         scales[~tunable.scaled] = _scales(prices, tunable, point, 0.1 * budget)
     surveyed = point
-    lengths = _lengths(problem, budget - last - problem.slots, len(point))
+    lengths = _lengths(problem, tunable, end - last * (given is not None) - problem.slots)
     for point, value in _climb(prices, tunable, rng, surveyed, scales, lengths):
         yield record(point, value)
+    if given is None:
+        return
     if problem.goal.targets or prices.binds:
-        point = prices.settled(point, budget - problem.slots)
+        # A user's own numbers are likely to be safe, if wasteful.
+        refuge = tunable.basis @ (given - tunable.start) if surveying else None
+        point = prices.settled(point, end - problem.slots, refuge)
     elif surveying:
-        point = _polished(prices, tunable, rng, point, surveyed, scales, budget - problem.slots)
+        point = _polished(prices, tunable, rng, point, surveyed, scales, end - problem.slots)
     yield record(point)
 
 
-def _lengths(problem: Problem, slots: int, dimensions: int) -> list[int]:
+def _lengths(problem: Problem, tunable: Tunable, slots: int) -> list[int]:
     """Each round's rollout length. More dimensions need more rounds, and so get shorter ones."""
     each = slots // (2 * PAIRS)
     shortest = max(1500, 8 * problem.system.time_scale)
     # Rollouts that are charged what they owe can be short, and a dispatcher has far to go.
-    wanted = 500 if problem.tuned().commits else 16 * dimensions**0.5
+    wanted = 500 if tunable.commits else 16 * len(tunable.scaled) ** 0.5
     rounds = max(int(min(wanted, each / shortest)), 30)
     growth = np.geomspace(1, 3, max(min(rounds, each), 1))
     return [max(int(length), 1) for length in growth / growth.sum() * each]
@@ -95,11 +113,12 @@ def _climb(
     widths, steps = (np.geomspace(first, last, len(lengths)) for first, last in ends)
     low, high = tunable.limits()
     size, widening = RecentSize(), 1.0
+    peers = np.where(tunable.scaled, tunable.scaled.sum(), (~tunable.scaled).sum())
 
     def estimate(point: Floats, k: int) -> tuple[Floats, float]:
         nonlocal widening
         directions = rng.standard_normal((PAIRS, len(point)))
-        directions /= np.sqrt(len(point))  # their lengths vary, which smooths a step
+        directions /= np.sqrt(peers)  # their lengths vary, which smooths a step
         width = scales * widths[k] * widening
         change, value = two_sided(prices.values(lengths[k]), point, directions, width)
         # On a flat stretch both sides do exactly alike, so look further.

@@ -114,19 +114,20 @@ def curves(source: Source, policy: Names = None) -> Iterator[Panel]:
         return
     learners = list(table["policy"].unique())
     table = table[table["policy"].isin(foremost(chosen(policy, learners, "policy")))]
+    score = "server_count" if "server_count" in table else units.score
 
     def draw(ax: Axes) -> Key:
-        drawn = lines(ax, table, units.score, "policy", source.policies, "slots")
+        drawn = lines(ax, table, score, "policy", source.policies, "slots")
         key = {_label(source, name): line for name, line in drawn.items()}
         scores = [line.get_ydata() for line in drawn.values()]
-        best = source.run.get("exact", {}).get("optimal", {}).get(units.score)
+        best = source.run.get("exact", {}).get("optimal", {}).get(score)
         if isinstance(best, float):
             key["the optimum"] = ax.axhline(best, color="0.3", linestyle=":", linewidth=1)
             scores.append(np.array([best]))
         slots = "slots simulated" if units.queues else "steps taken"
         spent = table["slots"]
         scaled(ax, "x", slots, [spent.min(), spent[spent > 0].min(), spent.max()])
-        scaled(ax, "y", units.score_label, np.concatenate(scores))
+        scaled(ax, "y", units.of(score).label(units.label(score)), np.concatenate(scores))
         ax.autoscale()
         if ax.get_xscale() == "symlog":
             ax.set_xlim(left=0)

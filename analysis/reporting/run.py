@@ -207,6 +207,8 @@ def _on_learning(run: Run, units: Units) -> str:
     if not run["learning"] or "learned" in leaders(run):
         return ""
     if "learned" not in distinct(run):
+        if run.get("compared"):
+            return "The first learner found nothing better than the policies that it started from."
         return "Learning found nothing better than the policies that it started from."
     learned = run["policies"]["learned"]
     if endless(units, learned, units.score):
@@ -236,6 +238,8 @@ def _title(run: Run, name: str) -> str:
         return "the mixture that learns while it runs"
     if kept := learning.get("kept"):
         return f"the learned policy (which is {kept})"
+    if "keys" in learning:
+        return f"the learned policy ({_keys(learning['keys'])})"
     if 0 < len(params := learning.get("params") or ()) <= 6:
         return f"the learned policy (params {', '.join(map(number, params))})"
     if not (weights := learning["weights"]):
@@ -365,7 +369,7 @@ def _learning(run: Run, brief: bool) -> Table:
         *([] if brief else [plain("slots to choose", "choosing_slots", "{:,}".format)]),
         plain("kept instead", "kept", str),
         ("weights", _weights),
-        plain("tuned params", "params", _params),
+        ("tuned params", lambda p: _keys(p["keys"]) if "keys" in p else _params(p.get("params"))),
         ("dwell", lambda p: str(p["dwell"]) if p["dwell"] > 1 else NOTHING),
         plain("regret", "regret"),
         plain("gap regret", "gap_regret"),
@@ -390,7 +394,14 @@ def _weights(learning: Part) -> str:
     return recipe(learning["weights"]) + at_the_end if learning["weights"] else NOTHING
 
 
-def _params(params: Sequence[float]) -> str:
-    if len(params) > 8:
+def _keys(rules: Mapping[str, Mapping[str, float]]) -> str:
+    return "; ".join(
+        f"{rule} with {listed([f'{key} {number(value)}' for key, value in keys.items()])}"
+        for rule, keys in rules.items()
+    )
+
+
+def _params(params: Sequence[float] | None) -> str:
+    if params and len(params) > 8:
         return "in policy.json"
     return listed([number(each) for each in params], 8) if params else NOTHING

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from queuesim.model.types import Bools, Floats, Ints
+from queuesim.policies.built_in import record_of
 from queuesim.policies.hooks import HOOKS, Rule
 from queuesim.policies.policy import Policy
 
@@ -81,6 +82,20 @@ class Tunable:
         """Of each coordinate. One that is not scaled is a number's distance from its start."""
         low, high = (self.basis @ (self.bounds - self.start[:, None])).T
         return np.where(self.scaled, -np.inf, low), np.where(self.scaled, np.inf, high)
+
+    def unscaled_from(self, numbers: Floats) -> Self:
+        """Started at these numbers, with only the coordinates whose scales are not known."""
+        kept = np.flatnonzero(~self.scaled)
+        rest: dict[str, Any] = {"basis": self.basis[kept], "scaled": self.scaled[kept]}
+        return replace(self, start=numbers, guesses=(), commits=False, **rest)
+
+    def keys(self, numbers: Floats) -> dict[str, dict[str, float]]:
+        """By rule, those of the numbers that are keys of a built-in one."""
+        return {
+            rule.name: dict(zip(record.tunable, rule.params, strict=False))
+            for rule in self.rules_with(numbers)
+            if (record := record_of(rule)) and record.tunable
+        }
 
     def widened(self, numbers: Floats) -> Self | None:
         """Started at these numbers, with more room for any that is near a guessed bound."""

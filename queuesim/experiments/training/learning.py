@@ -52,11 +52,12 @@ def learn_all(candidates: Candidates, jobs: int | None, progress: Progress) -> L
         choice = choose(trials, checks, starts)
         candidates.add(name, choice.answer)
         method = learn.methods()[name].method
-        found.learners[name] = describe(method, learner, trials, choice, problem.names)
+        found.learners[name] = describe(method, learner, trials, choice, problem)
         found.notes += notes(name, trials, choice)
         if learn.compare or learn.trials > 1:
             score = _scorer(candidates, name, jobs, checks.settled(choice.answer))
-            curves.append(curve(name, trials, choice, candidates.score, score))
+            column = "server_count" if problem.goal.counts_servers else candidates.score
+            curves.append(curve(name, trials, choice, column, score))
         if len(trials) > 1:
             found.trials[name] = candidates.judge_each(name, choice.trials)
             if learn.compare:  # which asks what a learner does as a rule, and not at its best
@@ -80,10 +81,11 @@ def learned_policy(setup: Setup, name: str, address: Sequence[int]) -> Policy:
 
 
 def describe(
-    method: str, learner: Learner, trials: list[Trial], choice: Choice, names: list[str]
+    method: str, learner: Learner, trials: list[Trial], choice: Choice, problem: Problem
 ) -> Learning:
     """The `learning` part of `--json`."""
     final = choice.reached if learner._shows_own_weights() else choice.answer
+    names = problem.names
     weights = (
         None if final.weights is None else dict(zip(names, final.weights.tolist(), strict=True))
     )
@@ -105,6 +107,8 @@ def describe(
     )
     if learner.tune:
         learning["params"] = None if final.params is None else final.params.tolist()
+    if final.params is not None and (keys := problem.tuned().keys(final.params)):
+        learning["keys"] = keys
     return learning
 
 

@@ -126,6 +126,7 @@ class Learning(TypedDict):
     regret: float | None
     gap_regret: float | None
     params: NotRequired[list[float] | None]
+    keys: NotRequired[dict[str, dict[str, float]]]  # those of `params` that have names, by rule
     choosing_slots: NotRequired[int]  # for all trials, beyond their own
     averaged: NotRequired[bool]  # whether its policy's figures are the means over its trials
     kept: NotRequired[str | None]  # what did better than the learner, and is its policy
