@@ -121,6 +121,9 @@ PAST = {
     "RETRIES": lambda: queuesim.run(
         scenario([0.9], each={"buffer": 1, "retry": ENDLESS}, time="continuous")
     ),
+    "RETRIES that an overload makes certain": lambda: fleet(
+        rate=2, each={"buffer": 1, "retry": ENDLESS | {"backoff": 1}}, horizon=1e5
+    ),
     "TEAM_PLACES": lambda: fleet(
         20,
         servers=[{"count": 90_000}, *({"serves": [f"q{q + 1}"]} for q in range(20))],
@@ -183,6 +186,7 @@ PAST = {
 }
 # Past these the solver changes its method, or a run is no longer extended. Nothing is refused.
 SWITCHES = {"EXACT_FILL", "DIAMETER_STATES", "EVENTS", "SIMPY_EVENTS"}
+SWITCHES |= {"STORM_RETRIES", "STORM_BACKLOG"}
 
 
 def test_every_limit_is_tried():

@@ -9,7 +9,7 @@ import numpy as np
 
 from queuesim import limits
 from queuesim.analysis.measurement.counting import Counter, Counts
-from queuesim.analysis.measurement.schedule import Schedule
+from queuesim.analysis.measurement.schedule import Schedule, plan
 from queuesim.analysis.measurement.statistics import mser
 from queuesim.analysis.measurement.timeline import Timeline, fleet_sums
 from queuesim.model.durations import tail
@@ -21,10 +21,11 @@ from queuesim.model.targets import Target
 from queuesim.model.time_scales import WARMUPS, least_warmup, periods
 from queuesim.model.types import Floats, Ints, Keys
 from queuesim.simulation.tally import Histogram, Mark, Tally, with_total
-from queuesim.simulation.totals import Engine, Totals
+from queuesim.simulation.totals import Engine, Simulation, Totals
 
 COUNTS = ("arrived", "served", "dropped", "remaining", "abandoned")
 FOLLOWED = 2**16  # the most that jobs are followed, in multiples of the longest lull
+STORM_STEP = 2**14  # events, between the looks for a storm
 Arrays = dict[str, Floats]
 
 
@@ -96,10 +97,20 @@ class Sampler:
     by_server: bool = False  # whether to keep each server's totals
 
     def samples(self, first: Schedule) -> Iterator[Sample]:
-        """At this schedule's horizon, at twice that, and so on."""
+        """At this schedule's horizon, at twice that, and so on; or up to a storm of retries."""
+        try:
+            yield from self._doubling(first)
+            return
+        except _Storm as storm:
+            horizon = storm.time  # and nothing else, so that the first run's memory is freed
+        warmup = first.warmup and min(first.warmup, horizon / WARMUPS)
+        shorter = plan(self.system, horizon, self.replications, warmup)
+        yield from replace(self, longest=0)._doubling(shorter)
+
+    def _doubling(self, first: Schedule) -> Iterator[Sample]:
         size, warmups, schedule = self.system.side_by_side, first.warmups, first
         numbers = np.split(np.arange(self.replications), range(size, self.replications, size))
-        leader = _Group(self, numbers[0], schedule)
+        leader, shown = _Group(self, numbers[0], schedule), None
         while True:
             leader.advance(schedule, schedule.end, {*warmups, schedule.end})
             warmup = self._warmup(leader, schedule, warmups) if warmups[1:] else warmups[0]
@@ -113,11 +124,13 @@ class Sampler:
                 readings[-1].hand_times_to(readings[0])
                 if by_interval and (own := group.by_interval(warmup)):
                     by_interval = by_interval.plus(own)
+            if not (shown and schedule.period):  # longer stretches would blur the periods
+                shown = timeline
             yield Sample(
                 schedule,
                 warmup,
                 leader.path(schedule),
-                timeline,
+                shown,
                 sums=_joined([each.sums for each in readings]),
                 jobs=_joined([each.jobs for each in readings]),
                 counts=_joined([each.counts for each in readings]),
@@ -184,6 +197,13 @@ def discounted_costs(
     return np.concatenate(costs)
 
 
+@dataclass
+class _Storm(Exception):
+    """Retries feed on themselves, so the work of a run can grow as the square of its length."""
+
+    time: float
+
+
 class _Reading(NamedTuple):
     """One group's part of a `Sample`."""
 
@@ -228,17 +248,25 @@ class _Group:
         self.totals = {time: each for time, each in self.totals.items() if time in edges}
         self.fleet = {time: each for time, each in self.fleet.items() if time in edges}
         for stop in sorted(t for t in {*edges, *marks, until} if simulation.time <= t <= until):
-            (self.counter or simulation).advance(stop)
+            self._run_to(stop)
             if stop in edges:
-                self.totals[stop], self.fleet[stop] = (
-                    _step(simulation.totals),
-                    fleet_sums(simulation),
-                )
+                self.totals[stop] = _step(simulation.totals)
+                self.fleet[stop] = fleet_sums(simulation)
             if stop in marks and stop not in self.marks:
                 self.marks[stop], self.servers[stop] = Mark(simulation), self._by_server()
                 self.counted |= {stop: self.counter.read()} if self.counter else {}
             done = self.numbers[0] + len(self.numbers) * stop / schedule.horizon
             sampler.progress(float(done / sampler.replications))
+
+    def _run_to(self, time: float) -> None:
+        """Only a horizon that is ours to extend is also ours to cut short."""
+        simulation, system = self.simulation, self.sampler.system
+        while self.sampler.longest and system.retries and simulation.time < time:
+            step = STORM_STEP / len(self.numbers) / system.job_event_rate
+            (self.counter or simulation).advance(min(simulation.time + step, time))
+            if _is_storm(simulation):
+                raise _Storm(simulation.time)
+        (self.counter or simulation).advance(time)
 
     def path(self, schedule: Schedule) -> SamplePath:
         return self._at(schedule.batches)
@@ -295,6 +323,17 @@ class _Group:
         simulation = self.simulation
         age = simulation.time - simulation.system.through(time)
         return sum(int((jobs.request_delays >= age).sum()) for jobs in simulation.present())
+
+
+def _is_storm(simulation: Simulation) -> bool:
+    system, totals = simulation.system, simulation.totals
+    retries = totals.retries.sum()
+    waiting = np.maximum(totals.lengths - (system.places_at + system.initial)[:, None], 0).sum()
+    past_the_peak = simulation.time >= 2 * max(periods(system), default=0)  # and the quiet after it
+    return bool(
+        retries > limits.STORM_RETRIES + 10 * (totals.arrived.sum() - retries)
+        or (waiting > limits.STORM_BACKLOG and past_the_peak)
+    )
 
 
 def _step(totals: Totals) -> Floats:

@@ -54,6 +54,8 @@ class Diagnosis:
         # The whole system's backlog and loss do count a starved queue, if it turns jobs away.
         if starved.any() and (row >= 0 or metric.of_served or (starved & unstable).any()):
             return "starved"
+        if (self.unstable & self._outwaited)[_queues(row)].any():
+            return "unstable"
         return "unstable" if (metric.unbounded or metric.of_served) and unstable.any() else None
 
     def is_short(self, row: int) -> bool:
@@ -104,7 +106,8 @@ class Diagnosis:
         """Next to none of its jobs is served, and not just because they came late."""
         served, arrived, lost = (self._total(name) for name in ("served", "arrived", "lost"))
         ignored = (served == 0) & (self._kept_waiting | (lost >= 3))
-        return np.asarray(ignored | (self.unstable & (served <= 0.01 * arrived)))
+        too_late = self.unstable & self._outwaited & (self._total("wasted") > 0)
+        return np.asarray((ignored | (self.unstable & (served <= 0.01 * arrived))) & ~too_late)
 
     @cached_property
     def saturated(self) -> Bools:
@@ -195,7 +198,17 @@ class Diagnosis:
         found = np.asarray(rows[:-1] | (rows[-1] & (gains[:-1] > max(0.02 * gains[-1], 1))))
         if self.recovery and self.recovery.pending:  # what an outage piles up is no growth
             return self.recovery.grows
-        return found
+        return found | self._collapsed
+
+    @cached_property
+    def _collapsed(self) -> Bools:
+        """A replication has fallen into an overload that sustains itself, as all will in time."""
+        lengths = self.sample.path.lengths
+        usual_peak = lengths.max(axis=0).min(axis=1)
+        far_behind = lengths[-1].max(axis=1) > 10 * usual_peak + growth.PLAINLY_LONG
+        system = self.system
+        trap = far_behind.any() and capacity.load_behind(system) > max(capacity.load(system), 1)
+        return np.asarray(far_behind & trap)
 
     def _differs(self, start: float, stop: float | None = None) -> Bools:
         """Whether the backlog between these times is surely unlike that of the last quarter."""
@@ -262,6 +275,11 @@ class Diagnosis:
     @cached_property
     def _patience(self) -> Floats:
         return np.array([np.inf if each is None else each.mean for each in self.system.patiences])
+
+    @cached_property
+    def _outwaited(self) -> Bools:
+        """The queues in which a growing backlog leaves every client to time out, in the end."""
+        return np.array([bool(q.timeout) and q.discipline == "fifo" for q in self.system.queues])
 
     @cached_property
     def _limited(self) -> Bools:

@@ -35,6 +35,16 @@ def load(system: "System", rates: Floats | None = None) -> float:
     return _loads(system, system.rates if rates is None else rates, False).whole
 
 
+def load_behind(system: "System") -> float:
+    """The most that the load can be behind a long backlog. Over 1, that backlog sustains itself.
+
+    Every attempt then times out and is served for nothing, and shared servers are full.
+    """
+    attempts = [q.retry.attempts if q.retry and q.timeout else 1 for q in system.queues]
+    thrashing = max(pool.throughput / pool.full_throughput for pool in system.pools)
+    return load(system, system.rates * min(max(attempts), limits.RETRIES) * thrashing)
+
+
 def pool_loads(system: "System") -> Floats:
     """Where pools share queues, with the least work in all that keeps to the system's load."""
     return _loads(system, system.rates, True).pools

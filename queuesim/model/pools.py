@@ -192,6 +192,14 @@ class Server(Settings):
         most = min(self.concurrency, limits.RECORDS)
         return max(most / (1 + (self.slowdown or 0) * (most - 1)), 1.0)
 
+    @property
+    def full_throughput(self) -> float:
+        """The same, with every place in use. It is the lower if the server thrashes."""
+        most = min(self.concurrency, limits.RECORDS)
+        if isinstance(self.slowdown, tuple):
+            return most / self.slowdown[-1]
+        return most / (1 + (self.slowdown or 0) * (most - 1))
+
 
 class Pool(Server):
     name: Name = "s1"  # a scenario numbers those that have none

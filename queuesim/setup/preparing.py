@@ -1,5 +1,6 @@
 """From a scenario to its setup. This is where queues and MDPs part ways."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 from queuesim import limits
@@ -8,6 +9,7 @@ from queuesim.config.scenario import Scenario, entries, mixtures_of
 from queuesim.errors import InputError, at, suggest
 from queuesim.learners.problems.problem import NO_QUEUES
 from queuesim.learners.protocol import Learner
+from queuesim.model.system import System
 from queuesim.model.targets import targets_of
 from queuesim.policies import effects
 from queuesim.policies.built_in import record_of
@@ -17,7 +19,7 @@ from queuesim.setup import policies, stored
 from queuesim.setup.intervals import intervals_of
 from queuesim.setup.logs import notes_on_parts, read_logs
 from queuesim.setup.prepared import Setup
-from queuesim.setup.sizes import check_size
+from queuesim.setup.sizes import check_endless_retries, check_size
 from queuesim.setup.systems import HORIZON, discounted_span, first_horizon, systems_of
 
 ENGINES = ("auto", "simpy", "compiled")
@@ -83,6 +85,9 @@ def prepare_queues(scenario: Scenario, engine: str = "auto", use: str = "this") 
         horizon = first_horizon(replace(system, settling=slowest), scenario)
     drops = system.dropping.any() or any(map(effects.rejects, combined.values()))
     check_size(system, combined.values(), horizon, scenario.simulate.replications)
+    if scenario.simulate.horizon and system.stationary:
+        check_endless_retries(system, horizon)
+    notes += _idle_keys(system, bool(drops))
     targets = targets_of(scenario.queues, scenario.targets, bool(drops))
     setup = Setup(
         scenario=scenario,
@@ -111,6 +116,16 @@ def prepare_queues(scenario: Scenario, engine: str = "auto", use: str = "this") 
         with at("learn.over"):
             policies.check_mixable(setup.parts, brought if len(setup.parts) > 1 else {})
     return setup
+
+
+def _idle_keys(system: System, drops: bool) -> Iterator[str]:
+    """They are allowed, since a study may pass through such a point, but may be a slip."""
+    if any(pool.slowdown and not pool.shares_time for pool in system.pools):
+        yield "slowdown changes nothing while concurrency is 1."
+    for queue in system.queues:
+        limited = queue.timeout, queue.patience, queue.buffer
+        if queue.retry and not drops and all(each is None for each in limited):
+            yield f"No job of {queue.name} can be lost, so none retries: it has no timeout."
 
 
 def _learners(scenario: Scenario) -> tuple[dict[str, Learner], dict[str, str]]:

@@ -76,6 +76,24 @@ def _check_fleet(system: System, policies: Collection[Policy], horizon: float) -
         )
 
 
+def check_endless_retries(system: System, horizon: float) -> None:
+    """Requests that an overload leaves over retry once in each cycle, for the rest of the run."""
+    for q in np.flatnonzero(system.persistent & (system.rates > system.service_rates)):
+        queue, backoff, patience = system.queues[q], system.backoffs[q], system.patiences[q]
+        gives_up = min(queue.timeout or np.inf, patience.mean if patience else np.inf)
+        if not (queue.retry and backoff and queue.retry.factor == 1):
+            continue
+        cycle = backoff.mean + (gives_up if system.unbuffered[q] else 0)
+        left_over = (system.rates[q] - system.service_rates[q]) * horizon / 2 - (queue.buffer or 0)
+        retries = left_over / cycle / system.rates[q]
+        if retries > limits.RETRIES:
+            raise InputError(
+                f"queues[{q}].retry: the servers cannot keep up, so its clients would retry about "
+                f"{retries:,.0f} times for each request, and the limit is {limits.RETRIES:,}; "
+                "give fewer attempts, or leave out simulate.horizon"
+            )
+
+
 def _least_backlog(system: System, horizon: float, most: float) -> float:
     """What overload alone must leave waiting, whatever the scheduler."""
     patient = np.array([patience is None for patience in system.patiences]) & ~system.leaky
