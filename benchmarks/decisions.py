@@ -142,7 +142,7 @@ def tandem():
 
 def switching(slots):
     queues = [
-        {"arrivals": rate, "buffer": 60 + 3 * slots, "drop_cost": 1000} for rate in (0.3, 0.4)
+        {"arrivals": rate, "buffer": 20 + 2 * slots, "drop_cost": 1000} for rate in (0.3, 0.4)
     ]
     return queuesim.Scenario(
         queues=queues,

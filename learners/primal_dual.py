@@ -19,7 +19,7 @@ from queuesim.model.types import Floats
 _RHO, _ETA = 4.0, 0.4
 _LEVEL = 0.66  # of the slots of a search; the rest compare points on the line
 _RUNGS = np.array([-10, -3, -1, -0.3, -0.1, 0, 0.1, 0.3, 1, 3, 10, 30])  # in typical perturbations
-_SHARES = np.array([0.01, 0.03, 0.1, 0.3, 1])  # of the way to a refuge
+_SHARES = np.array([0.01, 0.03, 0.1, 0.3, 0.6, 1])  # of the way to a refuge
 
 
 class PrimalDual:
@@ -33,6 +33,7 @@ class PrimalDual:
         self._multipliers, self._variances = np.zeros((2, len(self.goal.targets)))
         self._sums = np.zeros((2, 1, 1, 1))  # recent used and allowed
         self._slopes, self._reach = np.zeros(1), 0.0
+        self._refuge: Floats | None = None
         self._priced_at = 0  # the last round in which a target had a price
 
     def values(self, length: int) -> Callable[[Floats], Floats]:
@@ -58,17 +59,16 @@ class PrimalDual:
         """The cheapest point on a line that is inside the targets, or else the nearest to that.
 
         The line follows the slope of the tightest target. That can be lost in noise, so a point
-        that misses also looks towards the `refuge`.
+        that misses also looks towards the `refuge`, or the last point that was inside.
         """
-        left = 1.0
+        left, self._refuge = 1.0, refuge
         for share in 0.25, 0.15, 0.1:  # far rungs are wide apart, so a long move is looked at again
-            before, left = point, left - share
-            point = self._search(point, _RUNGS, share * slots, refuge)
+            before, point, left = point, self._search(point, _RUNGS, share * slots), left - share
             if np.sqrt(((point - before) ** 2).sum()) <= 2 * self._reach:
                 break
-        return self._search(point, _RUNGS[1:-2] / 3, left * slots, refuge)
+        return self._search(point, _RUNGS[1:-2] / 3, left * slots)
 
-    def _search(self, point: Floats, rungs: Floats, slots: float, refuge: Floats | None) -> Floats:
+    def _search(self, point: Floats, rungs: Floats, slots: float) -> Floats:
         """One long run gives the levels at `point`. Short ones, on common numbers, give changes."""
         (level,) = self.compared(point[None], 32, _LEVEL * slots)
         measured = max((1 - WARM_UP) * _LEVEL * slots, 1)
@@ -77,8 +77,10 @@ class PrimalDual:
         excess = self.goal.excess(level.ratios()) + margins
         slope = self._slopes[excess.argmax()]
         lines = [(-slope * self._reach / (np.sqrt((slope**2).sum()) or 1), rungs)]
-        if refuge is not None and excess.max() > 0:
-            lines.append((refuge - point, _SHARES))
+        if self._refuge is not None and excess.max() > 0:
+            lines.append((self._refuge - point, _SHARES))
+        elif self._refuge is not None:
+            self._refuge = point
 
         def best(lines: list[tuple[Floats, Floats]]) -> tuple[Floats, Floats, int]:
             """Its line's direction and rungs, and its place among them."""

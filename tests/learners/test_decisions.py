@@ -92,6 +92,19 @@ def test_a_tuned_scaler_saves_servers_within_the_target():
     assert mean(found, "learned", "waited") < 0.3
 
 
+@pytest.mark.slow
+def test_an_index_and_a_scaler_together_name_their_keys_and_count_servers():
+    root = {"kind": "square_root", "beta": 4, "interval": 1}
+    learn = {"tune": ["dispatch_index", "square_root"], "budget": 1e6, "trials": 2}
+    result = queuesim.run(scaled(scalers=[root], learn=learn, simulate={"horizon": 300}), jobs=1)
+    found = result.document
+    beta, window = found["learning"]["params"][-2:]
+    assert found["learning"]["keys"] == {"square_root": {"beta": beta, "window": window}}
+    assert mean(found, "learned", "server_count") < 14  # 8 + 4√8 at the start
+    assert result.curves["server_count"].max() > 19
+    assert queuesim.plot.curves(result).get_ylabel() == "servers paid for"
+
+
 def test_with_a_price_it_is_the_cost_that_counts():
     """The same scaler, where waiting is far dearer than a server."""
     case = scaled(learn={"tune": "hpa", "budget": 1e6}).replace({"server.cost": 1e-3})

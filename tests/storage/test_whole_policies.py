@@ -1,6 +1,7 @@
 """A stored policy makes all three decisions, in another scenario and from plain Python."""
 
 import json
+from pathlib import Path
 
 import pytest
 
@@ -161,3 +162,22 @@ def test_speeds_are_known_and_what_is_missing_is_named(store):
         policy.dispatch(size=1, **seen | {"work": [0, 1]})
     with pytest.raises(queuesim.InputError, match="reads speeds"):
         policy.dispatch(size=1, jobs=[0, 0], work=[0, 0])
+
+
+@pytest.mark.parametrize("name", ["run", "run_gated"])
+def test_a_policy_that_a_release_stored_costs_what_it_did_then(name):
+    folder = Path(__file__).parents[1] / "stored" / "format1" / name
+    result = queuesim.load_results(folder)
+    then, keys = result.document["policies"]["learned"], result.provenance["scenario"]
+    keys |= {"schedulers": [queuesim.load_policy(folder)], "learn": None, "mixtures": {}}
+    case = queuesim.Scenario(**keys).replace({"simulate.warmup": then["warmup"]})
+    assert cost(case) == pytest.approx(then["cost"]["mean"])
+
+
+def test_so_does_its_index_rule_which_has_no_row_for_idling():
+    """It did exactly as `c_mu` did."""
+    folder = Path(__file__).parents[1] / "stored/format1/run_tuned"
+    keys = queuesim.load_results(folder).provenance["scenario"]
+    keys |= {"schedulers": [queuesim.load_policy(folder), "c_mu", "lqf"], "learn": None}
+    found = costs(queuesim.Scenario(**keys))
+    assert found["policy"] == found["c_mu"] != found["lqf"]
