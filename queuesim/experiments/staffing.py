@@ -34,6 +34,8 @@ from queuesim.storage.records.run import Run, TargetRecord
 
 ATTEMPTS = 4  # checks, each on numbers of its own
 LONGER = 16  # times the search's jobs, at the most, that a check adds to decide
+LOOKS = 4  # the same for a log's first check, where adding a few servers costs less than going on
+NARROW = 0.9999  # after a failed check, any interval that passed less surely gets a server too
 
 
 class _Check(NamedTuple):
@@ -124,7 +126,7 @@ def _check_a_log(planner: Planner, counts: Ints, attempt: int) -> _Check:
     # Where nothing can be lost, no number of jobs need show it.
     sure = [t["metric"] == "loss" and t["high"] == 0 for t in policy["verdicts"]]
     total: Counts | None = None
-    for look in range(LONGER):
+    for look in range(LOOKS * (attempt + 1)):
         planner.step()
         trials = _fresh(planner, attempt, look)
         total = total.plus(trials.run(counts)) if total else trials.run(counts, averages=True)
@@ -133,7 +135,7 @@ def _check_a_log(planner: Planner, counts: Ints, attempt: int) -> _Check:
         if "missed" in verdicts or "unclear" not in verdicts:
             break
     assert total
-    records, short = [], np.zeros(len(counts), np.bool_)
+    records, short, narrow = [], *np.zeros((2, len(counts)), np.bool_)
     for record, each, known in zip(policy["verdicts"], stretches, sure, strict=True):
         if worst := each.worst(total):
             verdict = "met" if known else each.verdict(USUAL)
@@ -142,8 +144,9 @@ def _check_a_log(planner: Planner, counts: Ints, attempt: int) -> _Check:
                 cast(TargetRecord, {**record, "verdict": verdict, "worst": worst, **judged})
             )
             short |= each.intervals_of(each.unmet() & (not known))
+            narrow |= each.intervals_of(each.unmet(NARROW) & (not known))
     found.tables["intervals"] = _table(trials, total, name)
-    return _Check(found, records, short)
+    return _Check(found, records, narrow if short.any() else short)
 
 
 def _fresh(planner: Planner, *path: int) -> Trials:
