@@ -99,6 +99,7 @@ class Diagnosis:
                 return False
         elif not self.clockwork:  # which alone can run at full load
             most = 1 - 1e-9
+        most *= capacity.with_overtime(system)
         return capacity.load(system, rates * ~system.upstream(self._limited | system.leaky)) > most
 
     @cached_property
@@ -234,10 +235,14 @@ class Diagnosis:
 
     @cached_property
     def _one_off(self) -> bool:
-        """Whether the traffic has no long-run rate: a log, or a timetable that has not ended."""
+        """Whether the traffic has no long-run rate: a log, or a timetable that has not ended.
+
+        Nor has the capacity, under a roster that does not repeat.
+        """
         changes = [each.time_scale() for each in self.system.sources if not each.stationary()]
         replayed = bool(changes and self.system.recordings)
-        return replayed or max(changes, default=0) >= self.sample.schedule.horizon
+        once = not all(roster.period for roster in self.system.rosters)
+        return replayed or once or max(changes, default=0) >= self.sample.schedule.horizon
 
     @cached_property
     def _has_long_run(self) -> bool:

@@ -45,7 +45,8 @@ def judge(setup: Setup, policy: Policy, key: Keys, longest: int, briefly: bool =
     system = setup.system.without_buffers()
     if always_stable(system).all():
         return Verdict("stable", 0)
-    if serves_all(system, policy) and capacity.load(setup.system) > 1 + 1e-9:
+    full = capacity.with_overtime(system) + 1e-9
+    if serves_all(system, policy) and capacity.load(setup.system) > full:
         return Verdict("unstable", 0)
     lengths = trial.lengths(system, policy, longest)[: 1 if briefly else None]
     run = _Run(setup, trial.shocked(system, policy), policy, key, lengths[0])

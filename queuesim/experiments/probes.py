@@ -42,7 +42,8 @@ class Point:
         policy = self._learn(name, brief or learner, setup.training)
         # Exact and online learners need the buffers, to have finitely many states.
         unbuffered = learner.needs == "rollouts" and not setup.system.unbuffered.all()
-        hopeless = bounds.serves_all(setup.system, policy) and capacity.load(setup.system) > FULL
+        full = FULL * capacity.with_overtime(setup.system)
+        hopeless = bounds.serves_all(setup.system, policy) and capacity.load(setup.system) > full
         first = self.tried(policy, briefly=bool(brief) and not hopeless)
         if hopeless or first[1].verdict == "stable" or not (brief or unbuffered):
             return first

@@ -16,6 +16,7 @@ import numpy as np
 
 from queuesim import limits
 from queuesim.errors import InputError
+from queuesim.model.durations import mean_in_service
 from queuesim.model.types import Bools, Floats
 
 if TYPE_CHECKING:
@@ -43,6 +44,21 @@ def load_behind(system: "System") -> float:
     attempts = [q.retry.attempts if q.retry and q.timeout else 1 for q in system.queues]
     thrashing = max(pool.throughput / pool.full_throughput for pool in system.pools)
     return load(system, system.rates * min(max(attempts), limits.RETRIES) * thrashing)
+
+
+def with_overtime(system: "System") -> float:
+    """A load over which no policy keeps up. It is 1, unless servers go off duty by a roster.
+
+    Those finish their jobs, in which less is left on average than `mean_in_service` (Lorden).
+    """
+    found = 1.0
+    for pool, speeds in zip(system.pools, system.speeds, strict=True):
+        if (roster := pool.roster) and roster.period:
+            own = np.flatnonzero(speeds)
+            left = max(mean_in_service(system.services[q]) / speeds[q] for q in own) * pool.places
+            leaving = np.diff([*roster.counts, roster.counts[0]]).clip(0).sum() / roster.period
+            found = max(found, min(1 + leaving * left / roster.mean, pool.most / roster.mean))
+    return float(found)
 
 
 def pool_loads(system: "System") -> Floats:

@@ -164,6 +164,18 @@ def tail(distribution: Duration) -> float:
     return mean
 
 
+def mean_in_service(distribution: Duration) -> float:
+    """The mean draw of a job that is found in service, which is E[S²] ÷ E[S], or a bound on it."""
+    match distribution:
+        case Exponential(mean=mean):
+            return 2 * mean
+        case Gamma() | Lognormal() | Hyperexponential():
+            return distribution.mean * (1 + distribution.scv)
+        case Empirical(values=values):
+            return float(np.average(values, weights=values))
+    return tail(distribution)
+
+
 def unseen(distribution: Duration, power: float, draws: float) -> float:
     """The share of a moment that lies in values too rare to turn up in so many draws.
 

@@ -69,6 +69,26 @@ def test_rosters_of_two_pools_with_a_dispatcher(dispatcher, engine):
     assert column(result, "within_wait_p80") == pytest.approx([1, 0.5, 1, 1])
 
 
+def status(arrivals, roster, horizon, **queue):
+    keys = {"queues": [{"arrivals": arrivals} | queue], "server": {"count": roster}}
+    result = queuesim.run(
+        queuesim.Scenario(time="continuous", simulate={"horizon": horizon}, **keys)
+    )
+    return result.document["policies"]["oldest_first"]["status"]
+
+
+def test_a_roster_that_rises_with_its_traffic_keeps_up():
+    arrivals = {"kind": "timetable", "rates": [2, 8], "starts": [0, 10]}
+    assert status(arrivals, {"counts": [4, 11], "starts": [0, 10]}, 22) == "stable"
+
+
+@pytest.mark.parametrize(("rate", "expected"), [(0.7, "stable"), (1.1, "unstable")])
+def test_finishing_the_job_in_hand_adds_capacity(rate, expected):
+    """On duty for half of the time, the server starts a job of size 1 in every period of 1."""
+    roster, service = {"counts": [1, 0], "starts": [0, 0.5], "period": 1}, {"kind": "deterministic"}
+    assert status(rate, roster, 2000, service=service) == expected
+
+
 @given(st.lists(st.integers(0, 12), max_size=30), st.integers(1, 20))
 def test_thin_intervals_are_joined_and_no_job_is_left_out(jobs, least):
     firsts, lasts = joined(np.array(jobs, float), least)
