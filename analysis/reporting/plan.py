@@ -1,7 +1,7 @@
 """A plan in words that need no queueing theory: its finding, and its tables."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from queuesim.analysis.measurement.verdicts import excess, overall
@@ -32,11 +32,11 @@ def _on_hours(plan: PlanRecord, units: Units) -> str:
     each = f" in each period of {units.amount('delay', period)}" if period else ""
     each = f" a {span}" if (span := _span(units, period)) in ("day", "week") else each
     text = f"The plan needs {_hours(units, _time(plan, counts))}{each}, with {on_duty}."
-    paid = _hours(units, _time(plan, [row.get("paid", row["count"]) for row in rows]))
     if shifts := plan.get("shifts"):
         people = sum(shift["people"] for shift in shifts)
-        text += f" That takes {people:,} shift{'s' * (people > 1)}"
-        return text + (f", and with shrinkage {paid} are paid for." if "paid" in rows[0] else ".")
+        paid = _hours(units, sum(shift["people"] * shift["length"] for shift in shifts))
+        return f"{text} That takes {people:,} shift{'s' * (people > 1)}, with {paid} paid."
+    paid = _hours(units, _time(plan, [row.get("paid", 0) for row in rows]))
     return text + f" With shrinkage, {paid} are paid for." * ("paid" in rows[0])
 
 
@@ -81,15 +81,22 @@ def _on_rivals(plan: PlanRecord, units: Units) -> str:
 def tables(source: Source, brief: bool) -> list[Table]:
     plan, units = source.plan, source.units
     most, servers = BRIEF if brief else FULL, units.server.many
-    shifts = {(i, shift["when"]): shift for i, shift in enumerate(plan.get("shifts", ()))}
-    columns = [plain("length", "length", lambda time: units.amount("delay", time))]
-    by_shift = table("Shifts", shifts, [*columns, plain("people", "people", str)], ("", "when"))
-    by_shift = Table("Shifts", by_shift.columns[1:], [row[1:] for row in by_shift.rows])
-    rows = [row | {"when": when} for row, when in zip(plan["plan"], plan["when"], strict=True)]
-    staffed = {row["when"]: row for row in rows if row["count"] or row["erlang_c"]}
-    columns = [plain("on duty", "count", str), plain("paid", "paid", str)]
-    columns.append(plain("Erlang C's", "erlang_c", str))
-    by_interval = table(f"The {servers} in each interval that has any", staffed, columns, ("from",))
+    shifts = [
+        [shift["when"], units.amount("delay", shift["length"]), f"{shift['people']:,}"]
+        for shift in plan.get("shifts", ())
+    ]
+    by_shift = Table("Shifts", ["when", "length", "people"], shifts)
+    # A list, as an hour comes twice when the clocks go back.
+    titles = {"count": "on duty", "paid": "paid", "erlang_c": "Erlang C's"}
+    rows: Sequence[Mapping[str, Any]] = plan["plan"]
+    keys = [key for key in titles if rows[0].get(key) is not None]
+    staffed = [
+        [when, *(f"{row[key]:,}" for key in keys)]
+        for row, when in zip(rows, plan["when"], strict=True)
+        if any(row[key] for key in keys)
+    ]
+    columns = ["from", *(titles[key] for key in keys)]
+    by_interval = Table(f"The {servers} in each interval that has any", columns, staffed)
     long = [each for each in (by_shift, by_interval) if 0 < len(each.rows) <= most]
     return [_ways(plan, units), _targets(plan, units), *(long[:1] if brief else long)]
 

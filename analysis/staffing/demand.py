@@ -63,7 +63,9 @@ def rates_by_interval(system: System, intervals: Intervals) -> Floats:
     jobs = np.diff([arrived_by(source, edges) for source in system.sources])
     cycles = np.cumsum(np.diff(places, prepend=0) < 0)
     open_then = np.bincount(cycles, jobs.sum(axis=0))[cycles] > 0
-    times = np.maximum(np.bincount(places, open_then, len(intervals)), 1) * intervals.every
+    # A horizon may cut an interval short, but a log's first and last had no more jobs.
+    spans = intervals.every if system.recordings else np.diff(edges)
+    times = np.bincount(places, open_then * spans, len(intervals)).clip(1e-300)
     return np.array([np.bincount(places, each, len(intervals)) for each in jobs]) / times
 
 

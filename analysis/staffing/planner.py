@@ -67,7 +67,9 @@ class Planner:
         self.fine = self.rough.sized(min(wanted, self.largest))
         try:
             if system.stationary and not periods(system):  # all intervals are alike
-                return np.full(len(counts), self.least_fixed(counts) or self.most)
+                if (fixed := self.least_fixed(counts)) is None:
+                    raise OutOfReach
+                return fixed
             counts = search.trim(self.sure, search.repair(self.sure, counts))
         except OutOfReach:
             raise InputError(
@@ -99,8 +101,11 @@ class Planner:
                 f"{self.most:,} {self._units.server.many}; loosen them"
             ) from None
 
-    def least_fixed(self, counts: Ints) -> int | None:
-        return self.search.least_fixed(self.sure, self.open | (counts > 0), int(counts.max()))
+    def least_fixed(self, counts: Ints) -> Ints | None:
+        """The roster of one count, for whenever jobs arrive or these counts have anyone on duty."""
+        on_duty = self.open | (counts > 0)
+        count = self.search.least_fixed(self.sure, on_duty, int(counts.max()))
+        return count * on_duty if count else None
 
     @cached_property
     def sure(self) -> Excess:
@@ -139,9 +144,9 @@ class Planner:
         target, worst = missed[0].target, missed[0].worst(found)
         assert worst
         queue = None if target.queue is None else system.names[target.queue]
-        cause = "as the service itself takes too long" if target.metric.top[0] == "delay" else "so"
-        if cause == "so" or system.pools[1:]:
-            cause = "as buffers, other pools or the policy hold it back"
+        cause = "as buffers, failures, other pools or the policy hold it back"
+        if target.metric.top[0] in ("delay", "late") and not system.pools[1:]:
+            cause = "as the service itself takes too long"
         raise InputError(
             f"no roster can meet the target on the {self._units.label(target.metric.name, queue)}, "
             f"{cause}: even with {most:,} {self._units.server.many} on duty, "

@@ -61,8 +61,8 @@ def plan(
 
     need = planner.need()
     fixed = planner.least_fixed(need)
-    if fixed and (level := fixed * (planner.open | (need > 0))).sum() <= need.sum():
-        need = level
+    if fixed is not None and fixed.sum() <= need.sum():
+        need = fixed
     progress(stage, 1)
     steps, stage = itertools.count(1), "checking"
     for attempt in range(ATTEMPTS):
@@ -74,7 +74,7 @@ def plan(
         if not check.short.any():
             break
         need = np.where(check.short, staffing.counts + 1, need)
-    found = _findings(planner, staffing, check, journal and journal.parent)
+    found = _findings(planner, staffing, fixed, check, journal and journal.parent)
     progress(stage, 1)
     return found
 
@@ -160,12 +160,12 @@ def _table(trials: Trials, counts: Counts, name: str) -> pd.DataFrame:
 
 
 def _findings(
-    planner: Planner, staffing: Staffing, check: _Check, folder: Path | None
+    planner: Planner, staffing: Staffing, fixed: Ints | None, check: _Check, folder: Path | None
 ) -> Findings[PlanRecord]:
     request, run = planner.request, check.found.document
     setup, intervals, found = request.setup, request.intervals, dict(check.found.tables)
     erlang = erlang_roster(setup.system, request.pool, setup.targets, planner.rates)
-    erlang_c = fixed = None
+    erlang_c = None
     if erlang is not None and erlang.any():
         trials = _fresh(planner, ATTEMPTS)
         counts = trials.run(erlang)
@@ -175,8 +175,6 @@ def _findings(
         erlang_c = _rival(request, erlang, int(missed.sum()))
         table = _table(trials, counts, "erlang_c")
         found["erlang_intervals"] = table[table["metric"] != "server_count"].reset_index(drop=True)
-    if count := planner.least_fixed(staffing.need):
-        fixed = _rival(request, count * (planner.open | (staffing.need > 0)), 0)
     columns = {"start": intervals.starts.tolist()} | tables.columns(request, staffing, erlang)
     rows = [
         cast(PlanRow, dict(zip(columns, row, strict=True)))
@@ -188,7 +186,8 @@ def _findings(
     document["when"] = [intervals.when(start) for start in intervals.starts.tolist()]
     document["pool"], document["roster"] = setup.system.pools[request.pool].name, line
     document["check"], document["judged"] = check.verdicts, int(planner.open.sum())
-    document["fixed"], document["erlang_c"] = fixed, erlang_c
+    document["fixed"] = None if fixed is None else _rival(request, fixed, 0)
+    document["erlang_c"] = erlang_c
     if staffing.shifts:
         document["need"] = staffing.need.tolist()
         document["shifts"] = [

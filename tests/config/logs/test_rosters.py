@@ -81,6 +81,14 @@ def test_a_roster_that_covers_only_a_part_of_the_log_is_noted(rostered):
     assert not rostered(ROWS[:4]).notes
 
 
+def test_each_of_several_pools_may_have_a_file(prepare, tmp_path):
+    (path := tmp_path / "roster.csv").write_text("\n".join(["start,count", *ROWS]))
+    pools = [{"count": {"file": path}}, {"count": 99_993}]
+    assert prepare(LOG, {"servers": pools}).system.servers == 100_000
+    with pytest.raises(InputError, match="over 100,000 in all"):
+        prepare(LOG, {"servers": [*pools, {}]})
+
+
 def test_with_no_period_it_needs_a_log_or_a_horizon():
     keys = {"time": "continuous", "queues": [{"arrivals": 1}]}
     keys["server"] = {"count": {"counts": [2, 3], "starts": [0, 5]}}
