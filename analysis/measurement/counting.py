@@ -125,6 +125,10 @@ class Counter:
             replications=np.ones(len(totals.sums)),
         )
 
+    def has_unfinished(self) -> bool:
+        """Whether a job that arrived in one of the intervals is still there."""
+        return bool(self.simulation.totals.lengths.any() and self._unfinished()[0]["present"].any())
+
     def _levels(self) -> Floats:
         """Sums that grow with time, one above another, as [sum, replication]."""
         simulation, totals = self.simulation, self.simulation.totals

@@ -44,8 +44,7 @@ class Planner:
         # In one period, or in all of a run that ends.
         visits = intervals.visits(0, min(intervals.repeat, setup.horizon))
         jobs = float(self.rates.sum(axis=0) @ visits * intervals.every)
-        self.largest = min(max(JOBS / jobs, LOGS), 10 * JOBS / jobs)
-        self.largest *= limits.SIMPY_EVENTS / limits.EVENTS if slow else 1
+        self.largest = trials.pace * min(max(JOBS / jobs, LOGS), 10 * JOBS / jobs)
         if intervals.repeat == math.inf:
             self.largest = min(
                 self.largest, CELLS / len(intervals) / (len(system.queues) + 1), 4096

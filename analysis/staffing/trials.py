@@ -8,6 +8,7 @@ from typing import Self
 
 import numpy as np
 
+from queuesim import limits
 from queuesim.analysis.measurement.counting import Counter, Counts
 from queuesim.analysis.measurement.intervals import Stretches
 from queuesim.analysis.measurement.statistics import means_by_row
@@ -21,6 +22,7 @@ from queuesim.setup import Setup
 from queuesim.simulation.tally import SLACK
 
 GROUP = 16  # replications that run side by side
+SETTLING = 10**7  # events, at the most, that long jobs add to a simulation
 SURE = 0.999  # that an interval which the search accepts does meet its targets
 MOSTLY = 0.9  # of the logs to come, in which an interval of a roster that repeats is to meet them
 
@@ -109,7 +111,14 @@ class Trials:
 
     @property
     def _settling(self) -> float:
-        return WARMUPS * least_warmup(self.system)
+        """Cut short for sizes with a heavy tail, whose doubt the check then raises."""
+        events = SETTLING * self.pace / (2 * GROUP)
+        return min(WARMUPS * least_warmup(self.system), events / self.system.job_event_rate)
+
+    @property
+    def pace(self) -> float:
+        """The share of the usual work that this engine is given."""
+        return limits.SIMPY_EVENTS / limits.EVENTS if self.setup.engine_used == "simpy" else 1
 
     @property
     def _groups(self) -> int:
@@ -125,7 +134,7 @@ class Trials:
         simulation, end = counter.simulation, self.intervals.edges[-1]
         counter.advance(end)
         step, longest = self.intervals.every, max(end, self.intervals.period or 0, self._settling)
-        while simulation.totals.lengths.any() and simulation.time < end + longest:
+        while simulation.time < end + longest and counter.has_unfinished():
             simulation.advance(min(simulation.time + step, end + longest))
             step *= 2
         return counter.read()
