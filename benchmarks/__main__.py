@@ -8,6 +8,7 @@ NAMES = [
     "speed",
     "scaling",
     "servers",
+    "fleets",
     "sweep",
     "study",
     "verdicts",

@@ -7,7 +7,7 @@ import time
 missed = []
 
 
-def race(works, rounds=5):
+def race(works, rounds=5, clock=time.perf_counter):
     """Each one's least time and its answer, after one call to compile.
 
     They take turns, so that a slow spell of the machine does not fall on one of them alone.
@@ -15,9 +15,9 @@ def race(works, rounds=5):
     answers, best = [work() for work in works], [math.inf] * len(works)
     for _ in range(rounds):
         for number, work in enumerate(works):
-            began = time.perf_counter()
+            began = clock()
             work()
-            best[number] = min(best[number], time.perf_counter() - began)
+            best[number] = min(best[number], clock() - began)
     return list(zip(best, answers, strict=True))
 
 
