@@ -21,6 +21,7 @@ FAST, FIXED = {"kind": "exponential", "mean": 0.5}, {"kind": "deterministic", "m
 TRACE = {"kind": "trace", "data": log(), "time": "seconds"}
 TIMETABLE = {"kind": "timetable", "rates": [0.1, 0.9], "starts": [0, 2]}
 BATCH, ON_OFF = MARKOVIAN[1:3]
+OUTAGE = {"at": 5, "servers": 1, "lasts": 5}
 MDP = {"transitions": [[[1], [1]]], "rewards": [[0, 1]], "controllers": {"lqf": [[0.5, 0.5]]}}
 
 
@@ -42,6 +43,13 @@ FEATURES = {
         {"server.switchover": FAST},
     ),
     "any other `switchover`": {"server.switchover": FIXED},
+    "`dispatchers`": {"server.count": 2, "dispatchers": ["random"]},
+    "`concurrency` and `slowdown`": {"server.concurrency": 2, "server.slowdown": 0.5},
+    "`scalers`": {"server": {"max_count": 3, "cost": 1}, "scalers": ["hpa"]},
+    "`uptime` and `repair`": {"server": {"uptime": FAST, "repair": 0.1, "on_failure": "drop"}},
+    "`outages`": {"server": {"outages": [OUTAGE], "on_failure": "resume"}},
+    "`timeout`": first(timeout=1),
+    "`retry`": first(retry={"attempts": 2, "backoff": 0.5}),
     "`conflicts`": {"servers": [{"serves": {"q1": 0.5}}, {}], "conflicts": [["q1", "q2"]]},
     "routes (`next`)": first(next={"q1": 0.2, "q2": 0.5}),
     "a closed network": {

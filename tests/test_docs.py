@@ -22,7 +22,7 @@ from queuesim.model.durations import Duration
 from queuesim.model.pools import Pool
 from queuesim.model.queues import Arrivals, Queue
 from queuesim.model.tabular import Mdp
-from queuesim.policies.hooks import SCHEDULER
+from queuesim.policies.hooks import DISPATCHER, SCALER, SCHEDULER
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -104,6 +104,13 @@ def test_every_figure_is_listed_with_its_options():
     functions = {name: getattr(queuesim.plot, name) for name in queuesim.plot.__all__}
     options = {name: set(inspect.signature(f).parameters) for name, f in functions.items()}
     assert listed == {name: keys - {"result", "ax"} for name, keys in options.items()}
+
+
+@pytest.mark.parametrize(("heading", "hook"), [("Dispatchers", DISPATCHER), ("Scalers", SCALER)])
+def test_every_rule_of_a_fleet_is_listed(heading, hook):
+    page = (ROOT / "docs/fleets.md").read_text()
+    section = page.split(f"## {heading}\n")[1].split("\n#")[0]
+    assert set(re.findall(r"(?m)^\| `(\w+)`", section)) == set(kinds(hook))
 
 
 def test_every_scheduler_and_limit_is_listed():
