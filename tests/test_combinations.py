@@ -21,6 +21,7 @@ FAST, FIXED = {"kind": "exponential", "mean": 0.5}, {"kind": "deterministic", "m
 TRACE = {"kind": "trace", "data": log(), "time": "seconds"}
 TIMETABLE = {"kind": "timetable", "rates": [0.1, 0.9], "starts": [0, 2]}
 BATCH, ON_OFF = MARKOVIAN[1:3]
+HPA = {"kind": "hpa", "interval": 1, "window": 2}
 OUTAGE = {"at": 5, "servers": 1, "lasts": 5}
 MDP = {"transitions": [[[1], [1]]], "rewards": [[0, 1]], "controllers": {"lqf": [[0.5, 0.5]]}}
 
@@ -45,7 +46,7 @@ FEATURES = {
     "any other `switchover`": {"server.switchover": FIXED},
     "`dispatchers`": {"server.count": 2, "dispatchers": ["random"]},
     "`concurrency` and `slowdown`": {"server.concurrency": 2, "server.slowdown": 0.5},
-    "`scalers`": {"server": {"max_count": 3, "cost": 1}, "scalers": ["hpa"]},
+    "`scalers`": {"server": {"max_count": 3, "cost": 1}, "scalers": [HPA]},
     "`uptime` and `repair`": {"server": {"uptime": FAST, "repair": 0.1, "on_failure": "drop"}},
     "`outages`": {"server": {"outages": [OUTAGE], "on_failure": "resume"}},
     "`timeout`": first(timeout=1),

@@ -50,7 +50,10 @@ def test_examples(page, command, monkeypatch):
             exec(code, scope)
         for line in re.findall(r"(?m)^queuesim (.*)", code) if language == "sh" else ():
             words = shlex.split(line, comments=True)
-            outcome = command(*words, *SMALLER.get(words[0], "").split())
+            smaller = SMALLER.get(words[0], "")
+            if page.name == "fleets.md":  # whose scenarios have no learner to make smaller
+                smaller = smaller.partition("--set learn")[0]
+            outcome = command(*words, *smaller.split())
             assert outcome.status == 0, outcome.err
 
 

@@ -28,7 +28,7 @@ dispatchers = ["fewest_jobs", "shortest_line"]
 scalers = ["fixed", "always_three"]
 server = { count = 3, max_count = 5, cost = 1 }
 queues = [{ arrivals = 2 }]
-simulate = { horizon = 100, replications = 2 }
+simulate = { horizon = 100, replications = 2, warmup = 0 }
 """
 
 
@@ -97,5 +97,5 @@ def test_the_checks():
     queuesim.check_scaler(second)
     with pytest.raises(queuesim.SchedulerError, match=r"time [\d.]+, .*'past_the_end' returned 4"):
         queuesim.check_dispatcher(past_the_end)
-    with pytest.raises(queuesim.SchedulerError, match="time 15, .*'not_a_number' returned nan"):
+    with pytest.raises(queuesim.SchedulerError, match=r"time 15, .*'not_a_number' returned nan"):
         queuesim.check_scaler(not_a_number)
