@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+import pandas as pd
 import pytest
 from cases import covers
 
@@ -98,6 +99,14 @@ def test_a_collapse_in_a_few_replications_is_not_averaged_away():
     policy = result.document["policies"]["oldest_first"]
     assert 1 <= (result.replications["cost"] > 100).sum() <= 6
     assert (policy["status"], policy["targets"]) == ("unstable", "missed")
+
+
+@pytest.mark.parametrize(("attempts", "status"), [(4, "unstable"), (1, "stable")])
+def test_a_burst_late_in_a_log_sets_off_a_storm(attempts, status):
+    times = np.sort([*np.arange(0, 1000, 2.0), *np.linspace(700, 701, 60)])
+    log = {"kind": "trace", "data": pd.DataFrame({"time": times}), "time": "time", "interval": 0}
+    queue = {"arrivals": log, "timeout": 15, "retry": {"attempts": attempts, "backoff": 1}}
+    assert only(fleet(queue, replications=2))["status"] == status
 
 
 def test_retries_that_cannot_sustain_an_overload_are_stable():
@@ -243,6 +252,8 @@ def test_autoscaling():
     assert found["fixed"]["targets"] == found[result.document["best"]]["targets"] == "met"
     counts = [found[name]["server_count"]["mean"] for name in (result.document["best"], "fixed")]
     assert counts[0] <= 0.75 * counts[1]
+    fewer = queuesim.load("autoscaling", {"scalers": ["fixed"], "server.count": 54})
+    assert only(fewer)["targets"] == "missed"
 
 
 def test_retry_storm():

@@ -198,18 +198,23 @@ class Diagnosis:
         rows &= gains > PLAINLY
         found = np.asarray(rows[:-1] | (rows[-1] & (gains[:-1] > max(0.02 * gains[-1], 1))))
         if self.recovery and self.recovery.pending:  # what an outage piles up is no growth
-            return self.recovery.grows
+            found = self.recovery.grows
         return found | self._collapsed
 
     @cached_property
     def _collapsed(self) -> Bools:
         """A replication has fallen into an overload that sustains itself, as all will in time."""
-        lengths = self.sample.path.lengths
-        usual_peak = lengths.max(axis=0).min(axis=1)
-        far_behind = lengths[-1].max(axis=1) > 10 * usual_peak + growth.PLAINLY_LONG
-        system = self.system
-        trap = far_behind.any() and capacity.load_behind(system) > max(capacity.load(system), 1)
-        return np.asarray(far_behind & trap)
+        system, path = self.system, self.sample.path
+        lengths, backlog = path.lengths, path.area - path.retry_area
+        usual_peak = lengths.max(axis=0).min(axis=1, keepdims=True)
+        alone = lengths[-1] > 10 * usual_peak + growth.PLAINLY_LONG
+        # Or its backlog is rising, and already so long that every attempt will time out.
+        timeouts = np.where(self._outwaited, [q.timeout or 0 for q in system.queues], 1e100)
+        hopeless = 2 * timeouts * system.service_rates + self._servers + PLAINLY
+        earlier, last = self._mean(backlog, 3 / 4, 7 / 8), self._mean(backlog, 63 / 64, 1)
+        behind = (alone | (last > np.maximum(hopeless[:, None], 1.05 * earlier))).any(axis=1)
+        trap = behind.any() and capacity.load_behind(system) > max(capacity.load(system), 1)
+        return np.asarray(behind & trap)
 
     def _differs(self, start: float, stop: float | None = None) -> Bools:
         """Whether the backlog between these times is surely unlike that of the last quarter."""

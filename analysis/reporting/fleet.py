@@ -103,6 +103,8 @@ def fleet_table(units: Units, policies: Policies, where: str = "") -> Table:
     def recovery(policy: Part) -> str:
         if not (record := policy.get("recovery")) or not record["watched"]:
             return NOTHING
+        if record["recovered"] == 1 and policy["status"] == "unstable":
+            return NOTHING  # it had nothing to return to
         if record["recovered"] == 1:
             return _time(units, record["time"]) if record["time"] else "at once"
         if record["recovered"]:

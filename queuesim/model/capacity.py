@@ -43,7 +43,8 @@ def load_behind(system: "System") -> float:
     """
     attempts = [q.retry.attempts if q.retry and q.timeout else 1 for q in system.queues]
     thrashing = max(pool.throughput / pool.full_throughput for pool in system.pools)
-    return load(system, system.rates * min(max(attempts), limits.RETRIES) * thrashing)
+    factors = np.minimum(max(attempts) if system.routed else attempts, limits.RETRIES)
+    return load(system, system.rates * factors * thrashing)
 
 
 def with_overtime(system: "System") -> float:
