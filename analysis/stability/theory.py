@@ -73,6 +73,11 @@ def of_any_policy(policies: Sequence[Policy], system: System, overloaded: bool) 
     return "unstable" if overloaded and not system.single_server else "unknown"
 
 
+def ignores_state(policy: Policy, system: System) -> bool:
+    """Whether it offers each queue the same service however long the queues are."""
+    return is_network(system, policy) and _service(policy.scheduler, system) is not None
+
+
 def _keeps_capacity(kinds: set[str | None], system: System) -> bool:
     """Whether these rules are stable at every load under 1, beyond a plain server."""
     if system.switches or system.channels or (system.routed and system.logged_sizes):

@@ -10,7 +10,7 @@ import numpy as np
 
 from queuesim.analysis.measurement import growth
 from queuesim.analysis.measurement.statistics import surely_positive
-from queuesim.analysis.stability import drift, trial
+from queuesim.analysis.stability import drift, theory, trial
 from queuesim.analysis.stability.bounds import always_stable, is_network, serves_all
 from queuesim.model import capacity
 from queuesim.model.streams import children
@@ -25,6 +25,7 @@ REPLICATIONS = 32
 READINGS = 32  # of a window, where their median is taken
 CREEP = 0.001  # the share of its traffic by which a standing backlog may rise and be called level
 STEP = 8  # rhythms, at least, between readings whose steps are to be independent
+FEW = 30  # jobs; under this, even a stable queue may still be filling at a steady rate
 RISING = 2.25  # the least ratio at which a drift upwards is believed
 
 
@@ -50,6 +51,8 @@ def judge(setup: Setup, policy: Policy, key: Keys, longest: int, briefly: bool =
         return Verdict("unstable", 0)
     lengths = trial.lengths(system, policy, longest)[: 1 if briefly else None]
     run = _Run(setup, trial.shocked(system, policy), policy, key, lengths[0])
+    # A short queue may be waiting for a threshold, unless the policy never looks at it.
+    long = FEW if theory.ignores_state(policy, system) and not run.standing else growth.PLAINLY_LONG
     # Each T's early window is the late one of a quarter of that T.
     windows = [run.window(lengths[0] // 2**k) for k in (2, 1)]
     for length in lengths:
@@ -59,7 +62,7 @@ def judge(setup: Setup, policy: Policy, key: Keys, longest: int, briefly: bool =
         early, late = windows[-3], windows[-1]
         if run.levels_off(early, late):
             return Verdict("stable", length)
-        plain = (late.jobs.mean(axis=1) >= growth.PLAINLY_LONG * run.sizes) | (length == longest)
+        plain = (late.jobs.mean(axis=1) >= long * run.sizes) | (length == longest)
         if ((grows := run.grows(early, late)) & plain).any():
             rates = (late.jobs - early.jobs).mean(axis=1) / (late.middle - early.middle)
             return Verdict("unstable", length, np.where(grows, rates, np.nan))
