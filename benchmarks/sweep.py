@@ -1,10 +1,17 @@
-"""The whole command on the 19 × 19 grid with learning, against workers and points."""
+"""The whole command on the 19 × 19 grid with learning, against workers and points.
 
+python benchmarks/sweep.py            # this checkout alone
+python benchmarks/sweep.py CHECKOUT   # CPU time against another, such as the previous release
+"""
+
+import os
+import resource
 import subprocess
 import sys
 import tempfile
 import time
 from contextlib import suppress
+from pathlib import Path
 
 import psutil
 from targets import finish, report
@@ -25,6 +32,25 @@ def sweep(jobs, *changes):
             time.sleep(0.2)
         return time.perf_counter() - began, memory, queuesim.load_results(folder)
 
+
+def cpu_time(checkout, *arguments):
+    """Of the whole command, on one worker, so that it is all in one process."""
+    with tempfile.TemporaryDirectory() as folder:
+        command = [sys.executable, "-m", "queuesim", "sweep", *arguments, "--jobs=1"]
+        before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+        where = {"cwd": checkout, "env": os.environ | {"PYTHONPATH": str(checkout)}}
+        subprocess.run([*command, "--out", folder], check=True, capture_output=True, **where)
+        return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
+
+
+if sys.argv[1:]:
+    checkouts = Path(sys.argv[1]).resolve(), Path(__file__).resolve().parents[1]
+    for name, least in {"figure1b": 2.5, "grid": 2}.items():
+        for checkout in checkouts:
+            cpu_time(checkout, name, "--set=sweep={points=[[0.3, 0.3]]}")  # to compile
+        theirs, ours = (cpu_time(checkout, name) for checkout in checkouts)
+        report(f"{name}: {theirs:.0f} s ÷ our {ours:.0f} s", theirs / ours, least=least)
+    finish()
 
 sweep(1, "sweep.rates=[0.3]")  # to compile
 two, memory, result = sweep(2)

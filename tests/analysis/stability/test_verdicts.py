@@ -45,6 +45,12 @@ def test_a_scheduler_that_waits_for_a_long_queue_is_stable():
     assert list(verdicts([patient], [[0.02, 0.3]])["verdict"]) == ["stable"]
 
 
+def test_a_policy_that_ignores_the_queues_need_not_wait_for_a_long_one():
+    table = verdicts(SHARES, [[0.11, 0.5]])  # which gains 1,000 jobs in 100,000 slots
+    assert table["verdict"][0] == "unstable"
+    assert table["slots"][0] <= 2**15
+
+
 def test_continuous_time():
     each = {"service": {"kind": "gamma", "mean": 0.1, "scv": 0.5}}
     table = verdicts(["lqf"], [[4, 5], [5, 6]], each=each, time="continuous")
