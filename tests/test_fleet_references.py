@@ -10,7 +10,7 @@ import queuesim
 EXPONENTIAL = {"kind": "exponential"}
 
 
-def run(queue, server=None, horizon=2e4, **keys):
+def run(queue, server=None, horizon=2e4, engine="auto", **keys):
     scenario = queuesim.Scenario(
         time="continuous",
         queues=[queue],
@@ -18,7 +18,7 @@ def run(queue, server=None, horizon=2e4, **keys):
         simulate={"horizon": horizon},
         **keys,
     )
-    (policy,) = queuesim.run(scenario).document["policies"].values()
+    (policy,) = queuesim.run(scenario, engine=engine).document["policies"].values()
     return policy
 
 
@@ -71,6 +71,26 @@ def test_the_retrial_queue():
     assert covers(found["delay"], 5.5)
     assert found["loss"]["mean"] == 0
     assert covers(found["queues"][0]["delay"], 1)
+
+
+FAILING = {"uptime": EXPONENTIAL | {"mean": 10}, "repair": EXPONENTIAL | {"mean": 2}}
+RETRIAL = {"buffer": 1, "retry": {"attempts": math.inf, "backoff": EXPONENTIAL | {"mean": 2}}}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("queue", "server", "dispatcher", "metric", "truth"),
+    [
+        ({"arrivals": 1}, {"count": 2}, "fewest_jobs", "delay", 1.42632),
+        ({"arrivals": 1}, {"count": 2}, "random", "delay", 2),
+        ({"arrivals": 0.5}, {"concurrency": math.inf, "slowdown": 1}, "shared", "delay", 2),
+        ({"arrivals": 0.9, "drop_cost": 10.5}, {}, {"kind": "admit", "below": 4}, "cost", 3.304),
+        ({"arrivals": 0.5}, FAILING | {"on_failure": "resume"}, "shared", "backlog", 1.91667),
+        ({"arrivals": 0.6} | RETRIAL, {}, "shared", "delay", 5.5),
+    ],
+)
+def test_on_the_simpy_engine(queue, server, dispatcher, metric, truth):
+    assert covers(run(queue, server, 1500, "simpy", dispatchers=[dispatcher])[metric], truth)
 
 
 @pytest.mark.parametrize("engine", ["simpy", "compiled"])

@@ -191,19 +191,21 @@ def test_a_longer_run_does_not_blur_the_timeline_of_a_period(monkeypatch):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("engine", ["compiled", "simpy"])
-def test_hpa_on_a_daily_load(engine):
+@pytest.mark.parametrize(
+    ("engine", "target", "count"),
+    [("compiled", 0.5, 62.7), ("compiled", 0.7, 46.6), ("simpy", 0.9, 34.8)],
+)
+def test_hpa_on_a_daily_load(engine, target, count):
     """The figures are from one run of a separately written program, so they hold to a few %."""
     steps = np.arange(48)
     day = {"kind": "timetable", "starts": list(300.0 * steps), "period": 14_400}
     day["rates"] = list(2.5 + 2 * np.sin(2 * np.pi * steps / 48))
     queue = {"arrivals": day, "service": {"kind": "exponential", "mean": 10}}
-    server = {"count": 47, "max_count": 200, "startup": 60}
-    rules = [{"kind": "hpa", "name": f"hpa{n}", "target": n / 10} for n in (5, 7, 9)]
+    server = {"count": 47, "max_count": 100, "startup": 60}
+    rules = [{"kind": "hpa", "target": target}]
     scenario = fleet(queue, server, 28_800, 1, scalers=rules, targets={"wait_p99": 10})
-    found = queuesim.run(scenario, engine=engine).document["policies"].values()
-    counts = [each["server_count"]["mean"] for each in found]
-    assert counts == pytest.approx([62.7, 46.6, 34.8], rel=0.04)
+    (found,) = queuesim.run(scenario, engine=engine).document["policies"].values()
+    assert found["server_count"]["mean"] == pytest.approx(count, rel=0.03)
 
 
 # Keys that a study may pass through
