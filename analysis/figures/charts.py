@@ -54,8 +54,8 @@ CHARTS = [
         "intervals",
         "plan",
         rosters.service,
-        "How the {jobs} that arrive in each interval fare on average, in a simulation that the "
-        "search never saw. The dashed line is the target, and bands show what is left to chance.",
+        "How the {jobs} that arrive in each interval fare on average, over many simulations. "
+        "The dashed line is the target, and bands show what is left to chance.",
     ),
     Chart(
         "observed",

@@ -66,11 +66,14 @@ def _on_rivals(plan: PlanRecord, units: Units) -> str:
     clauses = []
     if fixed := plan["fixed"]:
         staff = f"{fixed['most']:,} {units.server.after(fixed['most'])}"
-        clauses.append(f"A fixed count would take {staff} and {_hours(units, fixed['time'])}.")
+        clauses.append(
+            f"A fixed count would take {staff} and {_hours(units, fixed['time'])} on duty."
+        )
     if erlang := plan["erlang_c"]:
         missed = f"miss in {erlang['missed']:,} of {plan['judged']:,} intervals"
         clauses.append(
-            f"Erlang C's roster has {_hours(units, erlang['time'])}, and would {missed}."
+            f"The usual formula, Erlang C, asks for {_hours(units, erlang['time'])}, "
+            f"and would {missed}."
         )
     if "need" in plan and clauses:
         need = _hours(units, _time(plan, plan["need"]))
@@ -110,7 +113,8 @@ def _ways(plan: PlanRecord, units: Units) -> Table:
     if "need" in plan:
         ways["the plan without shifts"] = way(plan["need"], None)
     rivals = {"Erlang C's roster": plan["erlang_c"], "a fixed count": plan["fixed"]}
-    ways |= {name: dict(rival) for name, rival in rivals.items() if rival}
+    alike = " without shifts" * ("need" in plan)
+    ways |= {name + alike: dict(rival) for name, rival in rivals.items() if rival}
     name = _hours(units, 0).removeprefix("0 ")
     columns = [
         plain(f"{name} on duty", "time", lambda time: _hours(units, time).removesuffix(f" {name}")),
