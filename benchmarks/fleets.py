@@ -154,10 +154,10 @@ def case(horizon, queues, **keys):
     simulate = {"horizon": horizon, "replications": 20}
     return queuesim.Scenario(queues=queues, schedulers=["lqf"], simulate=simulate, **keys)
 cases = [
-    case(1e6, [{"arrivals": 0.3}, {"arrivals": 0.4}]),
-    case(2e5, [{"arrivals": 0.8}], time="continuous"),
-    case(2e4, [{"arrivals": 8}], time="continuous", server={"count": 10}),
-    case(4e4, line, time="continuous", servers=[{"serves": [f"q{q + 1}"]} for q in range(5)]),
+    case(4e5, [{"arrivals": 0.3}, {"arrivals": 0.4}]),
+    case(1e5, [{"arrivals": 0.8}], time="continuous"),
+    case(1e4, [{"arrivals": 8}], time="continuous", server={"count": 10}),
+    case(2e4, line, time="continuous", servers=[{"serves": [f"q{q + 1}"]} for q in range(5)]),
 ]
 for number in sys.stdin:
     began = time.process_time()
@@ -178,9 +178,10 @@ def against_release(folder):
 
     with start(Path(__file__).resolve().parents[1]) as now, start(folder.resolve()) as before:
         for number, name in enumerate(["two slotted queues", "M/M/1", "M/M/10", "a tandem of 5"]):
-            rounds = [(seconds(now, number), seconds(before, number)) for _ in range(7)]
-            new, old = np.min(rounds, axis=0)
-            report(f"{name}: time ÷ the earlier release's", new / old, most=1.05)
+            rounds = [(seconds(now, number), seconds(before, number)) for _ in range(12)]
+            ratios = [new / old for new, old in rounds[1:]]  # the first may compile
+            print(f"  {name}: from {min(ratios):.2f} to {max(ratios):.2f}")
+            report(f"{name}: time ÷ the earlier release's", np.median(ratios), most=1.05)
 
 
 if __name__ == "__main__":
