@@ -151,6 +151,8 @@ class Sampler:
         most = min(limits.REPLICATIONS, limits.QUEUE_REPLICATIONS / len(self.system.queues))
         count = self.replications
         while True:
+            # Each group pauses at every stretch of the timeline, so more groups get fewer.
+            schedule = plan(self.system, schedule.horizon, count, schedule.warmup)
             sample = next(replace(self, replications=count).samples(schedule))
             yield sample
             count, jobs = 4 * count, 4 * sample.counts["arrived"][:-1].sum()
