@@ -26,7 +26,7 @@ from queuesim.analysis.reporting.tables import (
     precise,
     table,
 )
-from queuesim.analysis.reporting.targets import doubt, standing, target_tables
+from queuesim.analysis.reporting.targets import doubt, on_whole_log, standing, target_tables
 from queuesim.analysis.reporting.units import Units, percent
 from queuesim.findings import listed, number, recipe
 from queuesim.model import metrics
@@ -47,6 +47,7 @@ def finding(run: Run, scenario: Mapping[str, Any]) -> str:
     answer = _on_targets(run, units) if "targets" in best else _on_score(run, units)
     sentences = [
         opening(answer, [run]),
+        on_whole_log(units, leaders(run)[0], run["policies"][leaders(run)[0]]),
         _on_jobs(best, units),
         *(
             sentence(distinct(run), leaders(run)[0], units)

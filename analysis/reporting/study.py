@@ -19,7 +19,7 @@ from queuesim.analysis.reporting.tables import (
     plain,
     table,
 )
-from queuesim.analysis.reporting.targets import doubt, standing, target_tables
+from queuesim.analysis.reporting.targets import doubt, on_whole_log, standing, target_tables
 from queuesim.analysis.reporting.units import Units, counts_servers, percent, shown
 from queuesim.analysis.studies.lines import Line
 from queuesim.analysis.studies.values import ascending
@@ -143,6 +143,13 @@ def _limit(key: str, least: bool, lines: list[Line], units: Units) -> tuple[str,
         others = [f"{span(edges[n])} under {n}" for step, n in sorted(later) if step > edge.sure]
     if others:
         sentences.append(f"It is {listed(others, 4)}.")
+    if on_whole_log(units, leader, line.record(leader, edge.sure)):
+        holding = (
+            f"{value(step)}, under {listed(names)}"
+            for step in range(edge.sure, len(line.values))
+            if (names := line.meeting_on_whole_log(step))
+        )
+        sentences.append(f"For the whole log too, it is {next(holding, span(None))}.")
     return " ".join(sentences), line.held | {key: line.values[edge.sure]}
 
 
@@ -179,7 +186,8 @@ def _least_server_time(
         text += (
             f" {'With' if met[other].get('scales') else 'Without'} a scaler, it is {told(other)}."
         )
-    return text, points[least[0]]["values"]
+    text += f" {on_whole_log(units, least[1], met[least])}"
+    return text.rstrip(), points[least[0]]["values"]
 
 
 def _missed(line: Line, step: int, name: str, key: str, units: Units) -> str:
@@ -203,6 +211,11 @@ def _values_met(key: str, lines: list[Line], units: Units) -> tuple[str, Values]
         sentences.append(_missed(line, nearest, leader, key, units))
     if unclear := [shown(line.values[s]) for s in steps if line.verdict(leader, s) == "unclear"]:
         sentences.append(f"The verdict on {leader} is unclear at {listed(unclear)}.")
+    for step in met:
+        name = f"{leader} at {shown(line.values[step])}"
+        if whole := on_whole_log(units, name, line.record(leader, step)):
+            sentences.append(whole)
+            break
     return " ".join(sentences), line.held | {key: line.values[met[0]]}
 
 

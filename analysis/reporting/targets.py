@@ -24,7 +24,7 @@ from queuesim.analysis.reporting.tables import (
 from queuesim.analysis.reporting.units import Units, percent_beside, rounded
 from queuesim.model.metrics import metric
 from queuesim.model.targets import Target
-from queuesim.storage.records.run import Interval, TargetRecord, Worst
+from queuesim.storage.records.run import Interval, PolicyRecord, TargetRecord, Worst
 
 _CAUSES = {
     "unstable": "a queue is unstable",
@@ -66,6 +66,14 @@ def standing(units: Units, target: TargetRecord) -> str:
         stretch = f"the worst {'hour' if hour else 'stretch'} ({worst['when']})"
         text += f"; {stretch} has {fared(units, target, worst)}"
     return text
+
+
+def on_whole_log(units: Units, name: str, policy: PolicyRecord) -> str:
+    """A sentence, if what it meets on a log's held-out end does not hold on all of the log."""
+    if not (target := policy.get("whole_log")) or target["verdict"] == "met":
+        return ""
+    fails = "misses" if target["verdict"] == "missed" else "is not shown to meet"
+    return f"But on the whole log, {name} {fails} the target on {standing(units, target)}."
 
 
 def fared(units: Units, target: TargetRecord, found: Interval, as_range: bool = False) -> str:

@@ -31,6 +31,11 @@ class Line:
         """The steps at which it meets every target."""
         return [step for step in range(len(self.values)) if self.verdict(policy, step) == "met"]
 
+    def meeting_on_whole_log(self, step: int) -> list[str]:
+        """The policies that meet every target there, as well as on its held-out end."""
+        worst = {name: self.record(name, step).get("whole_log") for name in self.policies()}
+        return [name for name, target in worst.items() if target and target["verdict"] == "met"]
+
     def limit(self, policy: str) -> Limit:
         met = [self.values[step] for step in self.met(policy)] or [None]
         return {"policy": policy, "values": self.held, "least": met[0], "greatest": met[-1]}

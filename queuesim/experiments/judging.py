@@ -18,7 +18,7 @@ from queuesim.analysis.measurement.sampling import Sampler, discounted_costs
 from queuesim.analysis.measurement.schedule import plan
 from queuesim.analysis.measurement.status import MEMORY, Diagnosis
 from queuesim.analysis.measurement.summary import Judged, summarise
-from queuesim.analysis.measurement.verdicts import judge_target, overall
+from queuesim.analysis.measurement.verdicts import furthest, judge_target, overall
 from queuesim.config.tables.sections import Simulate
 from queuesim.model.durations import Deterministic
 from queuesim.model.metrics import COST, METRICS
@@ -32,6 +32,7 @@ from queuesim.policies.policy import Policy
 from queuesim.setup import Setup
 from queuesim.setup.sizes import event_rate
 from queuesim.setup.systems import discounted_span
+from queuesim.storage.records.run import PolicyRecord
 
 PRECISION = 0.05  # to which the mean delay is to be known, where there are no targets
 # Every look is another chance to stop by luck, so stopping takes more than the usual 97.5%.
@@ -97,6 +98,15 @@ def _cut_short(found: Estimates, targets: Sequence[Target]) -> Judged:
         record["verdict"] = judge_target(strict, target)["verdict"]
     judged.document.update({"targets": overall(records), "cut_short": True})
     return judged
+
+
+def add_whole_log(setup: Setup, policy: Policy, record: PolicyRecord) -> None:
+    """A log's held-out end may be its quiet part, so targets met there are tried on all of it."""
+    length = max((log.length for log in setup.whole.recordings.values()), default=0)
+    held_out = length > setup.horizon and not setup.scenario.simulate.horizon
+    if held_out and record.get("targets") == "met":
+        whole = replace(setup, system=setup.whole, horizon=length, intervals=None)
+        record["whole_log"] = furthest(judge(whole, policy).document)
 
 
 def without_repeats(setup: Setup, policies: Iterable[Policy]) -> Setup:

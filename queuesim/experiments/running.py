@@ -8,7 +8,7 @@ from queuesim.analysis.reporting.run import finding
 from queuesim.errors import InputError
 from queuesim.experiments import solving, training
 from queuesim.experiments.candidates import Candidates
-from queuesim.experiments.judging import draws, without_repeats
+from queuesim.experiments.judging import add_whole_log, draws, without_repeats
 from queuesim.findings import Findings, Progress
 from queuesim.model.objective import counts_servers, loss_is_free
 from queuesim.setup import Setup
@@ -38,6 +38,8 @@ def run(
     rules = free_loss, counts_servers(setup.system)
     found = compare(judged, candidates.score, candidates.sign, setup.engine_used, learned, *rules)
     document = found.document
+    for name, policy in candidates.policies.items():
+        add_whole_log(setup, policy, document["policies"][name])
     document["notes"] = [*setup.notes, *document["notes"], *solving.span_warnings(candidates)]
     if scenario.simulate.horizon and (left_out := (scenario.discount or 0) ** setup.horizon) > 1e-3:
         document["notes"].append(

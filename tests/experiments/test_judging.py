@@ -241,3 +241,32 @@ def test_a_study_runs_long_only_next_to_its_answer(monkeypatch):
     found = [point["policies"]["lqf"] for point in points]
     assert [policy["targets"] for policy in found] == ["missed", *["unclear"] * 4, "met"]
     assert [policy["horizon"] / 1e5 for policy in found] == [1, 4, 1, 1, 4, 1]
+
+
+def test_a_quiet_held_out_end_does_not_hide_what_the_whole_log_needs():
+    # Three jobs come together at first, and one at a time in the last 30%. None may wait.
+    stamps = [*sorted([*range(0, 60, 2)] * 3), *range(60, 100, 2)]
+    queue = {"arrivals": log(stamps, size="size", interval=0), "targets": {"wait_p95": 0.5}}
+    keys = {"time": "continuous", "schedulers": ["oldest_first", "lqf"], "learn": {"budget": 100}}
+    case = queuesim.Scenario(queues=[queue], **keys)
+    study = queuesim.study(case, vary={"server.count": [2, 3]}, jobs=1)
+    two, three = (point["policies"]["lqf"] for point in study.document["points"])
+    assert (two["targets"], two["whole_log"]["within"]) == ("met", pytest.approx(80 / 110))
+    assert three["whole_log"]["verdict"] == "met"
+    assert "For the whole log too, it is 3, under oldest_first" in study.finding
+    assert "But on the whole log, oldest_first misses" in study.document["points"][0]["finding"]
+
+
+def test_a_study_staffs_for_the_callers_who_hang_up(monkeypatch):
+    monkeypatch.setattr(limits, "EVENTS", 3 * 10**6)
+    # By Erlang A, 79.8% of all calls are in time with 36 agents, and 82.1% with 37.
+    calls = {"arrivals": 10, "service": {"kind": "exponential", "mean": 4}}
+    calls |= {"patience": {"kind": "exponential", "mean": 0.5}, "targets": {"wait_p80": 1 / 3}}
+    case = queuesim.Scenario(queues=[calls], time="continuous", simulate={"replications": 10})
+    study = queuesim.study(case, vary={"server.count": [36, 37]}, jobs=1)
+    assert list(study.limits["least"]) == [37]
+
+
+def test_a_price_on_lost_jobs_is_stored_only_if_it_is_set():
+    case = queuesim.Scenario(queues=[{"arrivals": 0.3}, {"arrivals": 0.3, "drop_cost": 0}])
+    assert [queue.get("drop_cost", "unset") for queue in case.document()["queues"]] == ["unset", 0]

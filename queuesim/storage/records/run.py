@@ -99,6 +99,7 @@ class PolicyRecord(Measured):
     horizon: NotRequired[float]  # how long each replication ran
     replications: NotRequired[int]  # more than the run's, where traffic that ends needed them
     cut_short: NotRequired[bool]  # by a study, whose answer it could not change
+    whole_log: NotRequired[TargetRecord]  # its worst there, if it meets all on the held-out end
     until: NotRequired[float]  # where the statistics stop, if short of the horizon
     cost: NotRequired[Interval]
     reward: NotRequired[Interval]  # in place of the cost, where there are no queues
