@@ -1,4 +1,4 @@
-"""Every cell of the table in docs/combinations.md is tried, on both clocks."""
+"""Every cell of the table "What works with what" in docs/limits.md is tried, on both clocks."""
 
 import re
 from functools import cache
@@ -12,10 +12,11 @@ import queuesim
 from queuesim.gym import QueuesEnv
 from queuesim.setup import prepare
 
-PAGE = Path(__file__).parents[1] / "docs" / "combinations.md"
+PAGE = Path(__file__).parents[1] / "docs" / "limits.md"
+TABLE = PAGE.read_text().partition("## What works with what")[2].partition("\n#")[0]
 HEAD, _, *ROWS = (
     [cell.strip() for cell in line.split("|")[1:-1]]
-    for line in re.findall(r"(?m)^\|.*", PAGE.read_text().partition("\n## ")[0])
+    for line in re.findall(r"(?m)^\|.*", TABLE)
 )
 FAST, FIXED = {"kind": "exponential", "mean": 0.5}, {"kind": "deterministic", "mean": 0.5}
 TRACE = {"kind": "trace", "data": log(), "time": "seconds"}
