@@ -78,7 +78,7 @@ def reentrant():
         run=ours(2e7, queues, ["c_mu"], servers=servers),
         loop=peer(peers.loop_reentrant, 2e7, means, rate),
     )
-    report("re-entrant line: time ÷ the Numba loop's", found["run"] / found["loop"], most=2.5)
+    report("re-entrant line: time ÷ the Numba loop's", found["run"] / found["loop"], most=1.7)
 
 
 def jackson():
@@ -128,7 +128,7 @@ def against_cimba():
         ),
     }
     for name, found in cases.items():
-        report(f"{name}: run ÷ cimba", found["cimba"] / found["run"], least=1)
+        report(f"{name}: run ÷ cimba", found["cimba"] / found["run"], least=2.5)
         report(f"{name}: run ÷ plain SimPy", found["simpy"] / found["run"], least=50)
 
 

@@ -100,7 +100,7 @@ def main():
         ratio = speed[work] / speed[f"{work}, own scheduler"]
         report(f"{work}: a user's scheduler's time ÷ the built-in's", ratio, most=1.5)
     ours = speed["run on our SimPy engine"]
-    report("our SimPy engine ÷ plain SimPy", ours / speed["plain SimPy"], least=0.5)
+    report("our SimPy engine ÷ plain SimPy", ours / speed["plain SimPy"], least=0.8)
 
     speed = rates(
         {
@@ -114,7 +114,7 @@ def main():
         truth=peers.LOAD / (1 - peers.LOAD),
         spread=11,
     )
-    report("M/M/1: run ÷ cimba", speed["run"] / speed["cimba"], least=2)
+    report("M/M/1: run ÷ cimba", speed["run"] / speed["cimba"], least=3)
 
 
 if __name__ == "__main__":
