@@ -92,7 +92,7 @@ class PrimalDual:
             missed = [(self.goal.excess(each) + margins).max(initial=0) for each in ratios]
             costs = [each.cost.mean() for each in found]
             far = [abs(rungs[at]) for _, rungs, at in places]
-            return places[np.lexsort(np.array([far, costs, missed]))[0]]
+            return places[int(np.lexsort(np.array([far, costs, missed]))[0])]
 
         way, rungs, at = best(lines)
         ends = rungs[max(at - 1, 0)], rungs[at], rungs[min(at + 1, len(rungs) - 1)]

@@ -15,8 +15,7 @@ from queuesim.setup import prepare
 PAGE = Path(__file__).parents[1] / "docs" / "limits.md"
 TABLE = PAGE.read_text().partition("## What works with what")[2].partition("\n#")[0]
 HEAD, _, *ROWS = (
-    [cell.strip() for cell in line.split("|")[1:-1]]
-    for line in re.findall(r"(?m)^\|.*", TABLE)
+    [cell.strip() for cell in line.split("|")[1:-1]] for line in re.findall(r"(?m)^\|.*", TABLE)
 )
 FAST, FIXED = {"kind": "exponential", "mean": 0.5}, {"kind": "deterministic", "mean": 0.5}
 TRACE = {"kind": "trace", "data": log(), "time": "seconds"}

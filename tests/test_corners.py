@@ -73,7 +73,9 @@ def test_an_infinite_load_is_put_in_words(key):
     assert words in queuesim.solve(case).finding
     others_lose = case.replace({"queues.q1.buffer": 3})  # which is no reason to search on
     assert words in queuesim.solve(others_lose).finding
-    case = scenario([logged(0) | {"size": None}], horizon=None, each={key: 0}, learn={})
+    case = scenario(
+        [logged(0) | {"size": None, "counts": False}], horizon=None, each={key: 0}, learn={}
+    )
     assert "inf" not in str(prepare_queues(case).notes)
 
 
@@ -104,7 +106,7 @@ BARE = {"mdp.controllers": {}, "mixtures": {}}
     ("changes", "keys", "cause"),
     [
         ({}, {"method": "bandit_pg"}, "with one state, not 2"),
-        ({}, {"mixture": "gated"}, "needs queues"),
+        ({}, {"mixture": "gated"}, "needs a scenario of queues"),
         ({}, {"method": "exact_pg", "step": "theory"}, "needs a discount"),
         ({"discount": 0.9}, {"method": "psrl"}, "cannot use discount"),
         (BARE, {"method": "spsa"}, "has none"),

@@ -81,7 +81,9 @@ def _arrivals(
     for depth, name in enumerate(names if "retries" in table and table["retries"].any() else ()):
         rows = _series(table, name, None)
         attempts = (rows["arrivals"] + rows["retries"]) * scale.factor
-        ax.plot(place(rows["time"]), attempts, **_line(source, name, depth) | {"zorder": 1.9})
+        style = _line(source, name, depth)
+        style["zorder"] = 1.9
+        ax.plot(place(rows["time"]), attempts, **style)
         key |= {} if len(series) > 1 else {"first attempts": line}
         ax.text(
             0.01, 0.97, "in colour, with retries", transform=ax.transAxes, va="top", size="small"
@@ -97,7 +99,8 @@ def _servers(source: Source, table: pd.DataFrame, names: list[str], ax: Axes) ->
     for depth, name in enumerate(names):
         rows, style = _thinned(table[table["policy"] == name]), _line(source, name, depth)
         (key[name],) = ax.plot(place(rows["time"]), rows["ready"], **style)
-        ax.plot(place(rows["time"]), rows["asked"], **style | {"lw": 1, "linestyle": ":"})
+        style.update(lw=1, linestyle=":")
+        ax.plot(place(rows["time"]), rows["asked"], **style)
     many = source.units.server.many
     key[f"{many} ready"] = Line2D([], [], color="0.3")
     key[f"{many} asked for"] = Line2D([], [], color="0.3", lw=1, linestyle=":")
@@ -138,7 +141,7 @@ def _outages(source: Source, place: Callable[[ArrayLike], Floats], ax: Axes) -> 
         return {}
     starts, ends = place([[o["at"], o["at"] + o["lasts"]] for o in outages]).T
     spans = [*zip(starts, ends - starts, strict=True)]
-    look = {"color": "#cc3311", "alpha": 0.15, "lw": 0.5, "zorder": 0}
+    look: dict[str, Any] = {"color": "#cc3311", "alpha": 0.15, "lw": 0.5, "zorder": 0}
     return {"outage": ax.broken_barh(spans, (0, 1), transform=ax.get_xaxis_transform(), **look)}
 
 

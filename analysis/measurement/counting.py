@@ -120,7 +120,7 @@ class Counter:
             sums,
             over=totals.over[..., :-1].transpose(1, 2, 0) + lost[rows] + past,
             pending=pending,
-            times=totals.times[:, :-1] * 1.0,
+            times=totals.times[:, :-1].astype(np.float64),
             bins=[totals.bin_edges(target) for target in range(len(rows))],
             replications=np.ones(len(totals.sums)),
         )

@@ -80,7 +80,7 @@ class Stretches:
 
     def intervals_of(self, chosen: Bools) -> Bools:
         """Which intervals have jobs in these stretches."""
-        return self.spread(1.0 * chosen) > 0
+        return self.spread(chosen.astype(np.float64)) > 0
 
     def spread(self, values: Floats) -> Floats:
         """Each stretch's value for each of its intervals, and NaN for one with no jobs."""
@@ -212,4 +212,4 @@ def _percentiles(counts: Counts, target: Target, over: Floats) -> Floats:
     found = np.where(reached.any(axis=2), found * (at > 0), math.nan)
     # A time that is binned with the limit must fall on the side that the jobs' shares show.
     beyond = np.maximum(found, math.nextafter(target.limit, math.inf))
-    return np.where(over <= allowed * SLACK, np.minimum(found, target.limit), beyond)
+    return np.asarray(np.where(over <= allowed * SLACK, np.minimum(found, target.limit), beyond))

@@ -196,7 +196,7 @@ class Diagnosis:
                 rows[row] = growth.falls_behind(waiting[row], arrived[row])
             rows &= not (schedule.steady and self._too_brief)
         rows &= gains > PLAINLY
-        found = np.asarray(rows[:-1] | (rows[-1] & (gains[:-1] > max(0.02 * gains[-1], 1))))
+        found: Bools = np.asarray(rows[:-1] | (rows[-1] & (gains[:-1] > max(0.02 * gains[-1], 1))))
         if self.recovery and self.recovery.pending:  # what an outage piles up is no growth
             found = self.recovery.grows
         return found | self._collapsed

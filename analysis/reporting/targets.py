@@ -1,6 +1,7 @@
 """How a policy stands against a target: in a clause, and in a table."""
 
 import math
+from typing import cast
 
 from queuesim.analysis.measurement.intervals import allowed_by
 from queuesim.analysis.reporting.source import (
@@ -89,9 +90,8 @@ def fared(units: Units, target: TargetRecord, found: Interval, as_range: bool = 
 
 def missed_at(units: Units, target: Target, worst: Worst) -> str:
     """Such as "09:00 to 09:30 has 61% within 20 s"."""
-    record = TargetRecord(
-        queue=None, metric=target.metric.name, limit=target.limit, verdict="missed", **UNKNOWN
-    )
+    named = {"queue": None, "metric": target.metric.name, "limit": target.limit}
+    record = cast(TargetRecord, {**named, **UNKNOWN, "verdict": "missed"})
     if target.of_all_jobs:
         record["needed"] = 1 - allowed_by(target)
     return f"{worst['when']} has {fared(units, record, worst)}"

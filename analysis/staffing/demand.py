@@ -13,7 +13,7 @@ from queuesim.model.arrivals.varying import Timetable
 from queuesim.model.intervals import Intervals
 from queuesim.model.streams import SERVICE, stream, uniform
 from queuesim.model.system import System
-from queuesim.model.types import Floats, Keys
+from queuesim.model.types import Floats, Ints, Keys
 
 CHANCE = 5  # jobs; a silence in which fewer were due may be chance, and no closing time
 
@@ -66,7 +66,7 @@ def rates_by_interval(system: System, intervals: Intervals) -> Floats:
     # A horizon may cut an interval short, but a log's first and last had no more jobs.
     spans = intervals.every if system.recordings else np.diff(edges)
     times = np.bincount(places, open_then * spans, len(intervals)).clip(1e-300)
-    return np.array([np.bincount(places, each, len(intervals)) for each in jobs]) / times
+    return np.array([np.bincount(places, each, len(intervals)) / times for each in jobs])
 
 
 def arrived_by(source: Source, times: Floats) -> Floats:
@@ -82,7 +82,7 @@ def arrived_by(source: Source, times: Floats) -> Floats:
     return np.asarray(cycles * totals[-1] + np.interp(rest, edges, totals))
 
 
-def _silent_by_chance(jobs: Floats) -> Floats:
+def _silent_by_chance(jobs: Floats | Ints) -> Floats:
     found, busy = np.zeros(len(jobs)), np.flatnonzero(jobs > 1e-9)
     for before, after in pairwise(busy):
         if (after - before - 1) * min(jobs[before], jobs[after]) < CHANCE:

@@ -84,8 +84,10 @@ class Planner:
         def excess(counts: Counts) -> Floats:
             found = np.zeros(len(need))
             for each in replay.stretches(counts, replay=True):
-                whole = (part.sum(axis=0)[None] for part in (each.tops, each.bottoms))
-                if len(each.firsts) and not means_by_row(*whole, SURE, False)[2, 0] <= each.allowed:
+                if not len(each.firsts):
+                    continue
+                tops, bottoms = each.tops.sum(axis=0)[None], each.bottoms.sum(axis=0)[None]
+                if not means_by_row(tops, bottoms, SURE, False)[2, 0] <= each.allowed:
                     beyond = (each.tops - each.allowed * each.bottoms).sum(axis=1)
                     for at in np.flatnonzero(beyond >= min(beyond.max(), beyond.max() / 2)):
                         found[each.firsts[at] : each.lasts[at] + 1] = 2

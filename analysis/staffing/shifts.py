@@ -83,7 +83,7 @@ def _cover(
     for costs, gap in (hours, 0), (1 + (need == 0) @ covers, 0.01):
         solved = optimize.milp(
             costs,
-            integrality=1,
+            integrality=np.ones(len(costs), int),
             constraints=rules,
             options={"time_limit": SECONDS, "mip_rel_gap": gap},
         )

@@ -47,8 +47,8 @@ def of_dispatch_index(rule: Rule, system: System) -> Tunable:
     bounds = start[:, None].repeat(2, axis=1)
     bounds[places.ravel()] += -10 * _ROOM, 10 * _ROOM
     # A line that grows must in the end repel jobs, even at lengths that no rollout reached.
-    for feature, least in (dispatch.WAIT, -0.9), (dispatch.JOBS, 0):
-        own = places[..., feature]
+    for column, least in (dispatch.WAIT, -0.9), (dispatch.JOBS, 0):
+        own = places[..., column]
         bounds[own, 0] = np.minimum(start[own], least)
     guesses = [partial(_sorting, queues)]
     return replace(Tunable.known(rule, start, bounds, basis, 5 * 10**7, guesses), commits=True)

@@ -29,7 +29,7 @@ from queuesim.findings import Findings, Progress, silent
 from queuesim.model.streams import Phase, root
 from queuesim.model.types import Bools, Ints
 from queuesim.storage.journal import Journal
-from queuesim.storage.records.plan import PlanRecord, PlanRow, Rival
+from queuesim.storage.records.plan import PlanRecord, PlanRow, Rival, ShiftRow
 from queuesim.storage.records.run import Run, TargetRecord
 
 ATTEMPTS = 4  # checks, each on numbers of its own
@@ -191,8 +191,12 @@ def _findings(
     if staffing.shifts:
         document["need"] = staffing.need.tolist()
         document["shifts"] = [
-            {"start": rows[first]["start"], "length": length, "people": people}
-            | {"when": intervals.when(rows[first]["start"], rows[first]["start"] + length)}
+            ShiftRow(
+                start=rows[first]["start"],
+                length=length,
+                people=people,
+                when=intervals.when(rows[first]["start"], rows[first]["start"] + length),
+            )
             for first, length, people in staffing.shifts
         ]
     document["notes"] = [note for note in run["notes"] if not note.startswith(request.key)]

@@ -81,7 +81,8 @@ def _fleets(servers: int, **pool: Any) -> list[Scenario]:
 
 
 def _check(hook: Hook, function: Function, params: Sequence[float], on: list[Scenario]) -> None:
-    changes = {hook.key: [{"kind": function, "params": params}], "mixtures": {}, "learn": None}
+    rules = [{"kind": function, "params": params}]
+    changes: dict[str, Any] = {hook.key: rules, "mixtures": {}, "learn": None}
     for scenario in on:
         setup = prepare_queues(scenario.replace(changes), use=f"check_{hook.name}")
         system, (decider,) = setup.system, setup.listed[hook]

@@ -155,9 +155,7 @@ def run(
         several = choice.trials if len(trials) > 1 else []
         each = [_judge(judge, settings, np.asarray(a.weights), a.dwell) for a in several]
         title = env.spec.id if env.spec else type(env.unwrapped).__name__
-    learning = describe(
-        settings.learn.method, settings.learn.learner(), trials, choice, list(named)
-    )
+    learning = describe(settings.learn.method, settings.learn.learner(), trials, choice, checker)
     histories = training.histories({"learned": trials}, list(named))
     learned = Learned(
         {"learned": learning}, notes=notes("learned", trials, choice), tables=histories

@@ -116,11 +116,11 @@ def test_online_learners_take_small_networks_in_slots():
 
 
 @pytest.mark.parametrize("buffer", [None, 5])
-def test_a_policy_without_an_exact_value_gets_a_note_only_with_buffers(buffer):
+def test_a_policy_without_an_exact_value_gets_its_reason_and_no_note(buffer):
     keys = {"each": {"buffer": buffer}, "server": {"count": 2}}
     result = queuesim.run(scenario((0.3,), ["oldest_first"], 100, 2, **keys))
     assert "ages" in result.document["exact"]["oldest_first"]["reason"]
-    assert any("ages" in note for note in result.notes) == bool(buffer)
+    assert not any("ages" in note for note in result.notes)
 
 
 def shedding(**more):

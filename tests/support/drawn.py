@@ -55,6 +55,13 @@ _MAKERS = {
         )
     ),
     "network": lambda: queuesim.run(_small("rybko_stolyar", learn=None)),
+    "fleet": lambda: queuesim.run(
+        _small("retry_storm", dispatchers=["fewest_jobs", "random"], **{"simulate.horizon": 200})
+    ),
+    "calls": lambda: queuesim.run(queuesim.load("calls", {"simulate.replications": 3})),
+    "plan": lambda: queuesim.plan(
+        queuesim.load("calls", {"every": "2h", "targets.wait_p80": "20s"}), jobs=1
+    ),
     "spge": lambda: queuesim.run(_small("figure3a", **{"learn.rounds": 3, "learn.trials": 2})),
     "mdp": lambda: queuesim.run(_small("riverswim", **{"learn.budget": 500, "learn.trials": 2})),
 }

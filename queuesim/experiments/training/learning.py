@@ -143,8 +143,9 @@ def _scorer(
 def _could_shed(setup: Setup) -> bool:
     """Whether a policy could lower the cost by losing jobs."""
     system = setup.training
-    loses = not system.unbuffered.all() or any(system.patiences) or system.clients
-    loses = loses or system.dropping.any() or any(map(effects.rejects, setup.policies.values()))
+    gives_up = any(system.patiences) or system.clients
+    drops = not system.unbuffered.all() or system.dropping.any()
+    loses = gives_up or drops or any(map(effects.rejects, setup.policies.values()))
     return bool(setup.scenario.queues and loses) and objective.loss_is_free(system, setup.targets)
 
 

@@ -22,6 +22,9 @@ EXAMPLES = {
     "service": ["tails", "comparison", "timeline"],
     "study": ["targets", "metrics", "comparison"],
     "network": ["network"],
+    "fleet": ["balance", "timeline"],
+    "calls": ["observed"],
+    "plan": ["roster", "intervals"],
     "optimal": ["switching"],
     "gate": ["switching", "map", "gate", "curves"],
     "spge": ["weights", "value"],
@@ -31,6 +34,7 @@ EXAMPLES = {
     "format1/sweep": [c.name for c in CHARTS if "sweep" in c.kinds],
 }
 UNITLESS = {"policy", "state", "action", "rounds of learning", "slots simulated", "servers"}
+UNITLESS |= {"agents", "replica, by number"}
 
 
 def plot(name, example, **options):

@@ -146,6 +146,5 @@ def test_compared_learners_are_ranked_by_their_means_over_trials():
     exact = result.document["exact"]
     assert result.curves.query("policy == 'steady'")["cost"].max() == exact["steady"]["cost"]
     assert result.curves["cost"].min() > exact["optimal"]["cost"]
-    assert "the optimum" in [
-        text.get_text() for text in queuesim.plot.curves(result).figure.legends[0].texts
-    ]
+    (legend,) = result.figures()["curves"].legends
+    assert "the optimum" in [text.get_text() for text in legend.texts]
