@@ -25,9 +25,11 @@ def morning(days=(3,), **keys):
     return queuesim.Scenario(time="continuous", queues=queues, targets=targets, **keys)
 
 
-def column(result, metric):
+def column(result, metric, queue=""):
     table = result.intervals
-    return table[(table["metric"] == metric) & (table["queue"].fillna("") == "")]["mean"].tolist()
+    return table[(table["metric"] == metric) & (table["queue"].fillna("") == queue)][
+        "mean"
+    ].tolist()
 
 
 @ENGINES
@@ -107,6 +109,6 @@ def test_a_timetables_intervals_agree_with_an_independent_simulation():
     result = queuesim.run(centres.a_day(server={"count": roster}, simulate={"horizon": 1800}))
     # Each side has about 3,000 days, and so a standard error of at most 0.007.
     theirs = centres.shares_in_time(counts, 3000)
-    assert column(result, "within_wait_p80") == pytest.approx(theirs, abs=0.035)
+    assert column(result, "within_wait_p80", "q1") == pytest.approx(theirs, abs=0.035)
     assert column(result, "arrivals") == pytest.approx(centres.RATES / 2, rel=0.05)
     assert list(result.targets["verdict"]) == ["missed"]
