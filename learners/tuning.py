@@ -135,10 +135,15 @@ def _climb(
 def _survey(
     prices: PrimalDual, tunable: Tunable, rng: np.random.Generator, slots: float
 ) -> Iterator[Floats]:
-    """Yield the best of each generation of points, which are drawn from the last best."""
+    """Yield the best of each generation of points, which are drawn from the last best.
+
+    Along the edge of a target, a saving may need two params to change together. So every other
+    point is drawn from a cheaper one that narrowly missed, if there was one.
+    """
     free = ~tunable.scaled
     low, high = (limit[free] for limit in tunable.limits())
-    best, axes = np.zeros(len(low)), _axes(tunable)
+    best = bold = np.zeros(len(low))
+    axes = _axes(tunable)
     generations, shape = 3 + min(2 * len(best), 13), (31, len(best))
     zero = -(tunable.basis @ tunable.start)[free].clip(-high, -low)
     for generation in range(generations):
@@ -146,14 +151,18 @@ def _survey(
         near = (high - low) * 10 ** -rng.uniform(0, 6 if generation % 2 else 3, shape)
         sign = rng.choice([-1, 1], shape)
         anywhere = low + (high - low) * rng.permuted(np.indices(shape)[0] + 0.5, axis=0) / shape[0]
-        scaled = zero + (best - zero) * np.exp(rng.normal(0, 0.7, shape))
+        parents = np.resize([best, bold], shape)
+        scaled = zero + (parents - zero) * np.exp(rng.normal(0, 0.7, shape))
         ways = [anywhere, anywhere, low + near, high - near, zero + sign * near]
-        ways += [best + sign * near, scaled, scaled, scaled] * (generation > 1)
+        ways += [parents + sign * near, scaled, scaled, scaled] * (generation > 1)
         drawn = np.choose(rng.integers(len(ways), size=shape), ways)
         changed = rng.random(shape) < (1 if generation < 2 else 0.5 / len(best))
         changed[np.arange(shape[0]), rng.integers(len(best), size=shape[0])] = True
-        points = np.vstack([best, np.where(changed, drawn, best).clip(low, high)])
-        best = points[prices.goal.best(prices.compared(points @ axes, 2, slots / generations))]
+        points = np.vstack([best, np.where(changed, drawn, parents).clip(low, high)])
+        if (bold != best).any():
+            points[-1] = bold
+        found = prices.compared(points @ axes, 2, slots / generations)
+        best, bold = points[prices.goal.best(found)], points[prices.goal.near_miss(found)]
         yield best @ axes
 
 

@@ -114,6 +114,13 @@ class Goal:
         price = PRICE * (abs(costs[missed == missed.min()].min()) or 1)
         return int((costs + price * missed).argmin())
 
+    def near_miss(self, outcomes: Sequence[Outcome]) -> int:
+        """Of those that cost 5% less than the best, the one that misses by least; else the best."""
+        best = self.best(outcomes)
+        costs = np.array([outcome.cost.mean() for outcome in outcomes])
+        cheaper = np.flatnonzero(costs < costs[best] - 0.05 * abs(costs[best])).tolist()
+        return min(cheaper, key=lambda i: self.missed(outcomes[i]), default=best)
+
     def excess(self, ratios: Floats) -> Floats:
         """About how far each metric is over its limit, as the logarithm of their ratio."""
         logs, passed = np.log(np.maximum(ratios, 1e-3)), self.levels(ratios)
