@@ -133,3 +133,17 @@ def test_an_episode_pays_for_jobs_lost_before_its_first_step():
     env = QueuesEnv(continuous([at_once], ["lqf"], 5, 1, {"buffer": 1, "cost": 0, "drop_cost": 3}))
     env.reset(seed=0)
     assert env.step(0)[1] == -6
+
+
+@pytest.mark.parametrize("name", ["fixed", "shared"])
+def test_the_default_dispatcher_and_scaler_take_no_name(name):
+    def names(**keys):
+        case = scenario((0.2, 0.3), keys.pop("schedulers", ["lqf"]), 100, 2, **keys)
+        return list(queuesim.run(case.replace({})).document["policies"])
+
+    assert names(mixtures={name: {"lqf": 1}}) == ["lqf", name]
+    assert names(
+        schedulers=[{"kind": "lqf", "name": name}, "serve_q1"],
+        mixtures={"even": {name: 0.5, "serve_q1": 0.5}},
+        learn={"over": [name, "serve_q1"], "budget": 200},
+    ) == [name, "serve_q1", "even", "learned"]

@@ -36,7 +36,7 @@ from queuesim.model.tabular import Mdp
 from queuesim.model.targets import Targets, check_targets
 from queuesim.model.types import Count, Name, NonNegative, Positive, Settings, normalised
 from queuesim.model.units import SECOND, Clock, PositiveTime, on_clock, slot_nanoseconds
-from queuesim.policies.hooks import DISPATCHER, HOOKS, Hook
+from queuesim.policies.hooks import DISPATCHER, HOOKS, SCHEDULER, Hook
 
 Group = Annotated[tuple[Name, ...], Field(min_length=1, max_length=limits.QUEUES)]
 _SOME = Field(min_length=1, max_length=limits.SCHEDULERS)
@@ -196,7 +196,7 @@ class Scenario(Settings):
         for name, count in Counter([*parts, *self.mixtures, *rivals]).items():
             if count > 1 or name in taken:
                 cause = "is used twice" if count > 1 else "is reserved"
-                lists = [h.key for h in HOOKS if name in [e.label for e in entries(self, h)]]
+                lists = dict.fromkeys(e.hook.key for e in all_entries(self) if e.label == name)
                 key = " and ".join(lists) or "schedulers"
                 raise ValueError(f"{key}: the name '{name}' {cause}; give it another name")
         horizon, warmup = self.simulate.horizon, self.simulate.warmup
@@ -264,7 +264,7 @@ class Scenario(Settings):
 
     def _check_lists(self) -> None:
         for name, mixture in self.mixtures.items():
-            keys = [h.key for h in HOOKS if any(e.label in mixture for e in entries(self, h))]
+            keys = list(dict.fromkeys(e.hook.key for e in all_entries(self) if e.label in mixture))
             if len(keys) > 1:
                 raise ValueError(f"mixtures.{name}: has {keys[0]} and {keys[1]}; mix only one kind")
         if (policies := policy_count(self)) > limits.POLICIES:
@@ -290,13 +290,19 @@ def entries(scenario: Scenario, hook: Hook) -> tuple[Entry, ...]:
     return found
 
 
+def named_entries(scenario: Scenario, hook: Hook) -> tuple[Entry, ...]:
+    """A list that is left at its default names nothing, so `fixed` and `shared` stay free."""
+    given = hook == SCHEDULER or hook.key in changed_keys(scenario)
+    return entries(scenario, hook) if given else ()
+
+
 def all_entries(scenario: Scenario) -> list[Entry]:
-    return [entry for hook in HOOKS for entry in entries(scenario, hook)]
+    return [entry for hook in HOOKS for entry in named_entries(scenario, hook)]
 
 
 def mixtures_of(scenario: Scenario, hook: Hook) -> dict[str, dict[str, float]]:
     """Those that join this hook's list."""
-    labels = {entry.label for entry in entries(scenario, hook)}
+    labels = {entry.label for entry in named_entries(scenario, hook)}
     return {name: parts for name, parts in scenario.mixtures.items() if labels & parts.keys()}
 
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from queuesim.config.scenario import Scenario, all_entries
+from queuesim.config.scenario import Scenario, all_entries, named_entries
 from queuesim.config.tables.tuning import tuned_entries
 from queuesim.learners.problems.goal import Goal
 from queuesim.learners.problems.problem import Answer, Problem
@@ -76,7 +76,8 @@ class Setup:
     def parts(self) -> list[Decider]:
         """What learners and the best mixture mix: `over`, or the first list that has a choice."""
         over = (self.scenario.learn and self.scenario.learn.over) or ()
-        named = [part for listed in self.listed.values() for part in listed if part.name in over]
+        lists = (own for hook, own in self.listed.items() if named_entries(self.scenario, hook))
+        named = [part for listed in lists for part in listed if part.name in over]
         choices = (list(listed) for listed in self.listed.values() if len(listed) > 1)
         return named or next(choices, list(self.schedulers))
 
