@@ -4,14 +4,18 @@ import sys
 import time
 from pathlib import Path
 
+import cloudpickle
 import pytest
 from cases import SERVE, TOML, scenario
 from clusters import local_cluster
 from pandas.testing import assert_frame_equal
 
 import queuesim
+from queuesim.config import plugins
 from queuesim.config.logs import reading
 from queuesim.experiments import running
+from queuesim.findings import silent
+from queuesim.setup import prepare
 
 
 def test_each_point_equals_its_own_run():
@@ -28,7 +32,7 @@ def test_each_point_equals_its_own_run():
 
 @pytest.mark.slow
 def test_the_command_and_its_files(command):
-    Path("s.toml").write_text(f"{TOML}[targets]\nloss = 0.005\n[study]\nvary.traffic = [1, 9]")
+    Path("s.toml").write_text(f"{TOML}[targets]\nloss = 0.01\n[study]\nvary.traffic = [1, 9]")
     flags = "--vary", "queues.q1.buffer=1,none", "--vary", "traffic={from=1,to=2}"
     found = command("study", "s.toml", *flags, "--json", "--out", "o").json
     assert found["keys"] == ["traffic", "queues.q1.buffer"]
@@ -207,3 +211,22 @@ def test_times_are_ordered_by_their_length():
     )
     assert list(result.limits.iloc[0]) == ["lqf", "100ms", "0.5s"]
     assert "The greatest service mean that meets the targets is 0.5s" in result.finding
+
+
+def test_plugins_travel_to_a_worker_that_has_not_loaded_them(monkeypatch):
+    @queuesim.scheduler
+    def threshold(state):
+        return 1 if state.lengths[1] > state.params[0] else 0
+
+    @queuesim.learner
+    class Lazy(queuesim.Learner):
+        def learn(self, problem, rng):
+            yield queuesim.Record(weights=[0.5, 0.5])
+
+    learn = {"method": "lazy", "compare": [{"tune": "threshold", "budget": 500}]}
+    case = scenario((0.3, 0.4), ["lqf", {"kind": "threshold", "params": [2]}], 50, 2, learn=learn)
+    sent, here = cloudpickle.dumps(prepare(case, "simpy")), queuesim.run(case, engine="simpy")
+    for registry in "_functions", "_learners":
+        monkeypatch.setattr(plugins, registry, {})
+    there = running.run(cloudpickle.loads(sent), 1, silent)
+    assert there.document["policies"] == here.document["policies"]

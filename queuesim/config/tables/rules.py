@@ -69,6 +69,10 @@ class Entry(Settings):
         """The user's function, which takes the place of any built-in of its name."""
         return self.function or own_functions(self.hook).get(self.kind)
 
+    def __getstate__(self) -> dict[Any, Any]:
+        """A worker has no plug-ins registered, so a user's function travels with its name."""
+        return super().__getstate__() | {"__dict__": vars(self) | {"function": self.own_rule}}
+
     @property
     def label(self) -> str:
         return self.name or self.kind

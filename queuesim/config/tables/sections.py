@@ -68,6 +68,11 @@ class Method(Settings):
     def learner(self) -> Learner:
         return (self._class or find_learner(self.method)).model_validate(copied(self.model_extra))
 
+    def __getstate__(self) -> dict[Any, Any]:
+        """A worker has no plug-ins registered, so a user's class travels with its name."""
+        own = None if self.method in BUILT_IN_LEARNERS else type(self.learner())
+        return super().__getstate__() | {"__pydantic_private__": {"_class": own}}
+
 
 class Learn(Method):
     trials: Annotated[Count, Field(ge=1, le=limits.TRIALS)] = 1
