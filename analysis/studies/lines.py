@@ -43,17 +43,16 @@ class Line:
     def open_steps(self, policy: str) -> list[int]:
         """Where a policy was cut short undecided, next to a point that is decided.
 
-        Only there can a longer run move the answer. If none is decided, it is the nearest point.
+        Only there can a longer run move the answer. Until one is met, the nearest is open too.
         """
         steps = range(len(self.values))
         verdicts = [self.verdict(policy, step) for step in steps]
         decided = {step for step in steps if verdicts[step] in ("met", "missed")}
         undecided = [step for step in steps if verdicts[step] == "unclear"]
-        if decided:
-            near = [step for step in undecided if {step - 1, step + 1} & decided]
-        else:
-            near = sorted(undecided, key=lambda step: shortfall(self.record(policy, step)))[:1]
-        return [step for step in near if self.record(policy, step).get("cut_short")]
+        near = {step for step in undecided if {step - 1, step + 1} & decided}
+        if undecided and "met" not in verdicts:
+            near.add(min(undecided, key=lambda step: shortfall(self.record(policy, step))))
+        return [step for step in sorted(near) if self.record(policy, step).get("cut_short")]
 
     def reversed(self) -> "Line":
         return Line(self.held, self.values[::-1], self.points[::-1])
