@@ -102,7 +102,8 @@ def _constants(system: System, dispatches: bool, dwell: int) -> Floats:
     # A job that is dispatched has to wait as well.
     holds = system.continuous and not all(pool.preemptive for pool in system.pools)
     services = 10 if dispatches else holds and system.widths.sum() > 1
-    lag = float(services / system.pool_rates[system.pool_rates > 0].mean())
+    rates = system.pool_rates[system.pool_rates > 0]
+    lag = float(services / rates.mean()) if len(rates) else 0.0
     horizon = max(HORIZON * job, 50 * (lag + gap))
     batch = BATCH * job
     # The backlog that a queue near capacity takes about that long to drain.

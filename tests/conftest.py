@@ -1,4 +1,5 @@
 import json
+import signal
 import sys
 import threading
 from typing import NamedTuple
@@ -14,6 +15,8 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+# A shell ignores Ctrl-C in what it runs in the background, and our commands would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 class Outcome(NamedTuple):

@@ -61,10 +61,11 @@ def test_a_copied_replication_goes_on_as_its_source_does(generated, continuous, 
     mix, keys = setup.policies["mix"], root(1).repeat(2)
     for engine in SimpyEngine, CompiledEngine:
         simulation = engine(setup.system, mix).start(keys, detail=60)
-        simulation.set_params(np.array([mix.params, np.eye(len(mix.params))[0]]))
+        weights = mix.scheduler.numbers
+        simulation.set_params(np.array([weights, np.eye(len(weights))[0]]))
         simulation.advance(30)
         simulation.copy(np.array([0]), np.array([1]))
-        simulation.set_params(np.array([mix.params] * 2))
+        simulation.set_params(np.array([weights] * 2))
         simulation.advance(60)
         for name in "lengths", *QUEUE_SUMS, "histogram":
             sums = getattr(simulation.totals, name)

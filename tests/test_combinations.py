@@ -18,7 +18,7 @@ HEAD, _, *ROWS = (
     [cell.strip() for cell in line.split("|")[1:-1]] for line in re.findall(r"(?m)^\|.*", TABLE)
 )
 FAST, FIXED = {"kind": "exponential", "mean": 0.5}, {"kind": "deterministic", "mean": 0.5}
-TRACE = {"kind": "trace", "data": log(), "time": "seconds"}
+TRACE = {"kind": "trace", "data": log(), "time": "seconds", "counts": False}
 TIMETABLE = {"kind": "timetable", "rates": [0.1, 0.9], "starts": [0, 2]}
 BATCH, ON_OFF = MARKOVIAN[1:3]
 HPA = {"kind": "hpa", "interval": 1, "window": 2}

@@ -51,7 +51,7 @@ def test_examples(page, command, monkeypatch):
         for line in re.findall(r"(?m)^queuesim (.*)", code) if language == "sh" else ():
             words = shlex.split(line, comments=True)
             smaller = SMALLER.get(words[0], "")
-            if page.name == "fleets.md":  # whose scenarios have no learner to make smaller
+            if page.name == "fleets.md" or "shifting_load" in words:  # these have no budget
                 smaller = smaller.partition("--set learn")[0]
             outcome = command(*words, *smaller.split())
             assert outcome.status == 0, outcome.err

@@ -79,7 +79,7 @@ def simulated(setup, policy):
     if discount:
         replications, warm, span = 4 * replications, 0, 100
     keys = children(root(1), np.arange(replications))
-    simulation = setup.open(system, policy).start(keys, discount or 1.0)
+    simulation = setup.open(system, setup.policy_with(policy)).start(keys, discount or 1.0)
     simulation.advance(warm)
     before = simulation.totals.cost(system).copy()
     simulation.advance(warm + span)
@@ -89,7 +89,7 @@ def simulated(setup, policy):
 
 def check(scenario, engine):
     setup = prepare(scenario, engine)
-    network, mix = Network(setup.system, scenario.discount), setup.policies["mix"]
+    network, mix = Network(setup.system, scenario.discount), setup.policies["mix"].scheduler
     shape = len(setup.system.queues), 1 + 2 * len(setup.system.queues), 2
     gate = Mixture("gate", mix.parts, np.random.default_rng(0).normal(size=shape), "gated")
     best = network.optimum()

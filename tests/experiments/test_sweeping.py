@@ -105,12 +105,12 @@ def test_a_changed_plugin_is_not_mixed_with_old_points(alone, tmp_path, command)
 def test_a_failed_point_spares_the_rest(command):
     Path("s.toml").write_text(SCENARIO)
     Path("mine.py").write_text(
-        PLUGIN.replace("1 if state.lengths[1] > 3", "9 if state.lengths[0] > 99")
+        PLUGIN.replace("1 if state.lengths[1] > 3", "9 if state.lengths[0] > 15")
     )
-    points = "sweep={points=[[0.1, 0, 0], [1, 0, 0], [0.2, 0.1, 0]], longest=16384}"
+    points = "sweep={points=[[0.1, 0, 0], [0.45, 0, 0], [0.2, 0.1, 0]], longest=16384}"
     outcome = command(*SWEEP, "--set", points, "--set", "queues.success=0.5", "--jobs", 1)
     assert outcome.status == 1
-    assert "threshold at rates [1.0, 0.0, 0.0]: at time" in outcome.err
+    assert "threshold at rates [0.45, 0.0, 0.0]: at time" in outcome.err
     table = queuesim.load_results("o").sweep
     assert list(table.query("policy == 'threshold'")["rate_q1"]) == [0.1, 0.2]
     assert len(table.query("policy == 'serve_q1'")) == 3

@@ -40,7 +40,8 @@ def test_a_new_process_reproduces_the_evaluation(stored):
             result.document["policies"]["learned"],
             json.loads(printed)["policies"][name],
         )
-        assert before | {"difference": None} == after | {"difference": None}
+        relative = {"difference": None, "sheds": None}  # to the other policies of the run
+        assert before | relative == after | relative
 
 
 def test_it_can_be_mixed_again(stored):
