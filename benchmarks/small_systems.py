@@ -4,6 +4,7 @@
 """
 
 import sys
+import tempfile
 
 import numpy as np
 from targets import finish, report
@@ -48,9 +49,13 @@ def exact_costs(scenario):
 
 def learned_cost(scenario, learn, best):
     """The solver takes no dwell, so such a mixture is simulated beside the best scheduler."""
-    found = queuesim.run(scenario.replace({"learn": learn}), jobs=1).document
+    with tempfile.TemporaryDirectory() as folder:
+        found = queuesim.run(scenario.replace({"learn": learn}), jobs=1, out=folder).document
+        policy = queuesim.load_policy(folder)
     if (dwell := found["learning"]["dwell"]) == 1:
-        return found["exact"]["learned"]["cost"]
+        if "exact" in found:  # a run has it only where it is cheap
+            return found["exact"]["learned"]["cost"]
+        return exact_costs(scenario.replace({"schedulers": [policy]}))["policy"]
     mixtures = {"learned_again": found["learning"]["weights"] | {"dwell": dwell}}
     again = scenario.replace({"mixtures": mixtures, "simulate.horizon": 1e5, "seed": 99})
     policies = queuesim.run(again, jobs=1).document["policies"]

@@ -147,3 +147,9 @@ def test_the_default_dispatcher_and_scaler_take_no_name(name):
         mixtures={"even": {name: 0.5, "serve_q1": 0.5}},
         learn={"over": [name, "serve_q1"], "budget": 200},
     ) == [name, "serve_q1", "even", "learned"]
+
+
+def test_the_jobs_of_a_timetable_that_ends_count_towards_the_limit_on_events():
+    burst = {"kind": "timetable", "rates": [1e9, 0], "starts": [0, 1000]}
+    with pytest.raises(queuesim.InputError, match=r"2\.0e\+12 events"):
+        prepare(continuous([burst], horizon=None, each={"buffer": 5}))

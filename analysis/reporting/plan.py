@@ -73,7 +73,7 @@ def _on_rivals(plan: PlanRecord, units: Units) -> str:
         missed = f"miss in {erlang['missed']:,} of {plan['judged']:,} intervals"
         clauses.append(
             f"The usual formula, Erlang C, asks for {_hours(units, erlang['time'])}, "
-            f"and would {missed}."
+            f"and would {missed if erlang['missed'] else 'miss in no interval'}."
         )
     if "need" in plan and clauses:
         need = _hours(units, _time(plan, plan["need"]))

@@ -19,7 +19,8 @@ def check_size(
     capacity.check(system)
     _check_fleet(system, policies, horizon)
     fast = system.single_server and not system.continuous
-    if (events := event_rate(system, policies) * horizon) > 2 * limits.HORIZON and not fast:
+    early = 2 * sum(source.early_jobs(horizon) for source in system.sources)
+    if (events := early + event_rate(system, policies) * horizon) > 2 * limits.HORIZON and not fast:
         raise InputError(
             f"simulate.horizon: at these rates and service times it holds about "
             f"{events:.1e} events; the limit is {2 * limits.HORIZON:.0e}"

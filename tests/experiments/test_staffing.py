@@ -177,3 +177,11 @@ def test_a_killed_plan_resumes(command, monkeypatch):
     whole = command(*words[:4], "--json").json
     assert resumed | {"roster": ""} == whole | {"roster": ""}
     assert len(runs) - 2 * again == before
+
+
+def test_a_day_that_ends_is_planned(coarse):
+    arrivals = {"kind": "timetable", "rates": [7, 0], "starts": [0, 10]}
+    keys = {"time": "continuous", "every": 5, "targets": {"wait_p80": 0.3}}
+    plan = queuesim.plan(queuesim.Scenario(queues=[{"arrivals": arrivals}], **keys), jobs=1).plan
+    # Starting empty, the day needs more than its load, and no more than a steady one would.
+    assert plan["count"].between(8, centres.steady_count(7, 0.3)).all()

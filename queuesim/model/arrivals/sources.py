@@ -70,6 +70,10 @@ class Source:
         batches = self.slot_batches()
         return float(batches.start @ batches.chances @ batches.sizes)
 
+    def early_jobs(self, horizon: float) -> float:
+        """How many come before the horizon, and before the traffic has reached its mean rate."""
+        return 0.0
+
     def job_sizes(self) -> Floats:
         """The sizes that its jobs bring with them, or none if the queue's `service` gives them."""
         return np.zeros(0)

@@ -206,6 +206,10 @@ class Timetable(Phased):
             return self.rates[-1]
         return float(np.diff([*self.starts, self.period]) @ self.rates) / self.period
 
+    def early_jobs(self, horizon: float) -> float:
+        spans = np.diff(np.minimum(self.starts, horizon))
+        return 0.0 if self.period else float(spans @ self.rates[:-1])
+
     def time_scale(self) -> float:
         return self.period or max(self.starts[-1], 1)
 
