@@ -80,7 +80,7 @@ def replicas(folder):
     found = queuesim.run(fixed.replace({"server": server, "scalers": scalers, "learn": learn}))
     learners = {"learned": found.document["learning"], **found.document["compared"]}
     for name, policy in found.document["policies"].items():
-        waits = [f"{queue['wait_p99']['mean']:.3g}" for queue in policy["queues"].values()]
+        waits = [f"{queue['wait_p99']['mean']:.3g}" for queue in policy["queues"]]
         print(
             f"  {name}: {policy['server_count']['mean']:.2f} replicas, {policy['targets']}, "
             f"p99 waits {' and '.join(waits)} {learners.get(name, {}).get('keys', '')}"
