@@ -153,3 +153,10 @@ def test_the_jobs_of_a_timetable_that_ends_count_towards_the_limit_on_events():
     burst = {"kind": "timetable", "rates": [1e9, 0], "starts": [0, 1000]}
     with pytest.raises(queuesim.InputError, match=r"2\.0e\+12 events"):
         prepare(continuous([burst], horizon=None, each={"buffer": 5}))
+
+
+def test_a_sweep_with_no_traffic_has_no_curve_of_delay():
+    case = scenario([0.5], horizon=40, sweep={"points": [[0]], "longest": 1024})
+    result = queuesim.sweep(case, jobs=1)
+    result.sweep["delay"] = 2.0  # as initial jobs can give it
+    assert "delay" not in result.figures()

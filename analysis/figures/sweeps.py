@@ -150,7 +150,7 @@ def weights(source: Source, policy: Names = None) -> Iterator[Panel]:
 def delay(source: Source, policy: Names = None) -> Iterator[Panel]:
     """Along the direction that holds the most points."""
     table, columns = source.tables["sweep"], _rate_columns(source)
-    table = table[(table["verdict"] == "stable") & (table["delay"] > 0)]
+    table = table[(table["verdict"] == "stable") & (table["delay"] > 0) & (table["load"] > 0)]
     if table.empty:
         return
     shares = table[columns].div(table[columns].sum(axis=1), axis=0).round(4)

@@ -160,6 +160,7 @@ class Steps:
     def stored(self):
         """A stored policy is the one that was judged."""
         learn = {"method": "even", "holdout": self.scenario.learn.holdout}  # on the same part
+        learn = learn if self.scenario.learn.trains() else None
         changes = {"schedulers": [self._stored("run", "policy")], "mixtures": {}, "learn": learn}
         keys = {key: value for key, value in self.keys.items() if key not in LISTS}
         again = queuesim.run(built(keys | changes)).document["policies"]["stored"]
