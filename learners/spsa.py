@@ -72,9 +72,13 @@ class Spsa(Learner):
             dwell = yield from _search_dwell(problem, rng, theta, budget // 2)
         if not (problem.goal.targets or problem.timing.cycle or _overloaded(problem)):
             start, left = theta, budget - problem.slots
+            # An even gate may overload the server. Rollouts from empty lead out of that, where
+            # those that go on with full buffers can settle for starving a queue.
+            grace = problem.slots + left // 10 * (theta.ndim > 1)
             for theta, value, loss in _climb(problem, rng, start, left, dwell):
                 yield _record(theta, dwell, value)
-                if problem.goal.loss_limit is not None and loss > LOSS_MARGIN / 4:
+                limited = problem.goal.loss_limit is not None and problem.slots > grace
+                if limited and loss > LOSS_MARGIN / 4:
                     break  # the limit may bind
             else:
                 return

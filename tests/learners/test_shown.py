@@ -94,3 +94,11 @@ def test_with_long_moves_the_index_rule_is_near_the_optimum():
     params = queuesim.run(case, jobs=1).document["learning"]["params"]
     tuned = queuesim.Scenario(**keys, schedulers=[{"kind": "index", "params": params}])
     assert queuesim.solve(tuned).document["policies"]["index"]["gap"] < 0.02
+
+
+def test_a_gate_leads_out_of_the_overload_that_it_starts_in():
+    """Serving q1 alone is a local optimum, at four times the least cost."""
+    changes = {"queues.q1.arrivals": 0.4, "queues.q2.arrivals": 0.2, "queues.buffer": 20}
+    changes |= {"queues.q1.cost": 3, "server.switchover": 2, "simulate.horizon": 100}
+    exact = queuesim.run(queuesim.load("setup_gated", changes), jobs=1).document["exact"]
+    assert exact["learned"]["cost"] < 1.02 * exact["optimal"]["cost"]
