@@ -291,9 +291,13 @@ def entries(scenario: Scenario, hook: Hook) -> tuple[Entry, ...]:
 
 
 def named_entries(scenario: Scenario, hook: Hook) -> tuple[Entry, ...]:
-    """A list that is left at its default names nothing, so `fixed` and `shared` stay free."""
-    given = hook == SCHEDULER or hook.key in changed_keys(scenario)
-    return entries(scenario, hook) if given else ()
+    """A list that is left at its default gives up its name, such as `fixed`, to one of yours."""
+    own = entries(scenario, hook)
+    if hook == SCHEDULER or hook.key in changed_keys(scenario):
+        return own
+    taken = [entry.label for other in HOOKS if other != hook for entry in entries(scenario, other)]
+    taken += [*scenario.mixtures, *(scenario.learn.methods() if scenario.learn else ())]
+    return tuple(entry for entry in own if entry.label not in taken)
 
 
 def all_entries(scenario: Scenario) -> list[Entry]:
