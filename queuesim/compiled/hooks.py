@@ -176,7 +176,8 @@ def _jitted(function: Any, done: dict[Any, Any], callers: tuple[Any, ...]) -> An
         scope = dict(function.__globals__)
         cells = tuple(CellType() for _ in function.__closure__ or ())
         copy = FunctionType(function.__code__, scope, None, function.__defaults__, cells)
-        safe = {"boundscheck": True, "error_model": "python", "_nrt": True}
+        # It is also called on its own, to be checked, and must then let Ctrl-C's thread run.
+        safe = {"boundscheck": True, "error_model": "python", "_nrt": True, "nogil": True}
         safe["pipeline_class"] = numba_internals.StrictDivision
         done[function] = numba_internals.dispatcher(copy, forceinline=True, **safe)
         scope.update({n: swap(scope[n]) for n in names_in(function.__code__) if n in scope})

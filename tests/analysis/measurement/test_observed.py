@@ -5,6 +5,7 @@ from functools import cache
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 
 import queuesim
 from queuesim.setup import prepare_queues
@@ -65,7 +66,8 @@ def test_a_wrong_model_is_said_to_be_far_and_the_result_is_stored(tmp_path):
     stored = queuesim.load_results(tmp_path)
     pd.testing.assert_frame_equal(stored.observed, result.observed)
     assert "The log, and the model under oldest_first" in (tmp_path / "report.html").read_text()
-    assert len(queuesim.plot.observed(stored, metric="abandonment").lines) == 2
+    ax = queuesim.plot.observed(stored, Figure().subplots(), metric="abandonment")
+    assert len(ax.lines) == 2
 
 
 @pytest.mark.slow
