@@ -82,7 +82,7 @@ def _assign(
             inner = {"kind": "exponential"}  # which it is by default
         holder[step] = {} if inner is None else _opened(inner)
         _assign(schema, holder[step], path, steps[1:], value)
-    elif _is_none(value) and _is_empty_by_default(schema, path):
+    elif (value is None or _is_none(value)) and _is_empty_by_default(schema, path):
         holder.pop(step, None)
     elif not _unsets(schema, path, value):
         holder[step] = copied(value)
