@@ -19,6 +19,11 @@ settings.load_profile("seeded")
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+def pytest_make_parametrize_id(val, argname):
+    """Packed files hold the time of packing, and workers must agree on the tests' names."""
+    return argname if isinstance(val, bytes) else None
+
+
 class Outcome(NamedTuple):
     status: int
     out: str
