@@ -264,7 +264,7 @@ class _Group:
         """Only a horizon that is ours to extend is also ours to cut short."""
         simulation, system = self.simulation, self.sampler.system
         while self.sampler.longest and system.retries and simulation.time < time:
-            step = STORM_STEP / len(self.numbers) / max(system.job_event_rate, 1e-300)
+            step = system.time_for(STORM_STEP / len(self.numbers))
             (self.counter or simulation).advance(min(simulation.time + step, time))
             if _is_storm(simulation):
                 raise _Storm(simulation.time)

@@ -112,8 +112,8 @@ class Trials:
     @property
     def _settling(self) -> float:
         """Cut short for sizes with a heavy tail, whose doubt the check then raises."""
-        events, rate = SETTLING * self.pace / (2 * GROUP), self.system.job_event_rate
-        return min(WARMUPS * least_warmup(self.system), events / rate if rate else math.inf)
+        events = SETTLING * self.pace / (2 * GROUP)
+        return min(WARMUPS * least_warmup(self.system), self.system.time_for(events))
 
     @property
     def pace(self) -> float:

@@ -263,8 +263,9 @@ class Scenario(Settings):
                 self.sweep.check(sum(queue.arrivals is not None for queue in self.queues))
 
     def _check_lists(self) -> None:
+        named = all_entries(self)
         for name, mixture in self.mixtures.items():
-            keys = list(dict.fromkeys(e.hook.key for e in all_entries(self) if e.label in mixture))
+            keys = list(dict.fromkeys(e.hook.key for e in named if e.label in mixture))
             if len(keys) > 1:
                 raise ValueError(f"mixtures.{name}: has {keys[0]} and {keys[1]}; mix only one kind")
         if (policies := policy_count(self)) > limits.POLICIES:

@@ -355,6 +355,10 @@ class System:
             self.event_rate, self._outside_events + float(2 * self.flows.sum() - self.rates.sum())
         )
 
+    def time_for(self, events: float) -> float:
+        """How long so many events take at `job_event_rate`, which is 0 once the traffic ends."""
+        return events / max(self.job_event_rate, 1e-300)
+
     @cached_property
     def _outside_events(self) -> float:
         """The rate of arrivals, of a few retries for each, and of servers that come and go."""

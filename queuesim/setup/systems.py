@@ -121,7 +121,7 @@ def first_horizon(system: System, scenario: Scenario) -> float:
     changes = [source.time_scale() for source in system.sources if not source.stationary()]
     if traffic_ends(system):  # so that the time after it dilutes no average
         return max(changes)
-    cap = limits.EVENTS / simulate.replications / max(system.job_event_rate, 1e-300)
+    cap = system.time_for(limits.EVENTS / simulate.replications)
     patience = max((tail(each) for each in system.patiences if each), default=0)
     # A patience may be long only to stand for "never", and status shows where it matters.
     clocks = [least_horizon(system), WARMUPS * period, min(patience, cap / 16)]

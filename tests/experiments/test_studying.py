@@ -149,10 +149,16 @@ study.vary = { "schedulers.threshold.params.0" = [0, 3], traffic = [0.2, 0.5, 1,
 """
 
 
+def write_plugin(folder):
+    path = folder / "mine.py"
+    path.write_text(f"FOLDER = {str(folder)!r}\n{PLUGIN}")
+    return path
+
+
 @pytest.mark.slow
 def test_the_files_are_the_same_however_the_work_is_shared(tmp_path, monkeypatch):
     (tmp_path / "s.toml").write_text(STUDY)
-    (tmp_path / "mine.py").write_text(f"FOLDER = {str(tmp_path)!r}\n{PLUGIN}")
+    write_plugin(tmp_path)
 
     def start(out, *flags):
         command = [sys.executable, "-m", "queuesim", "study", "s.toml", "--plugin", "mine.py"]
@@ -213,16 +219,8 @@ def test_times_are_ordered_by_their_length():
     assert "The greatest service mean that meets the targets is 0.5s" in result.finding
 
 
-def test_plugins_travel_to_a_worker_that_has_not_loaded_them(monkeypatch):
-    @queuesim.scheduler
-    def threshold(state):
-        return 1 if state.lengths[1] > state.params[0] else 0
-
-    @queuesim.learner
-    class Lazy(queuesim.Learner):
-        def learn(self, problem, rng):
-            yield queuesim.Record(weights=[0.5, 0.5])
-
+def test_plugins_travel_to_a_worker_that_has_not_loaded_them(tmp_path, monkeypatch):
+    plugins.load_plugin(write_plugin(tmp_path))
     learn = {"method": "lazy", "compare": [{"tune": "threshold", "budget": 500}]}
     case = scenario((0.3, 0.4), ["lqf", {"kind": "threshold", "params": [2]}], 50, 2, learn=learn)
     sent, here = cloudpickle.dumps(prepare(case, "simpy")), queuesim.run(case, engine="simpy")
